@@ -1,0 +1,1 @@
+"""Small character-level learners, their corpus and their probes: arrays in, arrays out."""

@@ -1,0 +1,1 @@
+"""One module a source. Each function turns one grid point into measurements."""

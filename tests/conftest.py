@@ -1,0 +1,51 @@
+import hashlib
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from benchmarks.texts import generated
+
+ROOT = Path(__file__).parent.parent
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=40,
+    suppress_health_check=[HealthCheck.too_slow],
+)
+settings.load_profile("seeded")
+
+# Compiled kernels are reused between test runs only while no model's source has changed.
+_models = b"".join(path.read_bytes() for path in sorted(ROOT.glob("substrates/**/*.py")))
+os.environ["NUMBA_CACHE_DIR"] = str(ROOT / ".numba_cache" / hashlib.sha256(_models).hexdigest())
+
+
+@pytest.fixture(autouse=True)
+def _own_cache_and_no_network(monkeypatch, tmp_path_factory):
+    monkeypatch.setenv("CLAIMCUBE_CACHE", str(tmp_path_factory.mktemp("cache")))
+    monkeypatch.setenv("CLAIMCUBE_TEXT8_URL", "http://127.0.0.1:9/text8.zip")
+    monkeypatch.delenv("CLAIMCUBE_TEXT8", raising=False)
+
+
+@pytest.fixture(scope="session")
+def corpus(tmp_path_factory):
+    """300,000 characters of generated text, in the form that cells get."""
+    path = tmp_path_factory.mktemp("text") / "generated.txt"
+    path.write_bytes(generated(300_000))
+    return path
+
+
+@pytest.fixture(scope="session")
+def text8():
+    """The real text, for the few tests of figures that were published on it."""
+    if _TEXT8 is None:
+        pytest.skip("needs text8: set CLAIMCUBE_TEXT8 to the text")
+    return _TEXT8
+
+
+_named = Path(os.environ.get("CLAIMCUBE_TEXT8", ""))
+_TEXT8 = _named.resolve() if _named.is_file() and _named.suffix != ".zip" else None
