@@ -1,0 +1,1 @@
+"""Models that predict the next character by counting what followed each context."""
