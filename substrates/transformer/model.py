@@ -1,0 +1,236 @@
+"""The forward pass, as plain functions over a tree of weights.
+
+After the concept-attention pilot (bcdennis/concept-attn-pilot-cond1), which builds on ConceptLM
+(arXiv:2602.08984). The lower blocks encode characters. Each chunk of them is pooled into a concept
+and quantised, and later characters read the codes before the upper blocks predict.
+
+Shapes: B sequences, T characters, C = T / CHUNK chunks, D width, S segments, K codes, E = D / S.
+"""
+
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from jax.lax import stop_gradient
+
+from substrates.text import ALPHABET
+from substrates.transformer.product import product
+
+CHUNK = 4
+SEGMENTS = 4
+CODES = 64
+HIDDEN_PER_WIDTH = 4
+
+Weights = dict[str, Any]
+
+
+class Switches(NamedTuple):
+    """How concepts are made, read and taught. Passed as data, so all arms share compiled code."""
+
+    quantise_block: bool  # the concept block's output is quantised; else the pooled state
+    segment_norm: bool  # LayerNorm on each segment before it is quantised
+    cosine: bool  # a segment takes the code nearest in angle; else in distance
+    transform: bool  # the codes of a segment also move together, through one linear map
+    straight_through: bool  # the memory passes its gradient to the states; else to the codes
+    teach_target: bool  # the next-concept loss moves its target as well as its prediction
+    inject_predicted: bool  # the predicted next concept is added to the characters, ungated
+    inject_quantised: bool  # the last whole chunk's quantised concept is, ungated
+    ncp_weight: float
+    commitment: float  # how hard the quantiser's loss pulls the states to their codes
+
+
+class Concepts(NamedTuple):
+    states: Array  # (S, B, C, E), as the quantiser gets them
+    codebook: Array  # (S, K, E)
+    chosen: Array  # (S, B, C, K), one-hot
+    quantised: Array  # (S, B, C, E)
+    predicted: Array  # (S, B, C, E), each chunk's guess at the next
+
+
+def initial(
+    rng: np.random.Generator, *, width: int, layers: int, heads: int, spread: float, concepts: bool
+) -> Weights:
+    """Fresh weights. A seed gives the same character blocks with concepts and without."""
+    if width % heads or width % SEGMENTS or layers < 2:
+        raise ValueError(
+            f"needs a width that {heads} heads and {SEGMENTS} segments divide, and 2 layers or "
+            f"more: got width={width}, layers={layers}"
+        )
+
+    def normal(deviation: float, *shape: int) -> np.ndarray:
+        return rng.normal(0, deviation, shape).astype(np.float32)
+
+    def attention() -> Weights:
+        inward = {
+            name: normal(width**-0.5, width, heads, width // heads)
+            for name in ("query", "key", "value")
+        }
+        return inward | {"out": normal(spread * width**-0.5, width, width)}
+
+    def block() -> Weights:
+        hidden = HIDDEN_PER_WIDTH * width
+        return {
+            "attention": attention(),
+            "up": normal(width**-0.5, width, hidden),
+            "down": normal(spread * hidden**-0.5, hidden, width),
+        }
+
+    weights: Weights = {
+        "embed": normal(spread, ALPHABET, width),
+        "lower": [block() for _ in range(layers // 2)],
+        "upper": [block() for _ in range(layers - layers // 2)],
+        "unembed": normal(1 / width, width, ALPHABET),
+    }
+    if concepts:
+        segment = width // SEGMENTS
+        weights["concept"] = {
+            "block": block(),
+            "codes": np.zeros((SEGMENTS, CODES, segment), np.float32),
+            "basis": normal(1, SEGMENTS, CODES, segment),
+            "transform": np.tile(spread * np.eye(segment, dtype=np.float32), (SEGMENTS, 1, 1)),
+            "head": normal(width**-0.5, width, SEGMENTS, CODES),
+            "attention": attention(),
+            "gate": np.zeros((), np.float32),
+        }
+    return weights
+
+
+def forward(
+    weights: Weights, text: Array, switches: Switches | None, nudge: Array | float = 0.0
+) -> tuple[Array, Concepts | None]:
+    """Logits (B, T, ALPHABET) of the character after each one of `text`, and the concepts.
+
+    Without switches this is the dense model. `nudge` is added to the concept states, so that a
+    gradient can be taken there.
+    """
+    # A product, since the gradient of an indexed lookup is a slow scatter.
+    x = product(jax.nn.one_hot(text, ALPHABET), weights["embed"])  # (B, T, D)
+    for block in weights["lower"]:
+        x = transformer_block(block, x)
+    concepts = None
+    if switches is not None:
+        concepts = conceive(weights["concept"], x, switches, nudge)
+        x = x + recall(weights["concept"], x, concepts, switches)
+    for block in weights["upper"]:
+        x = transformer_block(block, x)
+    return product(rms_norm(x), weights["unembed"]), concepts
+
+
+def transformer_block(weights: Weights, x: Array) -> Array:
+    position = np.arange(x.shape[1])
+    normed = rms_norm(x)
+    x = x + attend(weights["attention"], normed, normed, position[:, None] - position)
+    return x + product(jax.nn.relu(product(rms_norm(x), weights["up"])), weights["down"])
+
+
+def attend(weights: Weights, readers: Array, memory: Array, age: np.ndarray) -> Array:
+    """Attention in which reader i sees slot j only if `age[i, j] >= 0`.
+
+    Each head discounts age at a slope of its own (ALiBi), the model's only sense of position.
+    """
+    width, heads, size = weights["query"].shape
+    slopes = 4.0 ** -np.arange(heads)[:, None, None]
+    bias = np.where(age >= 0, -slopes * age, -np.inf).astype(np.float32)
+
+    def by_head(x: Array, matrix: Array) -> Array:
+        projected = product(x, matrix.reshape(width, width))
+        return projected.reshape(*x.shape[:2], heads, size).swapaxes(1, 2)  # (B, heads, T, size)
+
+    query = by_head(readers, weights["query"] * size**-0.5)
+    key, value = by_head(memory, weights["key"]), by_head(memory, weights["value"])
+    read = product(jax.nn.softmax(product(query, key.mT) + bias), value)
+    return product(read.swapaxes(1, 2).reshape(readers.shape), weights["out"])
+
+
+def conceive(weights: Weights, x: Array, switches: Switches, nudge: Array | float) -> Concepts:
+    """Pool each chunk, quantise it segment by segment, and predict the next."""
+    sequences, length, width = x.shape
+    pooled = x.reshape(sequences, length // CHUNK, CHUNK, width).mean(axis=2)  # (B, C, D)
+    pooled += jnp.where(switches.quantise_block, 0, nudge)
+    context = transformer_block(weights["block"], pooled)
+    context += jnp.where(switches.quantise_block, nudge, 0)
+
+    states = split(jnp.where(switches.quantise_block, context, pooled))
+    centred = states - states.mean(axis=-1, keepdims=True)
+    states = jnp.where(switches.segment_norm, rms_norm(centred), states)
+    codes = codebook(weights, switches.transform)
+    chosen = jax.nn.one_hot(nearest(states, codes, switches.cosine), CODES)
+    mixture = jax.nn.softmax(jnp.einsum("bcd,dsk->sbck", rms_norm(context), weights["head"]))
+    return Concepts(
+        states,
+        codes,
+        chosen,
+        quantised=jnp.einsum("sbck,ske->sbce", chosen, codes),
+        predicted=jnp.einsum("sbck,ske->sbce", mixture, codes),
+    )
+
+
+def codebook(weights: Weights, transform: bool) -> Array:
+    """Each code is a vector of its own, plus its segment's linear map of a frozen random one."""
+    shared = stop_gradient(weights["basis"]) @ weights["transform"]
+    return weights["codes"] + jnp.where(transform, shared, stop_gradient(shared))
+
+
+def nearest(states: Array, codes: Array, cosine: bool) -> Array:
+    """The index (S, B, C) of each segment's code."""
+    # Among codes of one length, the nearest in distance is the nearest in angle.
+    codes = jnp.where(cosine, rms_norm(codes), codes)
+    half_square = 0.5 * (codes**2).sum(axis=-1)[:, None, None]
+    return (jnp.einsum("sbce,ske->sbck", states, codes) - half_square).argmax(axis=-1)
+
+
+def recall(weights: Weights, x: Array, concepts: Concepts, switches: Switches) -> Array:
+    """What the concepts add to each character: gated attention to the codes, or one ungated."""
+    length = x.shape[1]
+    # Character t has seen the whole of chunk j once CHUNK * j + CHUNK - 1 <= t. The first
+    # characters have seen none, so all may also attend to a last slot that is empty.
+    age = (np.arange(length)[:, None] + 1) // CHUNK - 1 - np.arange(length // CHUNK)
+    memory = jnp.where(switches.straight_through, straight_through(concepts), concepts.quantised)
+    slots = jnp.pad(rms_norm(join(memory)), ((0, 0), (0, 1), (0, 0)))
+    read = attend(weights["attention"], rms_norm(x), slots, np.pad(age, ((0, 0), (0, 1))))
+
+    injected = join(
+        jnp.where(switches.inject_predicted, concepts.predicted, 0)
+        + jnp.where(switches.inject_quantised, straight_through(concepts), 0)
+    )
+    latest = jnp.pad(injected.repeat(CHUNK, axis=1), ((0, 0), (CHUNK - 1, 0), (0, 0)))[:, :length]
+    return weights["gate"] * read + latest
+
+
+def cross_entropy(logits: Array, following: Array) -> Array:
+    """Nats a character."""
+    return -(jax.nn.log_softmax(logits) * jax.nn.one_hot(following, ALPHABET)).sum(axis=-1).mean()
+
+
+def next_concept_loss(concepts: Concepts, switches: Switches) -> Array:
+    """Squared error between each chunk's mixture of codes and the next chunk's own code."""
+    target = straight_through(concepts)
+    target = jnp.where(switches.teach_target, target, stop_gradient(target))
+    return ((concepts.predicted[:, :, :-1] - target[:, :, 1:]) ** 2).mean()
+
+
+def quantiser_loss(concepts: Concepts, switches: Switches) -> Array:
+    codes_to_states = ((concepts.quantised - stop_gradient(concepts.states)) ** 2).mean()
+    states_to_codes = ((stop_gradient(concepts.quantised) - concepts.states) ** 2).mean()
+    return codes_to_states + switches.commitment * states_to_codes
+
+
+def straight_through(concepts: Concepts) -> Array:
+    """The quantised concepts in value, and the states to a gradient."""
+    return stop_gradient(concepts.quantised) + (concepts.states - stop_gradient(concepts.states))
+
+
+def rms_norm(x: Array) -> Array:
+    return x * jax.lax.rsqrt((x * x).mean(axis=-1, keepdims=True) + 1e-8)
+
+
+def split(whole: Array) -> Array:
+    """(B, C, D) to (S, B, C, E)."""
+    return jnp.moveaxis(whole.reshape(*whole.shape[:2], SEGMENTS, -1), 2, 0)
+
+
+def join(segments: Array) -> Array:
+    """(S, B, C, E) to (B, C, D)."""
+    return jnp.moveaxis(segments, 0, 2).reshape(*segments.shape[1:3], -1)

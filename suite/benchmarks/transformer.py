@@ -1,0 +1,90 @@
+"""The transformer's training step, alone and beside the same dense model in eager PyTorch."""
+
+import importlib.util
+import statistics
+import time
+
+import numpy as np
+
+from claimcube import Skip
+from substrates.experiments.needs_jax import prepare_jax
+from substrates.text import encode
+
+from .texts import generated
+
+WIDTHS = [16, 32]  # the claims run at 16
+
+
+def compiled_training(width, concepts):
+    try:
+        prepare_jax()
+    except Skip as missing:
+        raise NotImplementedError(str(missing)) from missing
+    from substrates.transformer.model import Switches
+    from substrates.transformer.training import Arm, Recipe, Training
+
+    recipe = Recipe(
+        width,
+        layers=2,
+        heads=2,
+        spread=1.0,
+        context=32,
+        batch=16,
+        rate=0.02,
+        final_rate=0.1,
+        clip=1.0,
+    )
+    arm = Arm(Switches(*[True] * 8, ncp_weight=1.0, commitment=0.25)) if concepts else None
+    training = Training(encode(generated(100_000)), recipe, arm, steps=100_000, seed=0)
+    training.advance()
+    training.advance()
+    return training
+
+
+class TenSteps:
+    params = (WIDTHS, [False, True])
+    param_names = ("width", "concepts")
+    timeout = 180
+
+    def setup(self, width, concepts):
+        self.training = compiled_training(width, concepts)
+
+    def time_ten_steps(self, width, concepts):
+        self.training.advance()
+
+    def peakmem_ten_steps(self, width, concepts):
+        self.training.advance()
+
+
+class BesidePyTorch:
+    """One thread each. Needs `pip install torch==2.13.0`, which nothing else does."""
+
+    params = (WIDTHS,)
+    param_names = ("width",)
+    timeout = 180
+
+    def setup(self, width):
+        if not importlib.util.find_spec("torch"):
+            raise NotImplementedError("needs torch")
+        import torch
+
+        from .twins.transformer import EagerTransformer
+
+        torch.set_num_threads(1)
+        self.ours = compiled_training(width, concepts=False)
+        recipe = self.ours.recipe
+        self.twin = EagerTransformer(self.ours.weights, recipe.context, recipe.clip)
+        self.plan = self.ours.plan(np.arange(1, 11))
+        self.twin.advance(self.plan.batch, self.plan.rate)
+
+    def track_speedup(self, width):
+        ratios = []
+        for _ in range(15):
+            start = time.perf_counter()
+            self.ours.advance()
+            middle = time.perf_counter()
+            self.twin.advance(self.plan.batch, self.plan.rate)
+            ratios.append((time.perf_counter() - middle) / (middle - start))
+        return statistics.median(ratios)
+
+    track_speedup.unit = "x"

@@ -1,0 +1,245 @@
+"""Training, measuring and the experiments, at the claims' sizes so that all share compiled code."""
+
+import dataclasses
+import os
+import subprocess
+import sys
+import tomllib
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from claimcube import Skip
+from substrates import text
+from substrates.experiments import concept, transformer_scaling
+
+jax = pytest.importorskip("jax")
+
+from substrates.transformer import measuring, model, training  # noqa: E402
+from substrates.transformer.training import Arm, Recipe, Training  # noqa: E402
+
+CLAIMS = tomllib.loads((Path(__file__).parents[2] / "claims/concept.toml").read_text())
+PARAMS = CLAIMS["experiment"]["waves"]["params"] | {"scale": 300_000, "steps": 100}
+SIZES = {field.name: PARAMS[field.name] for field in dataclasses.fields(Recipe)}
+RECIPE = Recipe(**SIZES)
+PLAIN = model.Switches(True, False, False, True, False, True, False, False, 1.0, 0.0)
+
+
+@pytest.fixture(scope="module")
+def split(corpus):
+    return text.split(corpus, 300_000, 20_000)
+
+
+def run(corpus, arm, **changes):
+    return concept.waves(corpus=corpus, arm=arm, **PARAMS | {"seed": 0} | changes)
+
+
+def codes_of(weights):
+    own = jax.tree.map(np.array, weights["concept"])
+    return own["codes"] + own["basis"] @ own["transform"]
+
+
+def bigram_bits(split):
+    counts = np.full((27, 27), 0.05)
+    np.add.at(counts, (split.train[:-1], split.train[1:]), 1)
+    table = counts / counts.sum(axis=1, keepdims=True)
+    return text.bits_per_character(lambda held: table[np.roll(held, 1)], split.held_out)
+
+
+def test_dense_is_well_under_a_bigram(corpus, split):
+    scored = transformer_scaling.scaling(
+        corpus=corpus, scale=300_000, seed=0, held_out=20_000, passes=2, **SIZES
+    )
+    assert scored["steps"] == 830  # twice 210,000 characters at 512 a step, in whole calls
+    assert 1 < scored["bpc"] < bigram_bits(split) - 0.3
+
+
+def test_dense_is_well_under_a_bigram_on_text8(text8):
+    nats = run(text8, "dense", scale=1_000_000, steps=1000)["val_ce"][-2:].mean()
+    assert 2 < nats / np.log(2) < bigram_bits(text.split(text8, 1_000_000, 20_000)) - 0.4
+
+
+def test_a_pass_predicts_each_character_once():
+    source = training.batches(np.arange(2049), RECIPE, np.random.default_rng(0))
+    first, second = (np.concatenate([next(source) for _ in range(4)]) for _ in range(2))
+    assert (np.diff(first) == 1).all()
+    assert sorted(first[:, 1:].ravel()) == sorted(second[:, 1:].ravel()) == list(range(1, 2049))
+    assert (first != second).any()
+
+
+def test_the_rate_warms_up_and_falls_and_the_floor_lifts(split):
+    plan = Training(split.train, RECIPE, Arm(PLAIN, gate_floor=0.05), 1000, 0).plan(
+        np.array([1, 100, 101, 550, 1000])
+    )
+    np.testing.assert_allclose(plan.rate / RECIPE.rate, [0.01, 1, 0.999, 0.55, 0.1], rtol=1e-5)
+    np.testing.assert_allclose(plan.gate_low, [0.05, 0.05, -np.inf, -np.inf, -np.inf])
+
+
+def test_the_gate_keeps_above_its_floor(split):
+    floored = Training(split.train, RECIPE, Arm(PLAIN, gate_floor=3.0), 1000, 0)
+    for _ in range(10):
+        floored.advance()
+    assert floored.weights["concept"]["gate"] >= 3
+    floored.advance()
+    assert floored.weights["concept"]["gate"] < 3
+
+
+@pytest.mark.parametrize("chunks", [2, 8])
+def test_a_restart_moves_dead_codes_onto_states_and_nothing_else(split, chunks):
+    learner = Training(split.train, RECIPE, Arm(PLAIN), 100, 0)
+    learner.advance()
+    rng = np.random.default_rng(0)
+    dead, states = rng.random((4, 64)) < 0.5, rng.normal(size=(4, 16, chunks, 4)).astype("f")
+    restarted = training.restart(learner.weights, dead, states, rng)
+    before, after = codes_of(learner.weights), codes_of(restarted)
+    np.testing.assert_array_equal(after[~dead], before[~dead])
+    for segment, code in zip(*dead.nonzero(), strict=True):
+        assert np.abs(states[segment] - after[segment, code]).max(axis=-1).min() < 1e-5
+    kept = jax.tree.map(lambda new, old: new is old, restarted, learner.weights)
+    assert not kept["concept"].pop("codes")
+    assert all(jax.tree.leaves(kept))
+
+
+def test_restarts_keep_their_cadence_and_wait_until_a_code_is_dead(split):
+    # With a rate of zero nothing but a restart moves a code.
+    still = dataclasses.replace(RECIPE, rate=0.0)
+    learner = Training(split.train, still, Arm(PLAIN, restart_every=20, dead_after=30), 100, 0)
+    learner.weights["concept"]["codes"][:, :5] = 1000  # too far from any state to be chosen
+    start = codes_of(learner.weights)
+    for _ in range(4):
+        learner.advance()
+    np.testing.assert_array_equal(codes_of(learner.weights), start)
+    idle = learner.last_used <= 10
+    assert idle[:, :5].all()
+    assert (learner.last_used == 40).any(axis=1).all()
+    assert idle.mean() < 0.5
+    learner.advance()
+    np.testing.assert_array_equal((codes_of(learner.weights) != start).any(axis=-1), idle)
+
+
+@pytest.mark.parametrize("quantise", ["block", "pooled"])
+@pytest.mark.parametrize("arm", [arm for arm in concept.ARMS if arm != "dense"])
+def test_the_cross_entropy_reaches_the_states_only_by_design(corpus, arm, quantise):
+    curves = run(corpus, arm, quantise=quantise, steps=50)
+    assert all(np.isfinite(curve).all() for curve in curves.values())
+    assert (curves["ce_gradient"].item() > 0) == arm.startswith(("wave5", "ungated"))
+
+
+def test_every_arm_trains_differently_and_a_seed_repeats(corpus):
+    curves = {arm: run(corpus, arm)["val_ce"] for arm in concept.ARMS}
+    assert len({tuple(curve.values) for curve in curves.values()}) == len(concept.ARMS)
+    assert list(curves["wave5"].step) == [50, 100]
+    assert run(corpus, "wave5")["val_ce"].equals(curves["wave5"])
+    assert not run(corpus, "dense", seed=1)["val_ce"].equals(curves["dense"])
+
+
+@pytest.mark.parametrize(
+    ("arm", "changes"),
+    [
+        ("ungated", {"inject": "quantised"}),
+        ("dense", {"rate": 0.01, "final_rate": 1.0, "clip": 0.1, "spread": 0.5}),
+        ("wave1", {"quantise": "pooled", "target": "stopped", "codebook": "plain"}),
+        ("wave1", {"ncp_weight": 0.5, "commitment": 0.25}),
+        ("wave4", {"gate_floor": 0.3, "open_gate": 0.3, "restart_every": 30, "dead_after": 40}),
+    ],
+)
+def test_no_setting_is_ignored(corpus, arm, changes):
+    short = {"steps": 50, "restart_every": 20, "dead_after": 10}
+    usual = run(corpus, arm, **short)["val_ce"]
+    for name, value in changes.items():
+        assert not run(corpus, arm, **short | {name: value})["val_ce"].equals(usual), name
+
+
+def test_a_held_gate_stays_put(corpus):
+    assert run(corpus, "wave4", steps=50, open_gate=0.5, hold_gate=True)["gate"].item() == 0.5
+    assert run(corpus, "ungated", steps=50)["gate"].item() == 0
+
+
+def test_a_window_gives_the_mean_reading_and_the_peak_gradient(split, monkeypatch):
+    learner = Training(split.train, RECIPE, None, 100, 0)
+    twin = Training(split.train, RECIPE, None, 100, 0)
+    norms = np.concatenate([twin.advance() for _ in range(10)])
+    monkeypatch.setattr(measuring, "measure", lambda *_: {"step": learner.step})
+    curves = measuring.curves(learner, split.held_out, np.random.default_rng(0))
+    assert list(curves["step"]) == [30, 80]
+    assert list(curves["grad_norm"]) == [norms[:50].max(), norms[50:].max()]
+
+
+def test_the_loss_is_read_on_held_out_text_alone(split, tmp_path):
+    path = tmp_path / "unlike.txt"
+    path.write_bytes(b"ab" * 3500 + b"z" * 2000)
+    assert run(path, "dense", scale=10_000, held_out=2000)["val_ce"][-1] > np.log(27)
+
+
+@pytest.mark.parametrize("length", [1, 33, 256, 300])
+def test_the_predictor_reads_the_characters_just_before(split, length):
+    learner = Training(split.train, RECIPE, None, 100, 0)
+    held = split.held_out[:length]
+    rows = measuring.predictor(learner)(held)
+    assert rows.shape == (length, 27)
+    np.testing.assert_allclose(rows.sum(axis=1), 1, rtol=1e-5)
+    for t in [t for t in (1, 16, 17, 32, 33, 48, 49, 255, 299) if t < length]:
+        seen = held[max(0, (t - 1) // 16 - 1) * 16 : t]
+        alone = np.zeros((RECIPE.batch, RECIPE.context), np.uint8)
+        alone[0, : len(seen)] = seen
+        due = np.array(measuring._distributions(learner.weights, alone, None))[0, len(seen) - 1]
+        np.testing.assert_allclose(rows[t], due, rtol=1e-4)
+
+
+def test_the_pytorch_twin_takes_the_same_steps(split):
+    pytest.importorskip("torch")
+    from benchmarks.twins.transformer import EagerTransformer
+
+    ours, planner = (Training(split.train, RECIPE, None, 100, 0) for _ in range(2))
+    twin = EagerTransformer(ours.weights, RECIPE.context, RECIPE.clip)
+    plan = planner.plan(np.arange(1, 11))
+    np.testing.assert_allclose(ours.advance(), twin.advance(plan.batch, plan.rate), rtol=1e-3)
+    np.testing.assert_allclose(ours.weights["embed"], twin.weights["embed"].detach(), atol=2e-3)
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"quantise": "blocks"}, "quantise must be one of block, pooled"),
+        ({"steps": 60}, "steps must be a multiple of 50"),
+        ({"restart_every": 25}, "restart_every must be a positive multiple of 10"),
+        ({"restart_every": 0}, "restart_every must be a positive multiple of 10"),
+        ({"context": 30}, "context must be"),
+        ({"width": 18}, "width=18"),
+    ],
+)
+def test_a_bad_setting_is_named(corpus, changes, message):
+    with pytest.raises(ValueError, match=message):
+        run(corpus, "wave5", **changes)
+
+
+@pytest.mark.parametrize("changes", [{"scale": 10_000_000}, {"scale": 500}, {"held_out": 500}])
+def test_too_little_text_skips(corpus, changes):
+    with pytest.raises(Skip, match="characters"):
+        run(corpus, "dense", **changes)
+
+
+def in_a_fresh_process(code):
+    environment = {name: value for name, value in os.environ.items() if name != "PJRT_NPROC"}
+    done = subprocess.run([sys.executable, "-c", code], env=environment, capture_output=True)
+    return (done.stdout + done.stderr).decode()
+
+
+def test_without_jax_the_cells_skip_and_say_what_to_install():
+    printed = in_a_fresh_process(
+        "import sys; sys.modules['jax'] = None\n"
+        "from substrates.experiments import concept, transformer_scaling\n"
+        f"concept.waves(corpus=None, arm='dense', seed=0, **{PARAMS})"
+    )
+    assert "Skip: needs the `jax` extra: pip install jax optax" in printed
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="counts threads in /proc")
+def test_xla_keeps_to_one_thread():
+    printed = in_a_fresh_process(
+        "from substrates.experiments.needs_jax import prepare_jax; prepare_jax()\n"
+        "import jax, pathlib; jax.devices('cpu')\n"
+        "print([path.read_text() for path in pathlib.Path('/proc/self/task').glob('*/comm')])"
+    )
+    assert printed.count("XLAEigen") == 1
