@@ -1,18 +1,19 @@
 """Two ways to make one prediction of several sets of counts: backing off, and voting."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from substrates.counts.table import Counts, CountTable, Keys
-from substrates.jit import inlined, kernel
+from substrates.jit import kernel
 from substrates.text import ALPHABET
 
 Floats = NDArray[np.float64]
 
 _LOG_ALPHABET = float(np.log(ALPHABET))
+_COMMON_COUNTS = 1 << 12  # whose logs are looked up
 
 
 @kernel
@@ -48,39 +49,28 @@ def backoff_mixture(
     return mixture
 
 
-@inlined
-def vote(counts: NDArray[Any], alpha: float, by_confidence: bool, tally: Floats) -> float:
-    """In a kernel: add one column's weighted log-probabilities to `tally`; return its weight.
-
-    The weight is one minus the normalised entropy of the add-alpha distribution, or 1; and 0 if the
-    context is unseen. The pooled prediction is softmax(tally / the sum of the weights).
-    """
-    total = 0.0
-    for symbol in range(ALPHABET):
-        total += counts[symbol]
-    weight = 0.0
-    if total > 0:
-        # Softmax ignores a constant, so logs are taken against an unseen symbol's: most are then 0.
-        weight = 1.0
-        if by_confidence:
-            excess = 0.0
-            for symbol in range(ALPHABET):
-                if counts[symbol] > 0:
-                    excess += (counts[symbol] + alpha) * np.log(counts[symbol] / alpha + 1)
-            mass = total + ALPHABET * alpha
-            weight = max(1 - (np.log(mass / alpha) - excess / mass) / _LOG_ALPHABET, 0.0)
-        for symbol in range(ALPHABET):
-            if counts[symbol] > 0:
-                tally[symbol] += weight * np.log(counts[symbol] / alpha + 1)
-    return weight
-
-
 @kernel
-def _vote_all(
-    counts: Counts, alpha: float, by_confidence: bool, tally: Floats, weights: Floats
+def _vote(
+    counts: Counts, alpha: float, known: Floats, by_confidence: bool, tally: Floats, weights: Floats
 ) -> None:
+    """Add one column's weighted log-probabilities to `tally`, and write its weights."""
+    logs = np.empty(ALPHABET)
     for t in range(len(counts)):
-        weights[t] = vote(counts[t], alpha, by_confidence, tally[t])
+        total, excess = 0, 0.0
+        for symbol in range(ALPHABET):
+            count = counts[t, symbol]
+            # Against an unseen symbol's probability, since normalising removes any constant.
+            logs[symbol] = known[count] if count < len(known) else np.log(count / alpha + 1)
+            total += count
+            excess += (count + alpha) * logs[symbol]
+        weight = 1.0 if total else 0.0
+        if total and by_confidence:
+            mass = total + ALPHABET * alpha
+            entropy = np.log(mass / alpha) - excess / mass
+            weight = max(1 - entropy / _LOG_ALPHABET, 0.0)
+        weights[t] = weight
+        for symbol in range(ALPHABET):
+            tally[t, symbol] += weight * logs[symbol]
 
 
 class Pooled(NamedTuple):
@@ -91,10 +81,12 @@ class Pooled(NamedTuple):
 def pool(columns: Iterable[Counts], *, alpha: float, by_confidence: bool = True) -> Pooled:
     """The weighted geometric mean of the columns' add-alpha distributions, normalised.
 
-    A column whose context is unseen abstains. Where all do, the result is uniform.
+    A column weighs one minus its normalised entropy, or 1 without `by_confidence`. It abstains
+    where its context is unseen. Where all do, the result is uniform.
     """
     if alpha <= 0:
         raise ValueError(f"alpha ({alpha}) must be above 0")
+    known = np.log(np.arange(_COMMON_COUNTS) / alpha + 1)
     tally, weights = None, []
     for counts in columns:
         if tally is None:
@@ -102,7 +94,7 @@ def pool(columns: Iterable[Counts], *, alpha: float, by_confidence: bool = True)
         if counts.shape != tally.shape:
             raise ValueError(f"a column has counts of shape {counts.shape}, not {tally.shape}")
         weights.append(np.empty(len(counts)))
-        _vote_all(counts, float(alpha), by_confidence, tally, weights[-1])
+        _vote(counts, float(alpha), known, bool(by_confidence), tally, weights[-1])
     if tally is None:
         raise ValueError("there is no column to pool")
     total = np.sum(weights, axis=0)

@@ -3,16 +3,16 @@
 import numpy as np
 
 from substrates.counts.mixing import Floats, backoff_mixture
-from substrates.counts.table import BLOCK, CountTable
-from substrates.counts.views import View, shortened
+from substrates.counts.table import SYMBOL_BITS, CountTable, Keys
+from substrates.counts.views import View, count, shortened
 from substrates.text import Symbols
 
 
-class NGram:
-    """Mixes the add-alpha predictions of the contexts of 0 to `order` characters."""
+class Spans:
+    """Counts under the latest 0 to `order` characters."""
 
-    def __init__(self, order: int, *, alpha: float, backoff: float) -> None:
-        self.order, self.alpha, self.backoff = order, alpha, backoff
+    def __init__(self, order: int) -> None:
+        self.order = order
         self._view = View(order)
         self._longest = CountTable()
         self._tables: list[CountTable] = []
@@ -21,29 +21,41 @@ class NGram:
     def learn(self, text: Symbols) -> None:
         """Count a text, or the next chunk of one."""
         self._tables = []
-        for start in range(0, len(text), BLOCK):
-            block = text[start : start + BLOCK]
-            joined = np.concatenate([self._past, block])
-            self._longest.add(self._view.keys(joined, len(self._past)), block)
-            self._past = joined[max(len(joined) - self.order, 0) :]
+        joined = np.concatenate([self._past, text]) if len(self._past) else text
+        count(self._longest, self._view, joined, len(self._past))
+        self._past = joined[max(len(joined) - self.order, 0) :].copy()
 
     @property
     def tables(self) -> list[CountTable]:
-        """One table a span, from 0. Each is summed from the next longer, which beats recounting."""
+        """One table a span, from 0. Each is made from the next longer, which beats recounting."""
         if not self._tables:
-            self._tables = [self._longest]
+            tables = [self._longest]
             for span in reversed(range(self.order)):
-                keys, symbols, counts = self._tables[0].items()
-                self._tables.insert(0, CountTable())
-                self._tables[0].add(shortened(keys, span), symbols, counts)
+                tables.insert(0, self._shorten(tables[0], span))
+            self._tables = tables
         return self._tables
 
-    def predict(self, text: Symbols) -> Floats:
-        """Row t is the distribution of text[t] given text[:t]."""
+    def levels(self, text: Symbols) -> list[Keys]:
+        """Each position's key in each of the tables."""
         keys = self._view.keys(text)
-        levels = [shortened(keys, span) for span in range(self.order + 1)]
-        return backoff_mixture(self.tables, levels, alpha=self.alpha, backoff=self.backoff)
+        return [shortened(keys, span) for span in range(self.order + 1)]
 
     def contexts(self) -> int:
         """How many contexts are stored, over all spans."""
         return sum(table.contexts() for table in self.tables)
+
+    def _shorten(self, longer: CountTable, span: int) -> CountTable:
+        return longer.merged(SYMBOL_BITS * span)
+
+
+class NGram(Spans):
+    """Mixes the add-alpha predictions of the contexts of 0 to `order` characters."""
+
+    def __init__(self, order: int, *, alpha: float, backoff: float) -> None:
+        super().__init__(order)
+        self.alpha, self.backoff = alpha, backoff
+
+    def predict(self, text: Symbols) -> Floats:
+        """Row t is the distribution of text[t] given text[:t]."""
+        levels = self.levels(text)
+        return backoff_mixture(self.tables, levels, alpha=self.alpha, backoff=self.backoff)

@@ -2,7 +2,8 @@
 
 An open-addressed hash table with one slot for each (context, symbol) that has occurred. A pair's
 home is the hash of its context plus its symbol, so that counting touches one slot and a context's
-whole distribution is one short scan. A context is any integer from 0 to 2**56 - 1.
+whole distribution is one short scan. A context is any integer from 0 to 2**56 - 1, and a count has
+32 bits.
 
 Python uses `CountTable`. A kernel takes the array from `CountTable.reserve`, and calls `add` and
 `look_up` on it.
@@ -13,55 +14,71 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from substrates.counts.prefetch import prefetch
 from substrates.jit import inlined, kernel
 from substrates.text import ALPHABET, Symbols
 
 Keys = NDArray[np.int64]
-Counts = NDArray[np.uint32]  # (contexts, ALPHABET)
+Counts = NDArray[np.uint32]
 Slots = NDArray[Any]
 
 KEY_BITS = 56
 SYMBOL_BITS = 5
-SYMBOL_MASK = (1 << SYMBOL_BITS) - 1
 BLOCK = 1 << 15  # observations handled at a time, so that their keys stay in the processor's cache
 
-# A slot is empty while its count is 0. The last one is not probed: it counts the slots in use.
+_SYMBOL_MASK = (1 << SYMBOL_BITS) - 1
+_WHOLE_KEY = (1 << KEY_BITS) - 1
+_IN_USE = 1 << KEY_BITS + SYMBOL_BITS  # set in every pair, so that none looks like an empty slot
+# An empty slot is all zero. The last one is not probed: it counts the slots in use.
 _SLOT = np.dtype([("pair", np.int64), ("count", np.uint32)])
 _SMALLEST = 1 << 12
 _LOAD = 0.6
-_TOUCHED = 128
-_ONE, _HALF_WORD = np.uint64(1), np.uint64(32)
-_GOLDEN = np.uint64(0x9E3779B97F4A7C15)
+_SMALL = 1 << 20  # slots below which moving costs more than memory does, so a table quadruples
+_AHEAD = 32  # how many observations early a slot is prefetched
+_ONCE = np.ones(BLOCK, np.uint32)
+
+# Indices are unsigned throughout, which spares numba's test for negative ones.
+_u32: Any = np.uint32
+_u64: Any = np.uint64
 
 
 @inlined
 def _home(size: int, key: int) -> Any:
-    # Two rounds, as keys made of packed letters are far from random. Unsigned indices spare
-    # numba's test for negative ones.
-    mixed = np.uint64(key) * _GOLDEN
-    mixed = (mixed ^ (mixed >> _HALF_WORD)) * _GOLDEN
-    return ((mixed >> _HALF_WORD) * np.uint64(size - ALPHABET)) >> _HALF_WORD
+    # In 32-bit steps, which a loop over keys can do eight at a time.
+    mixed = _u32(_u32(key) * _u32(0x9E3779B1) + _u32(key >> 32) * _u32(0x85EBCA77))
+    mixed = _u32(_u32(mixed ^ (mixed >> _u32(15))) * _u32(0xC2B2AE3D))
+    return (_u64(mixed) * _u64(_u32(size - ALPHABET))) >> _u64(32)
 
 
 @inlined
-def _add_at(slots: Slots, at: Any, pair: int, count: int) -> None:
-    last = np.uint64(len(slots) - 1)
-    while slots[at]["pair"] != pair and slots[at]["count"] != 0:
-        at += _ONE
-        if at == last:
-            at = np.uint64(0)
-    slots[last]["count"] += slots[at]["count"] == 0
-    slots[at]["pair"] = pair
-    slots[at]["count"] += count
+def _pair(key: int, symbol: int) -> Any:
+    return key << SYMBOL_BITS | np.int64(symbol) | _IN_USE
 
 
 @inlined
-def add(slots: Slots, key: int, symbol: int) -> None:
-    """In a kernel: count one observation, for which `CountTable.reserve` has made room."""
+def _add_at(slots: Slots, at: Any, pair: int, count: int) -> int:
+    """Probe from `at` and count the pair. Returns its count before."""
+    while slots[at]["pair"] != pair:
+        if slots[at]["count"] == 0:
+            slots[at]["pair"] = pair
+            break
+        at += _u64(1)
+        if at == _u64(len(slots) - 1):
+            at = _u64(0)
+    before = slots[at]["count"]
+    slots[at]["count"] = before + count
+    return before
+
+
+@inlined
+def add(slots: Slots, key: int, symbol: int) -> int:
+    """In a kernel: count one observation, in reserved room. Returns the pair's count before."""
     if slots[len(slots) - 1]["count"] >= len(slots) - 2 * ALPHABET:
         raise OverflowError("the count table is full: reserve room before running the kernel")
-    at = _home(len(slots), key) + np.uint64(symbol)
-    _add_at(slots, at, (key << SYMBOL_BITS) | np.int64(symbol), 1)
+    at = _home(len(slots), key) + _u64(symbol)
+    before = _add_at(slots, at, _pair(key, symbol), 1)
+    slots[len(slots) - 1]["count"] += before == 0
+    return before
 
 
 @inlined
@@ -69,57 +86,65 @@ def look_up(slots: Slots, key: int, counts: NDArray[Any]) -> int:
     """In a kernel: write a context's counts into `counts`, and return their sum (0 if unseen)."""
     for symbol in range(ALPHABET):
         counts[symbol] = 0
-    last = np.uint64(len(slots) - 1)
     at = _home(len(slots), key)
     total = steps = 0
+    # The last symbol's home is 26 slots on, and an empty slot from there ends every probe.
     while steps < ALPHABET - 1 or slots[at]["count"] != 0:
-        if slots[at]["pair"] >> SYMBOL_BITS == key and slots[at]["count"] != 0:
-            counts[slots[at]["pair"] & SYMBOL_MASK] = slots[at]["count"]
+        if slots[at]["pair"] & ~_SYMBOL_MASK == _pair(key, 0):
+            counts[_u64(slots[at]["pair"] & _SYMBOL_MASK)] = slots[at]["count"]
             total += slots[at]["count"]
         steps += 1
-        at += _ONE
-        if at == last:
-            at = np.uint64(0)
+        at += _u64(1)
+        if at == _u64(len(slots) - 1):
+            at = _u64(0)
     return total
 
 
 @kernel
-def _add_all(slots: Slots, pairs: Keys, counts: NDArray[np.uint32]) -> int:
-    homes = np.empty(_TOUCHED, np.uint64)
-    touched = 0
-    for start in range(0, len(pairs), _TOUCHED):
-        size = min(_TOUCHED, len(pairs) - start)
-        # Reading the homes first, with no branch between them, lets their cache misses overlap.
-        for i in range(size):
-            pair = pairs[np.uint64(start + i)]
-            homes[i] = _home(len(slots), pair >> SYMBOL_BITS) + np.uint64(pair & SYMBOL_MASK)
-        for i in range(size):
-            touched += slots[homes[i]]["count"]
-        for i in range(size):
-            _add_at(slots, homes[i], pairs[np.uint64(start + i)], counts[np.uint64(start + i)])
-    return touched  # returned so that the compiler keeps the reads
+def _add_all(slots: Slots, keys: Keys, symbols: Symbols, counts: Counts, homes: Counts) -> None:
+    for i in range(len(keys)):
+        homes[i] = _home(len(slots), keys[i]) + _u64(symbols[i])
+    new = 0
+    for i in range(len(keys)):
+        # A slot, or the probe from it, may run into the next cache line.
+        prefetch(slots, homes[_u64(i + _AHEAD)])
+        prefetch(slots, homes[_u64(i + _AHEAD)] + _u64(2))
+        new += _add_at(slots, _u64(homes[i]), _pair(keys[i], symbols[i]), counts[i]) == 0
+    slots[len(slots) - 1]["count"] += new
 
 
 @kernel
 def _look_up_all(slots: Slots, keys: Keys, counts: Counts) -> None:
     for i in range(len(keys)):
+        soon = _home(len(slots), keys[min(i + 4, len(keys) - 1)])
+        for step in range(0, ALPHABET + 4, 5):  # five slots to a cache line
+            prefetch(slots, soon + _u64(step))
         look_up(slots, keys[i], counts[i])
 
 
 @kernel
-def _gather(slots: Slots, pairs: Keys, counts: NDArray[np.uint32]) -> None:
-    found = 0
-    for at in range(len(slots) - 1):
-        pairs[found], counts[found] = slots[at]["pair"], slots[at]["count"]
-        found += slots[at]["count"] != 0
+def _gather(slots: Slots, mask: int, keys: Keys, symbols: Symbols, counts: Counts) -> int:
+    # Writes before it knows that a slot is in use, as a branch here would be a coin toss.
+    found = _u64(0)
+    for at in range(len(slots)):
+        pair, count = slots[at]["pair"], slots[at]["count"]
+        keys[found] = pair >> SYMBOL_BITS & mask
+        symbols[found] = pair & _SYMBOL_MASK
+        counts[found] = count
+        found += _u64(count != 0)
+    return found
 
 
-_ONCE = np.ones(BLOCK, np.uint32)
+def _items(slots: Slots, most: int, mask: int = _WHOLE_KEY) -> tuple[Keys, Symbols, Counts]:
+    keys, symbols = np.empty(most + 1, np.int64), np.empty(most + 1, np.uint8)
+    counts = np.empty(most + 1, np.uint32)
+    found = _gather(slots, mask, keys, symbols, counts)
+    return keys[:found], symbols[:found], counts[:found]
 
 
 def _checked(keys: Keys) -> Keys:
-    keys = np.ascontiguousarray(np.asarray(keys).astype(np.int64, casting="same_kind", copy=False))
-    if keys.ndim != 1 or (keys.size and keys.view(np.uint64).max() >> KEY_BITS):
+    keys = np.asarray(keys).astype(np.int64, order="C", casting="same_kind", copy=False)
+    if keys.ndim != 1 or not 0 <= np.bitwise_or.reduce(keys) <= _WHOLE_KEY:
         raise ValueError(f"contexts must be a row of integers from 0 to 2**{KEY_BITS} - 1")
     return keys
 
@@ -129,53 +154,64 @@ class CountTable:
 
     def __init__(self) -> None:
         self._slots = np.zeros(_SMALLEST, _SLOT)
+        self._homes = np.zeros(BLOCK + _AHEAD, np.uint32)
 
     def __len__(self) -> int:
         """The distinct (context, symbol) pairs."""
-        return int(self._slots[-1]["count"])
+        return int(self._slots["count"][-1])
+
+    @property
+    def nbytes(self) -> int:
+        return self._slots.nbytes
 
     def reserve(self, pairs: int) -> Slots:
         """Make room for so many new pairs. The array is the table until it next has to grow."""
-        needed = int((len(self) + pairs) / _LOAD)
-        if needed > len(self._slots):
-            held = self._held()
-            self._slots = np.zeros(max(needed, 2 * len(self._slots)), _SLOT)
-            _add_all(self._slots, *held)
+        needed, old = int((len(self) + pairs) / _LOAD), self._slots
+        if needed > len(old):
+            grown = 4 * len(old) if len(old) < _SMALL else 3 * len(old) // 2
+            self._slots = np.zeros(max(needed, grown), _SLOT)
+            self._take(old, _WHOLE_KEY)
         return self._slots
 
-    def add(self, keys: Keys, symbols: Symbols, counts: NDArray[np.uint32] | None = None) -> None:
+    def add(self, keys: Keys, symbols: Symbols, counts: Counts | None = None) -> None:
         """Count symbols[i] after keys[i]: once, or counts[i] times."""
         keys = _checked(keys)
         if len(symbols) != len(keys) or (counts is not None and len(counts) != len(keys)):
             raise ValueError("there must be one symbol, and one count, for each context")
         if len(keys) and not 0 <= symbols.min() <= symbols.max() < ALPHABET:
             raise ValueError(f"symbols must be from 0 to {ALPHABET - 1}")
-        if counts is not None and len(keys) and counts.min() < 1:
-            raise ValueError("counts must be at least 1")
+        if counts is not None and len(keys) and not 1 <= counts.min() <= counts.max() < 2**32:
+            raise ValueError("counts must be from 1 to 2**32 - 1")
+        symbols = np.ascontiguousarray(symbols, np.uint8)
         for start in range(0, len(keys), BLOCK):
             part = slice(start, start + BLOCK)
-            pairs = keys[part] << SYMBOL_BITS | symbols[part]
             times = _ONCE if counts is None else np.ascontiguousarray(counts[part], np.uint32)
-            _add_all(self.reserve(len(pairs)), pairs, times)
+            _add_all(self.reserve(len(keys[part])), keys[part], symbols[part], times, self._homes)
 
     def counts(self, keys: Keys) -> Counts:
-        """One row of counts for each context, all zero where it is unseen."""
+        """One row of ALPHABET counts for each context, all zero where it is unseen."""
         counts = np.empty((len(keys), ALPHABET), np.uint32)
         _look_up_all(self._slots, _checked(keys), counts)
         return counts
 
-    def items(self) -> tuple[Keys, Symbols, NDArray[np.uint32]]:
+    def merged(self, bits: int) -> "CountTable":
+        """A table in which contexts that agree in their lowest `bits` are one."""
+        table = CountTable()
+        table.reserve(len(self))
+        table._take(self._slots, (1 << min(bits, KEY_BITS)) - 1)
+        return table
+
+    def items(self) -> tuple[Keys, Symbols, Counts]:
         """The context, symbol and count of every pair, in no set order."""
-        pairs, counts = self._held()
-        return pairs >> SYMBOL_BITS, (pairs & SYMBOL_MASK).astype(np.uint8), counts
+        return _items(self._slots[:-1], len(self))
 
     def contexts(self) -> int:
         """How many distinct contexts are stored."""
-        keys = np.sort(self._held()[0] >> SYMBOL_BITS)
-        return int(np.count_nonzero(np.diff(keys, prepend=-1)))
+        keys = self.items()[0]
+        keys.sort()
+        return int(np.count_nonzero(keys[1:] != keys[:-1])) + (len(keys) > 0)
 
-    def _held(self) -> tuple[Keys, NDArray[np.uint32]]:
-        # One spare place, as `_gather` writes before it knows whether a slot is in use.
-        pairs, counts = np.empty(len(self) + 1, np.int64), np.empty(len(self) + 1, np.uint32)
-        _gather(self._slots, pairs, counts)
-        return pairs[:-1], counts[:-1]
+    def _take(self, slots: Slots, mask: int) -> None:
+        for start in range(0, len(slots) - 1, BLOCK):
+            part = slots[:-1][start : start + BLOCK]
+            _add_all(self._slots, *_items(part, BLOCK, mask), self._homes)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from substrates.counts.table import KEY_BITS, SYMBOL_BITS, Keys
+from substrates.counts.table import BLOCK, KEY_BITS, SYMBOL_BITS, CountTable, Keys
 from substrates.jit import kernel
 from substrates.text import ALPHABET, CLASS_OF, Symbols
 
@@ -12,14 +12,14 @@ LONGEST_SPAN = KEY_BITS // SYMBOL_BITS
 # Stands for whatever came before the text, so that every position has a context.
 START = ALPHABET
 
-_AS_LETTER = np.arange(ALPHABET + 1, dtype=np.uint8)
-_AS_CLASS = np.append(CLASS_OF, np.uint8(START))
+_ALL_START = sum(START << SYMBOL_BITS * place for place in range(LONGEST_SPAN))
+# A byte that is no symbol is seen as START, so that no text can index out of bounds.
+_AS_LETTER = np.minimum(np.arange(256), START).astype(np.uint8)
+_AS_CLASS = np.append(CLASS_OF, _AS_LETTER[ALPHABET:])
 
 
 @kernel
-def _roll(text: Symbols, seen_as: Symbols, span: int, keys: Keys) -> None:
-    mask = (1 << SYMBOL_BITS * span) - 1
-    key = 0
+def _roll(text: Symbols, seen_as: Symbols, key: int, mask: int, keys: Keys) -> None:
     for t in range(len(text)):
         key = key << SYMBOL_BITS | seen_as[text[t]]
         keys[t] = key & mask
@@ -44,17 +44,30 @@ class View:
 
     def keys(self, text: Symbols, start: int = 0, stop: int | None = None) -> Keys:
         """The context of each position in text[start:stop]; the latest symbol is the low bits."""
+        if text.dtype != np.uint8:
+            raise ValueError(f"a text is an array of uint8, not of {text.dtype}")
         stop = len(text) if stop is None else min(stop, len(text))
-        # From the oldest symbol of the first context, less one so that span 0 is no special case.
-        first = start - self.reach - 1
-        read = text[max(first, 0) : max(stop - self.offset, 0)]
-        missing = stop - self.offset - first - len(read)
-        read = np.concatenate([np.full(missing, START, np.uint8), read])
-        keys = np.empty(len(read), np.int64)
-        _roll(read, _AS_CLASS if self.classes else _AS_LETTER, self.span, keys)
+        start = min(start, stop)
+        # Rolling starts `span` symbols early, so that the first key that is kept is whole.
+        keys = np.empty(self.span + stop - start, np.int64)
+        read = text[max(stop - self.offset - len(keys), 0) : max(stop - self.offset, 0)]
+        missing = len(keys) - len(read)
+        keys[:missing] = _ALL_START & _mask(self.span)
+        seen_as = _AS_CLASS if self.classes else _AS_LETTER
+        _roll(read, seen_as, _ALL_START, _mask(self.span), keys[missing:])
         return keys[self.span :]
+
+
+def _mask(span: int) -> int:
+    return (1 << SYMBOL_BITS * span) - 1
 
 
 def shortened(keys: Keys, span: int) -> Keys:
     """The keys of the latest `span` symbols of longer contexts."""
-    return keys & ((1 << SYMBOL_BITS * span) - 1)
+    return keys & _mask(span)
+
+
+def count(table: CountTable, view: View, text: Symbols, start: int = 0) -> None:
+    """Count text[start:] under a view. What comes before `start` is context only."""
+    for first in range(start, len(text), BLOCK):
+        table.add(view.keys(text, first, first + BLOCK), text[first : first + BLOCK])

@@ -1,0 +1,66 @@
+"""The voting bank: columns that each count under one view, pooled geometrically."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from substrates.counts.mixing import Floats, Pooled, pool
+from substrates.counts.table import CountTable
+from substrates.counts.views import View, count
+from substrates.text import Symbols
+
+_VIEW = re.compile(r"(?P<span>\d+)(?P<classes>c)?(?:@(?P<offset>\d+))?")
+
+
+def parse_views(written: str) -> list[View]:
+    """Views written as in "5 3@2 4c": a span, `c` for classes, `@` for an offset other than 1."""
+    views = []
+    for word in written.split():
+        if not (parts := _VIEW.fullmatch(word)):
+            raise ValueError(f"{word!r} is not a view: write one as 5, 3@2 or 4c")
+        views.append(View(int(parts["span"]), int(parts["offset"] or 1), bool(parts["classes"])))
+    return views
+
+
+@dataclass(eq=False)
+class Column:
+    view: View
+    table: CountTable = field(default_factory=CountTable)
+
+
+class Bank:
+    """A fixed set of columns. Each that knows its context votes, by its confidence or equally."""
+
+    def __init__(self, views: Iterable[View], *, alpha: float, by_confidence: bool) -> None:
+        self.columns = [Column(view) for view in views]
+        if not self.columns:
+            raise ValueError("a bank needs at least one view")
+        self.alpha, self.by_confidence = alpha, by_confidence
+        self._past = np.empty(0, np.uint8)
+        self._remembered = max(view.reach for view in self.views)
+
+    @property
+    def views(self) -> list[View]:
+        return [column.view for column in self.columns]
+
+    def learn(self, text: Symbols) -> None:
+        """Count a text, or the next chunk of one."""
+        joined = np.concatenate([self._past, text])
+        for column in self.columns:
+            count(column.table, column.view, joined, len(self._past))
+        self._past = joined[max(len(joined) - self._remembered, 0) :].copy()
+
+    def poll(self, text: Symbols) -> Pooled:
+        """The prediction at each position, and each column's share in it."""
+        counts = (column.table.counts(column.view.keys(text)) for column in self.columns)
+        return pool(counts, alpha=self.alpha, by_confidence=self.by_confidence)
+
+    def predict(self, text: Symbols) -> Floats:
+        """Row t is the distribution of text[t] given text[:t]."""
+        return self.poll(text).distribution
+
+    def contexts(self) -> int:
+        """How many contexts are stored, over all columns."""
+        return sum(column.table.contexts() for column in self.columns)
