@@ -1,5 +1,54 @@
-"""Research claims as checks over result cubes."""
+"""Research claims as checks over result cubes.
+
+Each command is a function here: `check("growth")` gives verdicts, `run("growth/scaling")` a cube.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
 
 from claimcube.errors import Skip, UsageError
 
+if TYPE_CHECKING:
+    from claimcube.commands.bisect import bisect as bisect
+    from claimcube.commands.check import check as check
+    from claimcube.commands.check import record as record
+    from claimcube.commands.diff import diff as diff
+    from claimcube.commands.explain import explain as explain
+    from claimcube.commands.listing import list_claims as list_claims
+    from claimcube.commands.replicate import replicate as replicate
+    from claimcube.commands.replicate import run as run
+    from claimcube.commands.robustness import robustness as robustness
+    from claimcube.commands.start import init as init
+    from claimcube.cubes.netcdf import save as save
+    from claimcube.judging.verdict import Results as Results
+    from claimcube.judging.verdict import Verdict as Verdict
+
+# Loaded on first use: a worker needs only Skip, and `--help` needs nothing.
+_HOMES = {
+    "bisect": "commands.bisect",
+    "check": "commands.check",
+    "record": "commands.check",
+    "diff": "commands.diff",
+    "explain": "commands.explain",
+    "list_claims": "commands.listing",
+    "replicate": "commands.replicate",
+    "run": "commands.replicate",
+    "robustness": "commands.robustness",
+    "init": "commands.start",
+    "report": "commands.report",
+    "save": "cubes.netcdf",
+    "Results": "judging.verdict",
+    "Verdict": "judging.verdict",
+}
 __all__ = ["Skip", "UsageError"]
+__all__ += list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'claimcube' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"claimcube.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted(__all__)

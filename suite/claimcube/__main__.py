@@ -1,0 +1,3 @@
+from claimcube.cli import main
+
+main()

@@ -1,0 +1,1 @@
+"""Cells: their keys, their cache and the workers that run them."""

@@ -1,0 +1,1 @@
+"""One module a command. The command line and the Python API both call these."""

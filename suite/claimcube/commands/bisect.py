@@ -1,0 +1,153 @@
+"""Find the commit at which a claim changed, with `git bisect run` in a worktree of its own."""
+
+import contextlib
+import os
+import pickle
+import re
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Unpack
+
+from claimcube.cells.code import Checkout
+from claimcube.cells.store import cache_folder
+from claimcube.commands.diff import recorded_at
+from claimcube.errors import UsageError
+from claimcube.git import commit_of, git, top_level
+from claimcube.judging.drift import compare
+from claimcube.judging.verdict import Judgement
+from claimcube.options import Listener, Options, Shared
+from claimcube.session import Session
+from claimcube.suite import locate, select_ids
+
+GOOD, BAD, CANNOT_TELL, ABORT = 0, 1, 125, 255  # as `git bisect run` reads them
+
+
+@dataclass(frozen=True)
+class Question:
+    """What each step is asked. It travels to the step's process as a file."""
+
+    claim_id: str
+    record: Judgement
+    strict: bool
+    options: Options
+
+
+def bisect(
+    claim_id: str, good: str, bad: str = "HEAD", strict: bool = False, **shared: Unpack[Shared]
+) -> str:
+    """The first commit at which the claim changed from the record at `good`.
+
+    With `strict`, drift counts too. The working tree and the branch are left as they are.
+    """
+    options = Options(**shared)
+    if options.inputs or options.settings:
+        raise UsageError("bisect compares with the record: drop --input and --set")
+    claims, _ = locate(options.claims, or_bundled=False)
+    home = top_level(claims if claims.is_dir() else claims.parent)
+    first, last = commit_of(home, good), commit_of(home, bad)
+    records = recorded_at(claims, first)
+    if not records:
+        raise UsageError(f"there is no record at {good} to compare with")
+    found = select_ids({i: judgement.kind for i, judgement in records.items()}, [claim_id], ())
+    if len(found) > 1:
+        raise UsageError(f"{claim_id!r} matches {len(found)} claims: name one, such as {found[0]}")
+    with _worktree(home, last) as tree:
+        checkout = Checkout(home, tree)
+        there = replace(
+            options,
+            claims=checkout.moved(str(claims)),
+            cache=cache_folder(options.cache),
+            checkout=checkout,
+            listener=Listener(),
+        )
+        question = tree.parent / "question"
+        question.write_bytes(pickle.dumps(Question(found[0], records[found[0]], strict, there)))
+        step = [sys.executable, "-P", "-m", __name__, str(question)]
+        for commit, name, due in ((last, bad, BAD), (first, good, GOOD)):
+            git(tree, "checkout", "--quiet", "--force", "--detach", commit)
+            if (answer := subprocess.run(step, cwd=tree, stdout=2).returncode) != due:
+                raise UsageError(_wrong_end(found[0], name, good, answer))
+        git(tree, "bisect", "start", last, first)
+        subprocess.run(["git", "bisect", "run", *step], cwd=tree, stdout=subprocess.DEVNULL)
+        return _culprit(git(tree, "bisect", "log"))
+
+
+def _wrong_end(claim_id: str, revision: str, good: str, answer: int) -> str:
+    if answer == GOOD:
+        return (
+            f"at {revision}, {claim_id} still agrees with the record at {good}. "
+            "Only commits are searched, and --strict looks for drift too"
+        )
+    how = "already differs from its own record" if answer == BAD else "cannot be judged"
+    return f"at {revision}, {claim_id} {how}: name another commit"
+
+
+def _culprit(log: str) -> str:
+    if found := re.search(r"^# first \S+ commit: \[(\w+)\]", log, re.MULTILINE):
+        return found[1]
+    if maybe := re.findall(r"^# possible first \S+ commit: \[(\w+)\]", log, re.MULTILINE):
+        raise UsageError(f"some commits cannot be judged, so it is one of: {' '.join(maybe)}")
+    raise UsageError("git bisect stopped before it found the commit")
+
+
+@contextlib.contextmanager
+def _worktree(home: Path, commit: str) -> Iterator[Path]:
+    with tempfile.TemporaryDirectory(prefix="claimcube-bisect-") as folder:
+        tree = Path(folder).resolve() / home.name
+        git(home, "worktree", "add", "--quiet", "--detach", str(tree), commit)
+        try:
+            yield tree
+        finally:
+            git(home, "worktree", "remove", "--force", str(tree))
+
+
+def _lend_untracked_data(session: Session, claim_id: str, checkout: Checkout) -> None:
+    """Data that git does not hold exists in the user's tree alone, so it is linked from there."""
+    test = session.suite.claims[claim_id].test
+    paths = [test.experiment.file, *(i.path for i in test.experiment.inputs)] if test else []
+    for path in (Path(os.path.normpath(path)) for path in paths if path and not path.exists()):
+        original = Path(os.path.normpath(checkout.home / os.path.relpath(path, checkout.path)))
+        inside = original.is_relative_to(checkout.home)
+        tracked = inside and git(checkout.home, "ls-files", "--", str(original))
+        if original.exists() and not tracked and path.is_relative_to(checkout.path.parent):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.symlink_to(original)
+
+
+def _answer(question: Question) -> tuple[int, str]:
+    assert question.options.checkout
+    try:
+        with Session(question.options, gate=True) as session:
+            if question.claim_id not in session.suite.claims:
+                return BAD, "gone from the claim file"
+            _lend_untracked_data(session, question.claim_id, question.options.checkout)
+            (verdict,) = session.judge([session.suite.claims[question.claim_id]])
+    except UsageError as mistake:
+        return CANNOT_TELL, f"cannot be judged: {mistake}"
+    if not (verdict.judgement.points or verdict.declared_skip):
+        return CANNOT_TELL, f"cannot be judged: {verdict.reason}"
+    difference = compare(question.record, verdict.judgement)
+    if difference.changed or (question.strict and difference.drifted):
+        return BAD, f"changed: {difference.changed}" if difference.changed else "drifted"
+    return GOOD, "as recorded"
+
+
+def _step() -> int:
+    try:
+        code, words = _answer(pickle.loads(Path(sys.argv[1]).read_bytes()))
+    except Exception:  # Python's exit code of 1 would tell git that the commit is bad
+        import traceback
+
+        traceback.print_exc()
+        return ABORT
+    print(git(Path.cwd(), "rev-parse", "--short", "HEAD"), words, file=sys.stderr)
+    git(Path.cwd(), "reset", "--quiet", "--hard")  # a cell may have written to a tracked file
+    return code
+
+
+if __name__ == "__main__":
+    sys.exit(_step())

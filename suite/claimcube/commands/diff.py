@@ -1,0 +1,63 @@
+"""Records across commits."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Unpack
+
+from claimcube.errors import UsageError, within
+from claimcube.git import commit_of, git
+from claimcube.judging.drift import compare
+from claimcube.judging.records import SUFFIX, Record, parse_record, read_record, record_path
+from claimcube.judging.verdict import Difference, Judgement, Results, Verdict
+from claimcube.options import Options, Shared
+from claimcube.suite import Suite, gone_verdict, select_ids
+
+
+def diff(
+    before: str, after: str | None = None, *patterns: str, **shared: Unpack[Shared]
+) -> Results:
+    """The claims whose record differs between two commits, or one and the working tree.
+
+    Nothing is run. `exit_code` is 1 if there is any such claim.
+    """
+    options = Options(**shared)
+    suite = Suite(options.claims, or_bundled=False)
+    old, new = recorded_at(suite.path, before), recorded_at(suite.path, after)
+    if not old and not new:
+        raise UsageError("neither side has a record: run `claimcube record`, and commit it")
+    kind_of: dict[str, str] = {i: judgement.kind for i, judgement in (new | old | new).items()}
+    verdicts = []
+    for i in select_ids(kind_of, patterns, options.kinds):
+        if i not in new:
+            verdicts.append(gone_verdict(i, old[i]))
+            continue
+        difference = compare(old[i], new[i]) if i in old else Difference("it is new in the record")
+        if difference.changed or difference.drifted:
+            # Today's claim file describes the working tree's record only.
+            claim = suite.claims.get(i) if after is None else None
+            verdicts.append(Verdict(i, new[i], claim, record=old.get(i), difference=difference))
+    return Results(verdicts, exit_code=int(bool(verdicts)))
+
+
+def recorded_at(claims: Path, revision: str | None) -> dict[str, Judgement]:
+    """By claim ID, for a claim file or folder. With no revision, from the working tree."""
+    folder = claims if claims.is_dir() else claims.parent
+    commit = None if revision is None else commit_of(folder, revision)
+    names: Iterable[str]
+    if commit:
+        names = git(folder, "ls-tree", "-z", "--name-only", commit, ".").split("\0")
+    else:
+        names = sorted(path.name for path in folder.iterdir())
+    return {
+        f"{name.removesuffix(SUFFIX)}/{claim}": judgement
+        for name in names
+        if name.endswith(SUFFIX) and (claims.is_dir() or name == record_path(claims).name)
+        for claim, judgement in record_at(folder / name, commit).claims.items()
+    }
+
+
+def record_at(path: Path, commit: str | None) -> Record:
+    if commit is None:
+        return read_record(path)
+    with within(f"{path.name} at {commit[:10]}"):
+        return parse_record(git(path.parent, "show", f"{commit}:./{path.name}").lstrip("\ufeff"))

@@ -1,0 +1,1 @@
+"""Cubes: built from cells, files or published rows, and saved as netCDF."""

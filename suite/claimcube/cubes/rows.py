@@ -1,0 +1,104 @@
+"""Cubes from rows: a tidy table of results, or the numbers that a source published."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
+
+import numpy as np
+
+from claimcube.cubes.table import why_no_number
+from claimcube.errors import UsageError, within
+from claimcube.labels import Axes, axis, checked_shape, describe
+from claimcube.spec.model import Experiment, Row
+from claimcube.value.labelled import Cube, Labelled
+from claimcube.value.syntax import Node, dimensions, variables
+
+
+def _place(row: Row) -> str:
+    return getattr(row, "place", None) or f"published row {{{describe(row)}}}"
+
+
+def _number(row: Row, name: str) -> float:
+    if isinstance(value := row[name], str):
+        raise UsageError(f"{_place(row)}: {name} = {value!r} is no number: {why_no_number(value)}")
+    return value
+
+
+def _axes(rows: Sequence[Row], dims: Sequence[str]) -> Axes:
+    axes = {}
+    for dim in dims:
+        with within(dim):
+            axes[dim] = axis(list(dict.fromkeys(row[dim] for row in rows if dim in row)))
+    return axes
+
+
+def _fill(rows: Sequence[Row], name: str, axes: Axes) -> Labelled:
+    """A row that leaves a dimension out covers all of it; one off the axes covers nothing."""
+    array = Labelled(axes, np.full(checked_shape(axes), np.nan))
+    indexes = {dim: array.index(dim) for dim in axes}
+    for row in rows:
+        if name in row and all(row[dim] in indexes[dim] for dim in axes if dim in row):
+            where = tuple(indexes[dim][row[dim]] if dim in row else slice(None) for dim in axes)
+            value, before = _number(row, name), array.values[where]
+            if (~np.isnan(before) & (before != value)).any():
+                raise UsageError(f"{_place(row)}: another row gives a different {name} there")
+            array.values[where] = value
+    return array
+
+
+class TableCube(Mapping[str, Labelled]):
+    """Columns become variables when they are read, so a column of notes does no harm."""
+
+    def __init__(self, rows: Sequence[Row], dims: Sequence[str]) -> None:
+        self._rows, self._axes = rows, _axes(rows, dims)
+        self._filled: dict[str, Labelled] = {}
+        seen = set()
+        for row in rows:
+            if (point := tuple((dim, row[dim]) for dim in dims)) in seen:
+                raise UsageError(f"{_place(row)} repeats {describe(point)}: is `dims` complete?")
+            seen.add(point)
+
+    @cached_property
+    def _names(self) -> list[str]:
+        """Columns that hold a number come first; a column of text alone is no variable to list."""
+        numeric = (k for row in self._rows for k, v in row.items() if not isinstance(v, str))
+        return [name for name in dict.fromkeys(numeric) if name not in self._axes]
+
+    def __getitem__(self, name: str) -> Labelled:
+        if name not in self._filled:
+            if name in self._axes or not any(name in row for row in self._rows):
+                raise KeyError(name)
+            self._filled[name] = _fill(self._rows, name, self._axes)
+        return self._filled[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._names)
+
+    def __len__(self) -> int:
+        return len(self._names)
+
+
+def published_cube(experiment: Experiment, value: Node, measured: Cube | None) -> Cube:
+    """The published rows on the axes of the measured variables, NaN where they are silent."""
+    rows, names = experiment.published, variables(value)
+    if measured is not None:
+        return {name: _fill(rows, name, measured[name].axes) for name in names}
+    cube = {}
+    for name in names:
+        # With nothing measured, a key is a dimension if the value says so or it holds text.
+        own = [row for row in rows if name in row]
+        named = dimensions(value).union(experiment.dims)
+        inner = [k for row in own for k, v in row.items() if k in named or isinstance(v, str)]
+        inner = [k for k in dict.fromkeys(inner) if k not in experiment.grid and k not in names]
+        cube[name] = _fill(own, name, {**experiment.grid, **_axes(own, inner)})
+    return cube
+
+
+def published_cells(experiment: Experiment, name: str) -> Labelled:
+    """1 at the grid points for which some row gives this variable, and NaN elsewhere."""
+    grid = experiment.grid
+    marks = [
+        {**{dim: row[dim] for dim in grid if dim in row}, "": 1}
+        for row in experiment.published
+        if name in row
+    ]
+    return _fill(marks, "", grid)

@@ -1,0 +1,1 @@
+"""Verdicts: how they are reached, recorded and compared with the record."""

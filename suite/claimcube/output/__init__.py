@@ -1,0 +1,1 @@
+"""Verdicts as text: for a terminal, Markdown, JUnit and JSON."""

@@ -1,0 +1,113 @@
+"""Numbers and notes as every format shows them."""
+
+import math
+import re
+
+from claimcube.judging.records import Robustness, Tally
+from claimcube.judging.verdict import WORDS, Judgement, Move, Point, Verdict
+from claimcube.labels import describe
+
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
+_MOVES_SHOWN = 3
+
+
+def printable(text: str) -> str:
+    """Control characters would steer a terminal, and XML has no way to hold them."""
+    return _CONTROL.sub("\ufffd", text)
+
+
+def number(value: float | None, digits: int = 4) -> str:
+    """Three decimals for everyday sizes, so that a column lines up with what papers print."""
+    if value is None:
+        return ""
+    size = abs(value)
+    if size < 1e7 and abs(value - round(value)) <= 1e-12 * size:
+        return str(round(value))
+    if not 1e-4 <= size < 1e7:
+        return re.sub(r"e\+?(-?)0*", r"e\1", f"{value:.{max(digits - 3, 1)}e}")
+    decimals = digits - 1 - math.floor(math.log10(size))
+    return f"{value:.{max(0, min(decimals, digits - 1 if size >= 0.01 else digits))}f}"
+
+
+def measured(point: Point | None, every: bool = False) -> str:
+    """A mean with the half-width of its interval, or under `every` the range of replicates."""
+    if point is None:
+        return ""
+    if point.low == point.high:
+        return _beside_bound(point)
+    if every:
+        return f"{number(point.low)}..{number(point.high)}"
+    return f"{number(point.estimate)}±{number((point.high - point.low) / 2)}"
+
+
+def _beside_bound(point: Point) -> str:
+    """With the digits that it takes not to look like the bound itself."""
+    edges = [edge for edge in (point.lower, point.upper) if edge not in (None, point.estimate)]
+    texts = (number(point.estimate, digits) for digits in range(4, 12))
+    return next((text for text in texts if float(text) not in edges), repr(point.estimate))
+
+
+def columns(verdict: Verdict) -> tuple[str, str, str]:
+    """Measured, bound and published."""
+    judgement, test = verdict.judgement, verdict.claim and verdict.claim.test
+    bound = str(test.bound) if test else _edges(judgement.point)
+    return measured(judgement.point, judgement.every), bound, number(verdict.published)
+
+
+def _edges(point: Point | None) -> str:
+    return f"{number(point.lower)}..{number(point.upper)}" if point else ""
+
+
+def worst_of(judgement: Judgement) -> str | None:
+    if len(judgement.points) < 2 or judgement.point is None:
+        return None
+    return f"worst of {len(judgement.points)}: {describe(judgement.point.at)}"
+
+
+def move(moved: Move) -> str:
+    before, now = moved.before.estimate, moved.now.estimate
+    digits = next((d for d in range(4, 12) if number(before, d) != number(now, d)), 4)
+    where = f" at {describe(moved.now.at)}" * bool(moved.now.at)
+    shift = f"{'+' * (now >= before)}{number(now - before)}"
+    return f"recorded {number(before, digits)}, now {number(now, digits)} ({shift}){where}"
+
+
+def differences(verdict: Verdict) -> list[str]:
+    """What differs from the record, the verdict's change first."""
+    difference = verdict.difference
+    lines = [move(moved) for moved in difference.moves[:_MOVES_SHOWN]]
+    if (more := len(difference.moves) - _MOVES_SHOWN) > 0:
+        lines.append(f"and {more} more points: see `claimcube explain {verdict.id}`")
+    if difference.changed:
+        return [f"changed: {difference.changed}", *lines]
+    return [f"drifted: {lines[0]}", *lines[1:]] if lines else []
+
+
+def complaint(verdict: Verdict) -> str:
+    """Why `check` would not pass this claim, in a sentence or a few."""
+    value, bound, _ = columns(verdict)
+    if not verdict.judgement.points:
+        return "; ".join(differences(verdict) or [f"{verdict.verdict}: {verdict.reason}"])
+    parts = [f"{verdict.verdict}: {value} against {bound} ({verdict.judgement.basis})"]
+    parts += filter(None, [worst_of(verdict.judgement), *differences(verdict)])
+    return "; ".join(parts if verdict.record else [*parts, "it has no record"])
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def tallied(tally: Tally) -> str:
+    plural = {"holds": "hold", "fails": "fail", "error": "in error"}
+    counts = [(getattr(tally, word), word) for word in WORDS]
+    return ", ".join(
+        f"{n} {plural.get(word, word) if n > 1 or word == 'error' else word}"
+        for n, word in counts
+        if n
+    )
+
+
+def robustness(summary: Robustness) -> str:
+    sampled = f" sampled from {summary.combinations:,}" * (summary.judged < summary.combinations)
+    most = f"; {summary.moved_most_by} moves it most" * bool(summary.moved_most_by)
+    return f"of {counted(summary.judged, 'combination')}{sampled}: {tallied(summary.tally)}{most}"

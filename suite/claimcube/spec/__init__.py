@@ -1,0 +1,1 @@
+"""Claim files: their schema, and the checked objects that they load into."""
