@@ -1,0 +1,238 @@
+"""Count columns whose look-back offset is an action, chosen by a bandit for each bucket.
+
+After "Where you look depends on what you understand". At each step every column picks an offset,
+reads the `span` characters that end there, and counts the next character under that offset and
+context. Its reward is how well those counts, its own, would have predicted it.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from substrates.attention.buckets import Buckets
+from substrates.attention.memory import Floats
+from substrates.counts.table import SYMBOL_BITS, Counts, CountTable, Keys, Slots, add, expect
+from substrates.counts.views import View
+from substrates.jit import inlined, kernel
+from substrates.text import ALPHABET, Symbols
+
+# (positions, columns): each column's offset less one, or FREE where its bandit is still to choose.
+Looks = NDArray[np.int8]
+FREE = -1
+REWARDS = ("probability", "log-probability")
+RIVALRIES = ("habit", "ranked", "rotating")
+LONGEST_MENU = 32
+LONGEST_SPAN = 4  # past this, an array of every possible context would not fit in memory
+
+_HABIT, _ROTATING = RIVALRIES.index("habit"), RIVALRIES.index("rotating")
+_CONTEXT_BITS = SYMBOL_BITS * LONGEST_SPAN
+_LOG_ALPHABET = float(np.log(ALPHABET))
+_TIE_BREAK = 1e-6
+_u64: Any = np.uint64  # an unsigned index spares numba's test for a negative one
+# Keeps the habit of an offset that is never taken from decaying into slow denormal numbers.
+_FLOOR = 1e-200
+
+
+@dataclass(frozen=True)
+class Columns:
+    """What all policies share.
+
+    exploration: the share of training steps on which a column looks at random.
+    rate: how fast an offset's value follows its rewards, and a column's habit its choices.
+    reward: the probability that a column gave the character, or its log, scaled so that a uniform
+        guess earns 0 and certainty 1.
+    inhibition: what an offset's value loses for each rival column that uses it.
+    rivalry: who counts as using it. Under `habit`, every other column, by the share of its recent
+        choices in this bucket. Otherwise columns choose in turn, and those who have taken it at
+        this step: always in one order (`ranked`), or starting one column on each time (`rotating`).
+    """
+
+    columns: int
+    menu: int  # the offsets are 1 to this
+    span: int
+    alpha: float
+    exploration: float
+    rate: float
+    reward: str
+    inhibition: float
+    rivalry: str
+
+    def __post_init__(self) -> None:
+        rules = {
+            "columns": (self.columns >= 1, "at least 1"),
+            "menu": (1 <= self.menu <= LONGEST_MENU, f"from 1 to {LONGEST_MENU}"),
+            "span": (1 <= self.span <= LONGEST_SPAN, f"from 1 to {LONGEST_SPAN}"),
+            "alpha": (self.alpha > 0, "above 0"),
+            "exploration": (0 <= self.exploration <= 1, "from 0 to 1"),
+            "rate": (0 < self.rate <= 1, "above 0 and at most 1"),
+            "reward": (self.reward in REWARDS, f"one of: {', '.join(REWARDS)}"),
+            "inhibition": (self.inhibition >= 0, "at least 0"),
+            "rivalry": (self.rivalry in RIVALRIES, f"one of: {', '.join(RIVALRIES)}"),
+        }
+        for name, (met, rule) in rules.items():
+            if not met:
+                raise ValueError(f"{name} is {getattr(self, name)!r}, and must be {rule}")
+
+
+def _keys(column: Any, look: Any, context: Any) -> Any:
+    return (column * LONGEST_MENU + look) << _CONTEXT_BITS | context
+
+
+_key = inlined(_keys)
+
+
+@inlined
+def _inhibit_by_habit(
+    values: Floats, habits: Floats, bucket: Any, inhibition: float, worth: Floats
+) -> None:
+    _, columns, menu = values.shape
+    for look in range(menu):
+        crowd = 0.0
+        for column in range(columns):
+            crowd += habits[bucket, column, look]
+        for column in range(columns):
+            rivals = crowd - habits[bucket, column, look]
+            worth[bucket, column, look] = values[bucket, column, look] - inhibition * rivals
+
+
+@inlined
+def _choose(
+    looks: Looks, t: int, first: int, worth: Floats, bucket: Any, cost: float, taken: Floats
+) -> None:
+    """Columns choose in turn from `first`, and each choice makes its offset `cost` dearer."""
+    _, columns, menu = worth.shape
+    for look in range(menu):
+        taken[look] = 0
+    column = _u64(first)
+    for _ in range(columns):
+        chosen, best = 0, -np.inf
+        for look in range(menu):
+            net = worth[bucket, column, look] - cost * taken[look]
+            chosen = look if net > best else chosen
+            best = net if net > best else best
+        chosen = chosen if looks[t, column] == FREE else looks[t, column]
+        looks[t, column] = chosen
+        taken[_u64(chosen)] += 1
+        column = column + _u64(1) if column + _u64(1) < _u64(columns) else _u64(0)
+
+
+@kernel
+def _scan(
+    text: Symbols,
+    contexts: Keys,  # (menu, positions)
+    buckets: Buckets,
+    looks: Looks,
+    start: int,
+    bandits: tuple[Floats, Floats, Floats, Floats],
+    slots: Slots,
+    totals: Counts,
+    settings: tuple[float, float, float, int, bool],
+    learn: bool,
+) -> None:
+    values, habits, worth, taken = bandits
+    alpha, rate, inhibition, rivalry, log_reward = settings
+    _, columns, menu = values.shape
+    for t in range(len(text)):
+        bucket = _u64(buckets[t])
+        if rivalry == _HABIT:
+            _inhibit_by_habit(values, habits, bucket, inhibition, worth)
+        first = (start + t) % columns if rivalry == _ROTATING else 0
+        _choose(looks, t, first, worth, bucket, 0.0 if rivalry == _HABIT else inhibition, taken)
+        if not learn:
+            continue
+        # The columns' cache misses then overlap, instead of following one another.
+        for column in range(columns):
+            chosen = looks[t, column]
+            expect(slots, _key(column, chosen, contexts[_u64(chosen), t]), text[t])
+        for column in range(columns):
+            chosen = looks[t, column]
+            look, context = _u64(chosen), contexts[_u64(chosen), t]
+            seen = add(slots, _key(column, chosen, context), text[t])
+            reward = (seen + alpha) / (totals[_u64(context), look, column] + ALPHABET * alpha)
+            totals[_u64(context), look, column] += 1
+            if log_reward:
+                reward = 1 + np.log(reward) / _LOG_ALPHABET
+            values[bucket, column, look] += rate * (reward - values[bucket, column, look])
+            if rivalry == _HABIT:
+                for other in range(menu):
+                    habit = (1 - rate) * habits[bucket, column, other]
+                    habits[bucket, column, other] = habit + _FLOOR
+                habits[bucket, column, look] += rate
+
+
+class Scan:
+    """Columns, their counts and their bandits.
+
+    `policy` is "bandit", "random", or one fixed offset for each column.
+    """
+
+    def __init__(
+        self, settings: Columns, policy: str | Sequence[int], buckets: int, rng: np.random.Generator
+    ) -> None:
+        if policy not in ("bandit", "random") and (
+            len(policy) != settings.columns or set(policy) - set(range(1, settings.menu + 1))
+        ):
+            raise ValueError(
+                f"the offsets are {policy!r}, and must be {settings.columns} numbers "
+                f"from 1 to {settings.menu}"
+            )
+        self.settings = settings
+        self._policy = policy
+        self._rng = rng
+        # Columns are alike, so only these random ties decide which of them takes which offset.
+        self.values = _TIE_BREAK * rng.random((buckets, settings.columns, settings.menu))
+        self.habits = np.zeros_like(self.values)
+        self.table = CountTable()
+        # The table's sum for each key, which a reward would otherwise need 27 slots to find.
+        contexts = 1 << SYMBOL_BITS * settings.span
+        self._totals = np.zeros((contexts, settings.menu, settings.columns), np.uint32)
+
+    def learn(self, text: Symbols, start: int, buckets: Buckets) -> Looks:
+        """Train on the positions from `start`, one for each bucket given. Returns the choices."""
+        return self._run(text, start, buckets, learn=True)[0]
+
+    def look(self, text: Symbols, buckets: Buckets) -> tuple[Looks, list[Counts]]:
+        """With nothing learning or exploring: where each column looks, and the counts it finds."""
+        looks, contexts = self._run(text, 0, buckets, learn=False)
+        positions = np.arange(len(text))
+        return looks, [
+            self.table.counts(_keys(column, chosen, contexts[chosen, positions]))
+            for column, chosen in enumerate(looks.T.astype(np.int64))
+        ]
+
+    def _run(self, text: Symbols, start: int, buckets: Buckets, learn: bool) -> tuple[Looks, Keys]:
+        given, stop = self.settings, start + len(buckets)
+        if stop > len(text) or not ((buckets >= 0) & (buckets < len(self.values))).all():
+            raise ValueError(f"each position needs one bucket, from 0 to {len(self.values) - 1}")
+        offsets = range(1, given.menu + 1)
+        contexts = np.array([View(given.span, back).keys(text, start, stop) for back in offsets])
+        looks = self._imposed(len(buckets), learn)
+        settings = (
+            float(given.alpha),
+            float(given.rate),
+            float(given.inhibition),
+            RIVALRIES.index(given.rivalry),
+            given.reward == "log-probability",
+        )
+        worth = np.empty_like(self.values) if given.rivalry == "habit" else self.values
+        bandits = self.values, self.habits, worth, np.empty(given.menu)
+        counts = self.table.reserve(looks.size if learn else 0), self._totals
+        _scan(text[start:stop], contexts, buckets, looks, start, bandits, *counts, settings, learn)
+        return looks, contexts
+
+    def _imposed(self, positions: int, learn: bool) -> Looks:
+        """The choices that are not the bandit's: fixed, random or exploring."""
+        shape, menu = (positions, self.settings.columns), self.settings.menu
+        if not isinstance(self._policy, str):
+            return np.tile(np.array(self._policy, np.int8) - 1, (positions, 1))
+        share = 1 if self._policy == "random" else self.settings.exploration if learn else 0
+        looks = np.full(shape, FREE, np.int8)
+        if share:
+            # One draw says both whether a column explores and where.
+            draws = self._rng.random(shape).ravel()
+            exploring = np.flatnonzero(draws < share)
+            looks.ravel()[exploring] = draws[exploring] / share * menu
+        return looks
