@@ -71,6 +71,18 @@ def _add_at(slots: Slots, at: Any, pair: int, count: int) -> int:
 
 
 @inlined
+def _fetch(slots: Slots, at: Any) -> None:
+    prefetch(slots, at)
+    prefetch(slots, at + _u64(2))  # a slot, or the probe from it, may cross a cache line
+
+
+@inlined
+def expect(slots: Slots, key: int, symbol: int) -> None:
+    """In a kernel: start fetching the slot that a later `add` of this pair will touch."""
+    _fetch(slots, _home(len(slots), key) + _u64(symbol))
+
+
+@inlined
 def add(slots: Slots, key: int, symbol: int) -> int:
     """In a kernel: count one observation, in reserved room. Returns the pair's count before."""
     if slots[len(slots) - 1]["count"] >= len(slots) - 2 * ALPHABET:
@@ -106,9 +118,7 @@ def _add_all(slots: Slots, keys: Keys, symbols: Symbols, counts: Counts, homes: 
         homes[i] = _home(len(slots), keys[i]) + _u64(symbols[i])
     new = 0
     for i in range(len(keys)):
-        # A slot, or the probe from it, may run into the next cache line.
-        prefetch(slots, homes[_u64(i + _AHEAD)])
-        prefetch(slots, homes[_u64(i + _AHEAD)] + _u64(2))
+        _fetch(slots, homes[_u64(i + _AHEAD)])
         new += _add_at(slots, _u64(homes[i]), _pair(keys[i], symbols[i]), counts[i]) == 0
     slots[len(slots) - 1]["count"] += new
 
