@@ -48,7 +48,7 @@ class Arm:
     gate_floor: float = -np.inf  # during the warm-up
     gate_held: bool = False
     restart_every: int | None = None  # steps
-    dead_after: int = 0  # steps without use
+    dead_after: int = 1  # steps without use
 
 
 class Plan(NamedTuple):
@@ -124,6 +124,8 @@ class Training:
 def _check(recipe: Recipe, arm: Arm | None, steps: int) -> None:
     if recipe.context % CHUNK or recipe.context < 2 * CHUNK:
         raise ValueError(f"context must be two or more chunks of {CHUNK}: got {recipe.context}")
+    if arm and arm.dead_after < 1:
+        raise ValueError(f"dead_after must be at least 1 step: got {arm.dead_after}")
     counts = {"steps": steps, "restart_every": arm.restart_every if arm else None}
     for name, count in counts.items():
         if count is not None and (count <= 0 or count % STRIDE):

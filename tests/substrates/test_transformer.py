@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 jax = pytest.importorskip("jax")
 
-from substrates.transformer import model  # noqa: E402
+from substrates.transformer import model, training  # noqa: E402
 from substrates.transformer.measuring import describe  # noqa: E402
 from substrates.transformer.product import product  # noqa: E402
 
@@ -15,8 +15,9 @@ LENGTH, WIDTH = 12, 16
 PLAIN = model.Switches(True, False, False, True, False, True, False, False, 1.0, 0.0)
 TEXT = np.random.default_rng(1).integers(0, 27, (2, LENGTH))
 
-any_switches = st.builds(model.Switches, *[st.booleans()] * 8, st.just(1.0), st.just(0.25))
+any_switches = st.builds(model.Switches, *[st.booleans()] * 8, st.just(0.5), st.just(0.25))
 forward = jax.jit(model.forward)
+gradient_of_loss = jax.jit(jax.grad(training.loss, has_aux=True))
 
 
 def weights_with(gate, concepts=True):
@@ -53,8 +54,11 @@ def block(weights, xs):
         yield x + np.maximum(norm(x) @ weights["up"], 0) @ weights["down"]
 
 
-def by_definition(weights, text, switches):
-    """One sequence's logits and losses, a position at a time, in double precision."""
+def by_definition(weights, text, switches, frozen=None):
+    """One sequence's logits and losses, a position at a time, in double precision.
+
+    `frozen` holds the states and codes that stand in wherever a gradient is stopped.
+    """
     weights = jax.tree.map(np.float64, weights)
     own = weights["concept"]
     xs = list(block(weights["lower"][0], weights["embed"][text]))
@@ -71,28 +75,52 @@ def by_definition(weights, text, switches):
         far = by_angle if switches.cosine else np.linalg.norm(book - state, axis=1)
         states[chunk, segment], quantised[chunk, segment] = state, book[far.argmin()]
         predicted[chunk, segment] = softmax(norm(context[chunk]) @ own["head"][:, segment]) @ book
+    frozen_states, frozen_codes = frozen or (states, quantised)
+    through = frozen_codes + states - frozen_states
+    remembered = through if switches.straight_through else quantised
     for t in range(len(xs)):
         whole = [j for j in range(len(pooled)) if 4 * j + 3 <= t]
-        memory = [norm(quantised[j].ravel()) for j in whole] + [np.zeros(WIDTH)]
+        memory = [norm(remembered[j].ravel()) for j in whole] + [np.zeros(WIDTH)]
         ages = [whole[-1] - j for j in whole] + [0]
         xs[t] = xs[t] + own["gate"] * read(own["attention"], norm(xs[t]), memory, ages)
         if whole:
             xs[t] += switches.inject_predicted * predicted[whole[-1]].ravel()
-            xs[t] += switches.inject_quantised * quantised[whole[-1]].ravel()
+            xs[t] += switches.inject_quantised * through[whole[-1]].ravel()
     logits = [norm(x) @ weights["unembed"] for x in block(weights["upper"][0], xs)]
-    ncp = ((predicted[:-1] - quantised[1:]) ** 2).mean()
-    return logits, ncp, (1 + switches.commitment) * ((states - quantised) ** 2).mean()
+    target = through if switches.teach_target else frozen_codes
+    vq = (quantised - frozen_states) ** 2 + switches.commitment * (frozen_codes - states) ** 2
+    return logits, ((predicted[:-1] - target[1:]) ** 2).mean(), vq.mean(), (states, quantised)
 
 
 @given(any_switches)
 def test_logits_and_losses_follow_the_definition(switches):
     weights = weights_with(gate=0.7)
     logits, concepts = forward(weights, TEXT, switches)
-    due, ncp, vq = zip(*(by_definition(weights, row, switches) for row in TEXT), strict=True)
+    due, ncp, vq, _ = zip(*(by_definition(weights, row, switches) for row in TEXT), strict=True)
     measured = jax.jit(describe)(concepts, switches)
     np.testing.assert_allclose(logits, due, atol=1e-4)
     assert measured["ncp"] == pytest.approx(np.mean(ncp), rel=1e-4)
     assert measured["vq_loss"] == pytest.approx(np.mean(vq), rel=1e-4)
+
+
+@given(any_switches, st.integers(0, 1000))
+def test_the_gradient_matches_finite_differences_of_the_definition(switches, seed):
+    weights, rng = weights_with(gate=0.7), np.random.default_rng(seed)
+    batch = np.append(TEXT[0], 3)
+    frozen = by_definition(weights, TEXT[0], switches)[3]
+    direction = jax.tree.map(lambda leaf: rng.normal(size=leaf.shape), weights)
+    gradient = jax.tree.map(np.float64, gradient_of_loss(weights, batch[None], switches)[0])
+    slope = sum(jax.tree.leaves(jax.tree.map(np.vdot, gradient, direction)))
+    direction["concept"]["basis"] *= 0
+    direction["concept"]["transform"] *= switches.transform
+
+    def loss_at(distance):
+        moved = jax.tree.map(lambda leaf, way: leaf + distance * way, weights, direction)
+        logits, ncp, vq, _ = by_definition(moved, TEXT[0], switches, frozen)
+        surprise = [-np.log(softmax(row)[due]) for row, due in zip(logits, batch[1:], strict=True)]
+        return np.mean(surprise) + switches.ncp_weight * ncp + vq
+
+    assert slope == pytest.approx((loss_at(1e-7) - loss_at(-1e-7)) / 2e-7, rel=1e-3, abs=1e-3)
 
 
 @given(st.none() | any_switches)
@@ -147,29 +175,6 @@ def test_the_health_of_known_concepts():
         },
         rel=1e-5,
     )
-
-
-@pytest.mark.parametrize(
-    ("loss", "changes", "taught"),
-    [
-        (model.next_concept_loss, {}, {"predicted", "states"}),
-        (model.next_concept_loss, {"teach_target": False}, {"predicted"}),
-        (model.quantiser_loss, {}, {"quantised"}),
-        (model.quantiser_loss, {"commitment": 0.25}, {"quantised", "states"}),
-    ],
-)
-def test_what_each_loss_teaches(loss, changes, taught):
-    concepts = forward(weights_with(gate=1), TEXT, PLAIN)[1]
-    gradient = jax.jit(jax.grad(loss))(concepts, PLAIN._replace(**changes))
-    assert {name for name, part in gradient._asdict().items() if np.any(np.array(part))} == taught
-
-
-@pytest.mark.parametrize("transform", [True, False])
-def test_the_basis_is_frozen_and_the_transform_learns_when_it_is_on(transform):
-    own = {name: weights_with(0)["concept"][name] for name in ("codes", "basis", "transform")}
-    gradient = jax.jit(jax.grad(lambda own: model.codebook(own, transform).sum()))(own)
-    learns = {name: bool(np.any(np.array(part))) for name, part in gradient.items()}
-    assert learns == {"codes": True, "basis": False, "transform": transform}
 
 
 @pytest.mark.parametrize(

@@ -205,6 +205,7 @@ def test_the_pytorch_twin_takes_the_same_steps(split):
         ({"steps": 60}, "steps must be a multiple of 50"),
         ({"restart_every": 25}, "restart_every must be a positive multiple of 10"),
         ({"restart_every": 0}, "restart_every must be a positive multiple of 10"),
+        ({"dead_after": 0}, "dead_after must be at least 1"),
         ({"context": 30}, "context must be"),
         ({"width": 18}, "width=18"),
     ],
