@@ -4,7 +4,6 @@ import functools
 import itertools
 
 import numpy as np
-from numpy.typing import NDArray
 
 from substrates.attention.buckets import Buckets
 from substrates.attention.memory import Floats
@@ -12,7 +11,7 @@ from substrates.attention.scan import Columns, Looks
 from substrates.counts.mixing import pool
 from substrates.counts.table import CountTable
 from substrates.counts.views import View
-from substrates.text import Symbols, bits_per_character
+from substrates.text import CONTEXT_ONLY, Symbols, bits_per_character
 
 
 def offset_shares(looks: Looks, buckets: Buckets, menu: int) -> Floats:
@@ -41,6 +40,10 @@ def distinct_offsets(looks: Looks) -> float:
 
 def best_fixed(train: Symbols, tail: int, settings: Columns, by_confidence: bool) -> list[int]:
     """Offsets that no change of one column improves, on a tail of the training text."""
+    if not CONTEXT_ONLY < tail < len(train):
+        raise ValueError(
+            f"the tail is {tail}, and must be from {CONTEXT_ONLY + 1} to {len(train) - 1}"
+        )
     taught, scored = train[:-tail], train[-tail:]
     counts = {}
     for offset in range(1, settings.menu + 1):
@@ -67,5 +70,5 @@ def best_fixed(train: Symbols, tail: int, settings: Columns, by_confidence: bool
         best = nearby
 
 
-def _entropy(shares: Floats) -> NDArray[np.float64]:
+def _entropy(shares: Floats) -> Floats:
     return -(shares * np.log2(np.where(shares > 0, shares, 1))).sum(axis=-1)

@@ -16,6 +16,8 @@ def recent_characters(states: States, leak: float) -> Floats:
 
 def recent_words(text: Symbols, states: States, window: int) -> NDArray[np.int32]:
     """Counts of how words that began like this one went on, in the last `window` characters."""
+    if window < 1:
+        raise ValueError(f"the window is {window}, and must be at least 1")
     known = np.minimum(states.phase, LONGEST_SPAN)
     beginnings = View(LONGEST_SPAN).keys(text) & ((1 << SYMBOL_BITS * known) - 1)
     # Sorted by beginning and then by time, the positions that count are one run of rows.
@@ -31,7 +33,7 @@ def recent_words(text: Symbols, states: States, window: int) -> NDArray[np.int32
 
 def blend(prediction: Floats, counts: NDArray[np.number], alpha: float, weight: float) -> Floats:
     """Add the log of a prior, times `weight` and its peakedness (one less normalised entropy)."""
-    prior = counts + float(alpha)
+    prior = np.add(counts, alpha, dtype=np.float64)
     prior /= prior.sum(axis=1, keepdims=True)
     log_prior = np.log(prior)
     peakedness = 1 + np.einsum("ts,ts->t", prior, log_prior) / np.log(ALPHABET)

@@ -24,7 +24,8 @@ class Reading(NamedTuple):
 
     def code(self, positions: int, alpha: float) -> Floats:
         """The columns' add-alpha predictions, side by side, at the first so many positions."""
-        smoothed = np.stack([counts[:positions] for counts in self.counts], axis=1) + alpha
+        stacked = np.stack([counts[:positions] for counts in self.counts], axis=1)
+        smoothed = np.add(stacked, alpha, dtype=np.float64)
         smoothed /= smoothed.sum(axis=2, keepdims=True)
         return smoothed.reshape(len(smoothed), -1)
 

@@ -1,0 +1,75 @@
+"""The guided scan: eight columns, two buckets."""
+
+import time
+
+import numpy as np
+
+from substrates.attention.buckets import HandSet
+from substrates.attention.reader import Reader
+from substrates.attention.scan import Columns, Scan
+from substrates.text import split
+
+from .texts import text_file
+from .twins.attention import guided_scan
+
+COLUMNS = Columns(
+    columns=8,
+    menu=8,
+    span=3,
+    alpha=0.05,
+    exploration=0.1,
+    rate=0.02,
+    reward="probability",
+    inhibition=1.0,
+    rivalry="rotating",
+)
+BUCKETS, LEAK = 2, 0.05
+
+
+def trained(text):
+    scan = Scan(COLUMNS, "bandit", BUCKETS, np.random.default_rng(0))
+    reader = Reader(scan, HandSet(BUCKETS, ["late-in-word"]), LEAK)
+    reader.learn(text)
+    return reader
+
+
+def seconds(function, *arguments):
+    start = time.process_time()
+    function(*arguments)
+    return time.process_time() - start
+
+
+class GuidedScan:
+    params = (200_000, 2_000_000)
+    param_names = ("scale",)
+
+    def setup(self, scale):
+        self.train, self.held_out = split(text_file(scale), scale, 20_000)
+        trained(self.train[:40_000]).read(self.held_out[:100])
+
+    def time_learn(self, scale):
+        trained(self.train)
+
+    def time_learn_and_read(self, scale):
+        trained(self.train).read(self.held_out)
+
+    def peakmem_learn(self, scale):
+        trained(self.train)
+
+
+class AgainstPython:
+    def setup(self):
+        self.train = split(text_file(200_000), 200_000, 0).train
+        trained(self.train)
+
+    def track_speedup(self):
+        """At the source's scale. The twin is handed its random draws, and we make our own."""
+        rng = np.random.default_rng(0)
+        shape = len(self.train), COLUMNS.columns
+        explores = rng.random(shape) < COLUMNS.exploration
+        explored = (explores * rng.integers(1, COLUMNS.menu + 1, shape)).tolist()
+        values = (1e-6 * rng.random((BUCKETS, COLUMNS.columns, COLUMNS.menu))).tolist()
+        twin = seconds(guided_scan, self.train.tolist(), COLUMNS, BUCKETS, LEAK, values, explored)
+        return twin / np.median([seconds(trained, self.train) for _ in range(5)])
+
+    track_speedup.unit = "times"

@@ -1,0 +1,93 @@
+import functools
+import tomllib
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from claimcube import Skip
+from substrates.experiments.attention import ARMS, scan
+
+CLAIMS = tomllib.loads((Path(__file__).parents[2] / "claims" / "attention.toml").read_text())
+EXPERIMENT = CLAIMS["experiment"]["scan"]
+TINY = {"scale": 12_000, "held_out": 1_000, "probe_positions": 500, "search_tail": 500}
+TINY |= {"learned_patience": 500, "fixed_offsets": [1, 2, 3, 4]}
+
+
+@pytest.fixture(scope="module")
+def cell(corpus):
+    def run(policy, buckets=2, seed=0, **changes):
+        settings = EXPERIMENT["params"] | TINY | changes
+        measured = scan(corpus=corpus, policy=policy, buckets=buckets, seed=seed, **settings)
+        return {name: np.asarray(value).tolist() for name, value in measured.items()}
+
+    run.usual = functools.cache(run)
+    return run
+
+
+def test_every_policy_of_the_claims_runs_and_differs_from_the_rest(cell):
+    named = {policy for e in CLAIMS["experiment"].values() for policy in e["grid"]["policy"]}
+    assert named == set(ARMS)
+    results = [cell.usual(policy) for policy in ARMS]
+    assert all(np.isfinite(value).all() for result in results for value in result.values())
+    assert len({(result["bpc"], result["dimensionality"]) for result in results}) == len(ARMS)
+
+
+def test_one_bucket_equals_context_free(cell):
+    assert cell("guided", 1) == cell("random-buckets", 1) == cell.usual("context-free")
+
+
+@pytest.mark.parametrize("policy", ["fixed", "random", "context-free", "learned-buckets"])
+def test_policies_that_ignore_buckets(cell, policy):
+    assert cell(policy, buckets=8) == cell.usual(policy)
+
+
+@pytest.mark.parametrize("policy", ["guided-prior", "word-prior"])
+def test_a_prior_of_weight_zero_equals_no_prior(cell, policy):
+    assert cell(policy, prior_weight=0)["bpc"] == pytest.approx(cell.usual("guided")["bpc"], 1e-12)
+
+
+def test_the_appended_bucket_changes_the_code_and_not_the_prediction(cell):
+    assert cell.usual("fixed-with-bucket")["bpc"] == cell.usual("fixed")["bpc"]
+    assert cell.usual("fixed-with-bucket")["buckets_visited"] == 2
+
+
+def test_the_null_is_near_chance(cell):
+    result = cell.usual("fixed")
+    assert result["shuffled_transfer"] == pytest.approx(1 / 3, abs=0.07)
+    assert result["transfer"] > result["shuffled_transfer"] + 0.05
+
+
+@pytest.mark.parametrize(
+    ("policy", "name", "value"),
+    [
+        *(("guided", name, values[0]) for name, values in EXPERIMENT["alternatives"].items()),
+        ("guided", "seed", 1),
+        ("guided", "menu", 5),
+        ("guided", "alpha", 0.5),
+        ("guided", "probe_reading", "next-vowel"),
+        ("guided", "probe_conditions", "previous"),
+        ("guided", "probe_decoder", "centroid"),
+        ("guided", "probe_penalty", 1.0),
+        ("guided-prior", "leak", 0.2),
+        ("word-prior", "word_window", 50),
+        ("learned-buckets", "learned_most", 2),
+        ("learned-buckets", "learned_tolerance", 0.9),
+        ("learned-buckets", "learned_patience", 2_000),
+    ],
+)
+def test_no_setting_is_ignored(cell, policy, name, value):
+    assert cell(policy, **{name: value}) != cell.usual(policy)
+
+
+def test_a_short_text_skips_and_a_wrong_policy_is_named(cell):
+    with pytest.raises(Skip, match="needs 701,000 characters"):
+        cell("guided", scale=1_000_000)
+    with pytest.raises(ValueError, match="policy is 'guide', and must be one of: fixed"):
+        cell("guide")
+
+
+def test_fixed_offsets_on_text8(text8):
+    settings = EXPERIMENT["params"] | {"span": 4}
+    result = scan(corpus=text8, policy="fixed", buckets=2, seed=0, **settings)
+    assert result["bpc"] == pytest.approx(3.098, abs=0.001)

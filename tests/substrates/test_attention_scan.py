@@ -1,0 +1,186 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from benchmarks.attention import COLUMNS
+from benchmarks.texts import generated
+from benchmarks.twins.attention import guided_scan
+from substrates.attention import reader as reader_module
+from substrates.attention.buckets import AtRandom, HandSet, Learned
+from substrates.attention.offsets import best_fixed, offset_shares
+from substrates.attention.reader import Reader
+from substrates.attention.scan import FREE, REWARDS, RIVALRIES, Scan
+from substrates.counts.mixing import pool
+from substrates.counts.table import CountTable
+from substrates.counts.views import View
+from substrates.text import ALPHABET, bits_per_character, encode
+
+QUESTIONS = ["late-in-word", "vowel-rich", "word-edge"]
+TEXT = encode(generated(4_000, words=100))
+PARTITIONS = {
+    "hand-set": lambda: HandSet(8, QUESTIONS),
+    "random": lambda: AtRandom(4, np.random.default_rng(1)),
+    "learned": lambda: Learned(4, 0.33, 20),
+}
+
+
+def new_reader(partition, policy="bandit", seed=0, **changes):
+    scan = Scan(replace(COLUMNS, **changes), policy, partition.most, np.random.default_rng(seed))
+    return Reader(scan, partition, 0.05)
+
+
+def trained(text, *args, **changes):
+    reader = new_reader(*args, **changes)
+    reader.learn(text)
+    return reader
+
+
+def bits(reading, text):
+    pooled = pool(reading.counts, alpha=COLUMNS.alpha, by_confidence=False)
+    return bits_per_character(lambda _: pooled.distribution, text)
+
+
+@pytest.mark.parametrize("rivalry", RIVALRIES)
+@pytest.mark.parametrize("reward", REWARDS)
+@pytest.mark.parametrize(("columns", "menu", "span", "buckets"), [(8, 8, 3, 8), (3, 5, 2, 2)])
+def test_the_scan_equals_its_twin(rivalry, reward, columns, menu, span, buckets, monkeypatch):
+    monkeypatch.setattr(reader_module, "CHUNK", 701)
+    changes = {"columns": columns, "menu": menu, "span": span, "rivalry": rivalry, "reward": reward}
+    changes |= {"inhibition": 0.15, "rate": 0.07, "alpha": 0.2}
+    ours = trained(TEXT, HandSet(buckets, QUESTIONS), **changes)
+
+    fresh = new_reader(HandSet(buckets, QUESTIONS), **changes).scan
+    values, explored = fresh.values.tolist(), (fresh._imposed(len(TEXT), True) + 1).tolist()
+    _, counts = guided_scan(TEXT.tolist(), fresh.settings, buckets, 0.05, values, explored)
+
+    np.testing.assert_allclose(ours.scan.values, values, rtol=1e-9)
+    reading = ours.read(TEXT)
+    for t in range(20, len(TEXT), 13):
+        for column, offset in enumerate(reading.looks[t].astype(int) + 1):
+            key = offset, TEXT[t - offset - span + 1 : t - offset + 1].tobytes()
+            assert reading.counts[column][t].tolist() == counts[column].get(key, [0] * ALPHABET)
+
+
+def test_fixed_offsets_are_plain_count_columns():
+    offsets = [1, 1, 2, 3, 5, 8, 4, 7]
+    reading = trained(TEXT[:3000], HandSet(2, QUESTIONS), offsets).read(TEXT[3000:])
+    for offset, counts in zip(offsets, reading.counts, strict=True):
+        view, table = View(COLUMNS.span, offset), CountTable()
+        table.add(view.keys(TEXT[:3000]), TEXT[:3000])
+        assert np.array_equal(counts, table.counts(view.keys(TEXT[3000:])))
+
+
+@given(
+    st.integers(0, 599),
+    st.integers(1, 26),
+    st.sampled_from(RIVALRIES),
+    st.sampled_from(sorted(PARTITIONS)),
+)
+def test_no_choice_depends_on_the_character_being_predicted(at, shift, rivalry, partition):
+    text, other = TEXT[:600], TEXT[:600].copy()
+    other[at:] = (other[at:] + shift) % ALPHABET
+
+    def choices(text):
+        learner = new_reader(PARTITIONS[partition](), rivalry=rivalry, inhibition=0.02)
+        states = reader_module.WorkingMemory(0.05).read(text)
+        buckets = learner.partition.assign(states, learn=True)
+        frozen = trained(TEXT[600:1500], PARTITIONS[partition](), rivalry=rivalry).read(text)
+        learning = buckets, learner.scan.learn(text, 0, buckets)
+        return *learning, frozen.buckets, frozen.looks, frozen.code(600, 0.05)
+
+    for one, two in zip(choices(text), choices(other), strict=True):
+        assert np.array_equal(one[: at + 1], two[: at + 1])
+
+
+@pytest.mark.parametrize("rivalry", RIVALRIES)
+def test_reading_learns_nothing_and_does_not_explore(rivalry):
+    reader = trained(TEXT[:2000], PARTITIONS["learned"](), rivalry=rivalry)
+
+    def state():
+        scan, clusters = reader.scan, reader.partition._clusters
+        arrays = scan.values, scan.habits, scan._totals, *scan.table.items(), *clusters
+        return [array.tobytes() for array in arrays]
+
+    before, first = state(), reader.read(TEXT[2000:])
+    assert state() == before
+    assert np.array_equal(reader.read(TEXT[2000:]).looks, first.looks)
+
+
+@pytest.mark.parametrize(("policy", "share"), [("bandit", 0.25), ("random", 1)])
+def test_exploration_is_uniform_and_as_frequent_as_asked(policy, share):
+    scan = new_reader(HandSet(1, []), policy, exploration=0.25, menu=5).scan
+    looks = scan._imposed(20_000, learn=True)
+    found = np.bincount(looks.ravel() - FREE) / looks.size
+    assert found == pytest.approx([1 - share, *[share / 5] * 5], abs=0.005)
+
+
+@pytest.mark.parametrize("rivalry", RIVALRIES)
+def test_inhibition_keeps_columns_apart(rivalry):
+    def most_shared(inhibition):
+        reader = trained(TEXT, HandSet(2, QUESTIONS), rivalry=rivalry, inhibition=inhibition)
+        return max(np.bincount(step).max() for step in reader.read(TEXT[:100]).looks)
+
+    assert most_shared(1) == 1 < most_shared(0)
+
+
+def two_rule_text(length, rng):
+    """Early in a word a letter is a cipher of the one 2 back; from the fourth on, of the one 5."""
+    ciphers = 1 + np.array([rng.permutation(27) % 26 for _ in range(2)])
+    text, phase = [1, 2, 3, 4, 0], 0
+    for luck, letter in zip(rng.random(length), rng.integers(1, 27, length), strict=True):
+        ruled = ciphers[0, text[-2]] if phase < 3 else ciphers[1, text[-5]]
+        text.append(0 if luck < 0.2 else letter if luck < 0.3 else ruled)
+        phase = phase + 1 if text[-1] else 0
+    return np.array(text, np.uint8)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_guided_finds_both_informative_offsets_and_context_free_cannot(seed):
+    text = two_rule_text(33_000, np.random.default_rng(seed))
+    train, held_out = text[:30_000], text[30_000:]
+    guided, free, noise = (
+        trained(train, partition, seed=seed, columns=1, span=1).read(held_out)
+        for partition in (HandSet(2, QUESTIONS), HandSet(1, []), PARTITIONS["random"]())
+    )
+    shares = offset_shares(guided.looks, guided.buckets, 8)
+    assert shares[0, 0, 2 - 1] == shares[1, 0, 5 - 1] == 1
+    assert len(np.unique(free.looks)) == 1
+    assert bits(guided, held_out) < min(bits(free, held_out), bits(noise, held_out)) - 1
+
+
+def test_the_search_for_fixed_offsets_finds_a_mixture():
+    text = two_rule_text(20_000, np.random.default_rng(0))
+    assert best_fixed(text, 3_000, replace(COLUMNS, columns=2, span=1), False) == [2, 5]
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"columns": 0},
+        {"menu": 33},
+        {"span": 5},
+        {"alpha": 0},
+        {"exploration": 1.5},
+        {"rate": float("nan")},
+        {"reward": "bits"},
+        {"inhibition": -1},
+        {"rivalry": "none"},
+    ],
+)
+def test_a_bad_setting_is_named(change):
+    with pytest.raises(ValueError, match=f"^{next(iter(change))} is .*must be"):
+        replace(COLUMNS, **change)
+
+
+@pytest.mark.parametrize("policy", [[1] * 7, [0] * 8, [9] * 8, "greedy"])
+def test_offsets_off_the_menu_are_refused(policy):
+    with pytest.raises(ValueError, match="8 numbers from 1 to 8"):
+        new_reader(HandSet(1, []), policy)
+
+
+def test_a_bucket_without_a_bandit_is_refused():
+    with pytest.raises(ValueError, match="from 0 to 1"):
+        new_reader(HandSet(2, QUESTIONS)).scan.learn(TEXT, 0, np.array([0, 2]))
