@@ -37,6 +37,10 @@ class Code:
     libraries: Mapping[str, str]
     search: list[str]
 
+    def home(self, function: str) -> str | None:
+        module = self.modules.get(function.partition(":")[0])
+        return module.path if module else None
+
     @cached_property
     def manifest(self) -> dict[str, str]:
         """It names no path, so a checkout can move."""
@@ -77,12 +81,12 @@ class _KeyedLoader(SourceFileLoader):
 
 class Importer:
     def __init__(self, code: Code) -> None:
-        self._code = code
+        self.code = code
         self._modules_seen = set(sys.modules)
         self._strays: dict[str, str] = {}
 
     def find_spec(self, name: str, path: Sequence[str] | None, _: Any = None) -> ModuleSpec | None:
-        module = self._code.modules.get(name)
+        module = self.code.modules.get(name)
         if module is None:
             return self._stray_spec(name, path)
         if module.path is None:
@@ -114,7 +118,7 @@ class Importer:
     def strays(self) -> dict[str, str]:
         """Digests of the first-party files that were loaded although the key does not hold them."""
         if len(sys.modules) != len(self._modules_seen):
-            for name in sys.modules.keys() - self._modules_seen - self._code.modules.keys():
+            for name in sys.modules.keys() - self._modules_seen - self.code.modules.keys():
                 path = getattr(sys.modules[name], "__dict__", {}).get("__file__")
                 if isinstance(path, str) and _is_own(name, path) and Path(path).is_file():
                     self._strays.setdefault(path, file_digest(path))

@@ -5,11 +5,12 @@ import json
 import pickle
 from collections.abc import Sequence
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from claimcube.cells.importer import Code
+from claimcube.cells.importer import Code, file_digest
 from claimcube.cells.inputs import Found
 from claimcube.cells.outcome import Measurements, Outcome
 from claimcube.labels import Label, checked_shape
@@ -31,6 +32,7 @@ class Job:
         self.manifest = code.manifest | {f"input {found.name}": found.digest for found in inputs}
         self.state = hashlib.sha256(repr(sorted(self.manifest.items())).encode()).digest()[:16]
         self.outcomes: dict[int, Outcome] = {}
+        self._digests: dict[str, str | None] = {}
 
     @cached_property
     def fixed(self) -> bytes:
@@ -61,6 +63,14 @@ class Job:
             [self.function] * len(cells), *(columns[k] for k in sorted(columns)), strict=True
         )
         return [hashlib.sha256("".join(call).encode()).digest()[:16] for call in parts]
+
+    def stale_files(self, outcome: Outcome) -> list[str]:
+        """Those files outside the key that a stored cell loaded, and that may be different now."""
+        if outcome.home != self.code.home(self.function):
+            return list(outcome.strays)
+        for path in outcome.strays.keys() - self._digests.keys():
+            self._digests[path] = file_digest(path) if Path(path).is_file() else None
+        return [path for path, digest in outcome.strays.items() if self._digests[path] != digest]
 
     def measured(self, cells: Sequence[int] | None = None) -> dict[int, Measurements]:
         return {

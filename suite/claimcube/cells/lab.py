@@ -77,7 +77,8 @@ class Lab:
         """Fill in what the cache has, and give back the rest."""
         cells = [cell for cell in cells if cell not in job.outcomes]
         calls = job.calls(cells)
-        found = self.store.get(job.state, calls)
+        stored = self.store.get(job.state, calls)
+        found = {k: o for k, o in stored.items() if not (o.strays and job.stale_files(o))}
         self.cached.update((job.state, call) for call in found)
         missing = []
         for cell, call in zip(cells, calls, strict=True):

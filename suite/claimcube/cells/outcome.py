@@ -29,6 +29,7 @@ class Outcome(Struct, array_like=True, gc=False):
     seconds: float = 0.0
     # Digests of first-party files that the cell loaded but no import statement leads to.
     strays: dict[str, str] = {}
+    home: str | None = None  # with strays: where its module was, since their paths are absolute
 
 
 def measurements_of(returned: object) -> Measurements:

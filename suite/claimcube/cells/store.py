@@ -11,7 +11,6 @@ from pathlib import Path
 
 import msgspec
 
-from claimcube.cells.importer import file_digest
 from claimcube.cells.outcome import Outcome
 from claimcube.errors import UsageError
 
@@ -42,7 +41,6 @@ class Store:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self._lock = threading.Lock()
-        self._files: dict[str, str | None] = {}
         with self._guarded():
             folder.mkdir(parents=True, exist_ok=True)
             self._db = sqlite3.connect(
@@ -75,9 +73,7 @@ class Store:
                 "cannot be made again: delete it, make room, or name another with --cache DIR"
             ) from None
 
-    def get(
-        self, state: bytes, calls: Sequence[bytes], even_stale: bool = False
-    ) -> dict[bytes, Outcome]:
+    def get(self, state: bytes, calls: Sequence[bytes]) -> dict[bytes, Outcome]:
         found, ordered = {}, sorted(calls)
         with self._guarded():
             for start in range(0, len(ordered), _KEYS_A_QUERY):
@@ -88,15 +84,8 @@ class Store:
                     # SQLite notices damage to its structure, but not to a stored number.
                     if not isinstance(blob, bytes) or zlib.crc32(state + call + blob) != checksum:
                         raise sqlite3.DatabaseError("a stored cell is damaged")
-                    outcome = _decode(blob)
-                    if even_stale or not outcome.strays or not self.changed_strays(outcome.strays):
-                        found[call] = outcome
+                    found[call] = _decode(blob)
         return found
-
-    def changed_strays(self, strays: Mapping[str, str]) -> list[str]:
-        for path in strays.keys() - self._files.keys():
-            self._files[path] = file_digest(path) if Path(path).is_file() else None
-        return [path for path, digest in strays.items() if self._files[path] != digest]
 
     def put(self, state: bytes, outcomes: Mapping[bytes, Outcome]) -> None:
         blobs = ((call, msgspec.msgpack.encode(outcome)) for call, outcome in outcomes.items())

@@ -37,7 +37,9 @@ def _run_cell(importer: Importer, reference: str, keywords: dict[str, Any]) -> O
         function = importer.function(reference)
         start = time.perf_counter()
         measurements = measurements_of(function(**keywords))
-        return Outcome(measurements, None, None, time.perf_counter() - start, importer.strays())
+        seconds, strays = time.perf_counter() - start, importer.strays()
+        home = importer.code.home(reference) if strays else None
+        return Outcome(measurements, seconds=seconds, strays=strays, home=home)
     except Skip as skip:
         return Outcome(skipped=str(skip) or "the cell raised Skip")
     except UsageError as mistake:

@@ -65,14 +65,14 @@ def _reasons(job: Job, missing: Sequence[Task], store: Store) -> dict[int, str]:
     reasons = dict.fromkeys((t.cell for t in missing), "it has not run with these arguments")
     left = {task.call: task.cell for task in missing}
     for state, manifest in store.states(job.function):
-        for call, outcome in store.get(state, list(left), even_stale=True).items():
+        for call, outcome in store.get(state, list(left)).items():
             names = sorted(manifest.keys() | job.manifest.keys())
             changes = [
                 _change(job, name, manifest.get(name))
                 for name in names
                 if manifest.get(name) != job.manifest.get(name)
             ]
-            changes += [f"{shown(Path(p))} changed" for p in store.changed_strays(outcome.strays)]
+            changes += [f"{shown(Path(p))} changed" for p in job.stale_files(outcome)]
             reasons[left.pop(call)] = ", ".join(changes)
     return reasons
 

@@ -47,7 +47,7 @@ def _variable(grid: Axes, values: Mapping[int, float | Block]) -> Labelled:
     array = Labelled(axes, np.full(checked_shape(axes), np.nan))
     by_cell = array.values.reshape(size(grid), *checked_shape(inner))
     if not blocks:
-        by_cell[list(values)] = list(values.values())
+        by_cell[list(values)] = np.array(list(values.values()))
     for position, block in blocks.items():
         own = Labelled(block.axes, np.frombuffer(block.data).reshape(checked_shape(block.axes)))
         where = [[array.index(dim)[label] for label in block.axes[dim]] for dim in inner]

@@ -22,7 +22,8 @@ def compare(before: Judgement, now: Judgement) -> Difference:
         )
     if not len(pairs) == len(before.points) == len(now.points):
         return Difference("it covers other points than were recorded")
-    moves, flips = [], []
+    moves: list[Move] = []
+    flips: list[Move] = []
     for pair in pairs:
         words = {pair.before.verdict, pair.now.verdict}
         # Under `every`, one replicate near the bound can do this by chance; an interval cannot.

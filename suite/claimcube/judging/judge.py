@@ -152,6 +152,6 @@ def _digest(test: Test, replicates: list[Label], centres: Sequence[float | None]
     bound, limits = test.bound, test.bound.limits
     edges = limits.lower, limits.upper, limits.open_below, limits.open_above
     near = bound.about, bound.within, bound.relative
-    rounded = centres and [f"{centre:.9g}" for centre in centres]
+    rounded = [f"{centre:.9g}" for centre in centres] if centres else None
     parts = spelled(test.value), edges, near, rounded, test.every, test.replicate, replicates
     return hashlib.sha256(ascii(parts).encode()).hexdigest()[:16]

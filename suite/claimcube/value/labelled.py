@@ -113,23 +113,24 @@ class Labelled:
     def _span(self, dim: str, span: Span, by_position: bool) -> list[int]:
         labels: tuple[Any, ...] = self.axes[dim]
         ends: list[Any] = [span.start, span.stop]
-        whole = [*ends, span.step] if by_position else [span.step]
-        if span.step == 0 or any(type(n) is not int for n in whole if n is not None):
+        step: Any = span.step
+        whole = [*ends, step] if by_position else [step]
+        if step == 0 or any(type(n) is not int for n in whole if n is not None):
             raise UsageError(
                 f"the slice along {dim!r} needs whole numbers, and a step other than 0"
             )
         everywhere = range(len(labels))
         if by_position:
-            return list(everywhere[slice(*ends, span.step)])
-        if isinstance(span.step, int) and span.step < 0:
+            return list(everywhere[ends[0] : ends[1] : step])
+        if step and step < 0:
             raise UsageError(f"the slice along {dim!r} cannot run backwards")
         if is_numeric(labels) and is_numeric([end for end in ends if end is not None]):
             low = -np.inf if span.start is None else span.start
             high = np.inf if span.stop is None else span.stop
-            return [i for i in everywhere if low <= labels[i] <= high][:: span.step]  # type: ignore[misc]
+            return [i for i in everywhere if low <= labels[i] <= high][::step]
         first = 0 if span.start is None else self._from_label(dim, span.start)
         last = len(labels) if span.stop is None else self._from_label(dim, span.stop)
-        return list(everywhere[slice(first, last + 1, span.step)])
+        return list(everywhere[first : last + 1 : step])
 
 
 def joined(arrays: Sequence[Labelled]) -> list[Labelled]:

@@ -1,6 +1,7 @@
 """Parse a value into a tree. Python's parser reads it; only the forms below get through."""
 
 import ast
+import warnings
 from collections.abc import Iterator
 from dataclasses import astuple, dataclass
 
@@ -71,8 +72,8 @@ def parse(text: str) -> Node:
     if not text.strip():
         raise UsageError("is empty")
     try:
-        # The brackets let a value run over several lines.
-        tree = ast.parse(f"({text}\n)", mode="eval")
+        with warnings.catch_warnings(action="ignore"):  # on Python's style, which this is not
+            tree = ast.parse(f"({text}\n)", mode="eval")  # bracketed, so it may span lines
     except SyntaxError as problem:
         raise UsageError(f"cannot be read: {problem.msg}") from None
     except (ValueError, RecursionError, MemoryError):

@@ -1,0 +1,12 @@
+import pytest
+from projects import CLAIM, EXPERIMENT, TRIAL, Project
+
+
+@pytest.fixture
+def project(tmp_path, monkeypatch):
+    """A working project with one claim, as the working folder. Its path is an awkward one."""
+    made = Project(tmp_path / "my étude")
+    made.write("trial.py", TRIAL)
+    made.claims(EXPERIMENT, CLAIM)
+    monkeypatch.chdir(made.root)
+    return made

@@ -1,0 +1,184 @@
+"""The cache must never lie, and must not rerun what has not changed."""
+
+import os
+import shutil
+import sqlite3
+from pathlib import Path
+
+import pytest
+from projects import CLAIM, EXPERIMENT
+
+import claimcube
+
+ONE_CELL = '[experiment.e]\nrun = "trial:measure"\n'
+READS_X = "[claim.c]\nvalue = 'x'\nabove = 0"
+
+
+def edit_unseen(path, old, new):
+    """An edit that keeps the file's size and time."""
+    before = path.stat()
+    path.write_text(path.read_text().replace(old, new))
+    os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert path.stat().st_size == before.st_size
+
+
+def x():
+    return claimcube.check()[0].estimate
+
+
+@pytest.mark.parametrize(
+    "reach",
+    [
+        "from helpers.near import value",
+        "def value():\n    import helpers.near\n    return helpers.near.value()",
+        "from helpers import near\nvalue = near.value",
+        "import importlib\nvalue = importlib.import_module('helpers.' + 'near').value",
+        "import sys\nsys.path.insert(0, 'helpers')\nfrom far import value",
+    ],
+)
+@pytest.mark.parametrize("is_package", [True, False])
+def test_an_edit_to_any_helper_reruns_even_if_size_and_time_stay(project, reach, is_package):
+    project.claims(ONE_CELL, READS_X)
+    project.write("trial.py", f"{reach}\ndef measure(): return {{'x': value()}}")
+    project.write("helpers/__init__.py" if is_package else "helpers/other.py", "")
+    project.write("helpers/near.py", "from .far import value")
+    far = project.write("helpers/far.py", "def value(): return 1")
+    __import__("py_compile").compile(far)
+    assert x() == 1
+    assert project.check().cells_run == 0
+    edit_unseen(far, "1", "2")
+    assert "helpers/far.py changed" in project("explain", "t/c").text
+    assert x() == 2
+
+
+def test_a_copy_of_the_project_does_not_borrow_a_helper_that_the_key_lacks(project, monkeypatch):
+    project.claims(ONE_CELL, READS_X)
+    project.write("trial.py", "def measure(): return {'x': __import__('far').X}")
+    project.write("far.py", "X = 1")
+    assert x() == 1
+    monkeypatch.chdir(shutil.copytree(project.root, project.root.parent / "copy"))
+    Path("far.py").write_text("X = 2")
+    assert x() == 2
+
+
+def test_numba_compiles_afresh_when_a_callee_in_another_file_changes(project):
+    project.claims(ONE_CELL, READS_X)
+    far = project.write("far.py", "import numba\n@numba.njit(cache=True)\ndef inner(): return 1")
+    project.write(
+        "trial.py",
+        """
+        import numba
+        from far import inner
+        @numba.njit(cache=True)
+        def outer(): return inner()
+        def measure(): return {"x": outer()}
+        """,
+    )
+    assert x() == 1
+    edit_unseen(far, "return 1", "return 2")
+    assert x() == 2
+
+
+@pytest.mark.parametrize("path", ["data/n.txt", "data"])
+def test_an_input_that_keeps_its_size_and_time_reruns(project, path):
+    data = project.write("data/n.txt", "1")
+    project.claims(f"[input.data]\npath = '../{path}'", ONE_CELL, "inputs = ['data']", READS_X)
+    project.write("trial.py", "def measure(data): return {'x': int(open('data/n.txt').read())}")
+    assert x() == 1
+    edit_unseen(data, "1", "2")
+    assert "input data changed" in project("explain", "t/c").text
+    assert x() == 2
+
+
+def test_an_input_that_changes_during_the_run_is_not_cached(project):
+    project.write("claims/n.txt", "1")
+    project.claims("[input.data]\npath = 'n.txt'", ONE_CELL, "inputs = ['data']", READS_X)
+    project.write("trial.py", "def measure(data): return {'x': data.write_text('22')}")
+    assert "changed while cells were reading it" in project("check").text
+
+
+def test_a_library_upgrade_reruns(project, monkeypatch):
+    info = project.write("env/site-packages/lib-1.dist-info/METADATA", "Name: lib\nVersion: 1")
+    project.write("env/site-packages/lib.py", "")
+    monkeypatch.syspath_prepend(project.root / "env/site-packages")
+    project.edit("trial.py", "def measure", "import lib\ndef measure")
+    assert [project.check().cells_run, project.check().cells_run] == [10, 0]
+    info.write_text("Name: lib\nVersion: 2")
+    assert "10 would run: lib went from 1 to 2" in project("explain", "t/better").text
+    assert project.check().cells_run == 10
+
+
+def test_comments_bounds_other_code_and_a_move_rerun_nothing(project, monkeypatch):
+    project("check")
+    project.edit(
+        "trial.py",
+        "def measure(arm, seed, gain=1.0):",
+        '# why\n\ndef measure(\n arm, seed, gain=1.0):\n    "Doc."',
+    )
+    project.edit("claims/t.toml", "above = 0", "above = 0.5")
+    project.write("unrelated.py", "x = 1")
+    monkeypatch.chdir(shutil.move(project.root, project.root.parent / "moved"))
+    assert project.check().json["cells"] == {"run": 0, "cached": 10}
+
+
+def test_only_the_cells_that_a_claim_reads_run(project):
+    project.claims(EXPERIMENT.replace('"new"]', '"new", "unread"]'), CLAIM)
+    assert project.check().cells_run == 10
+    project.edit("claims/t.toml", "3, 4]", "3, 4, 5]")
+    assert "2 would run: it has not run with these arguments" in project("explain", "t/better").text
+    assert project.check().json["cells"] == {"run": 2, "cached": 10}
+
+
+def test_about_published_runs_only_the_points_that_are_published(project):
+    near = "[claim.c]\nvalue = 'score'\nabout = 'published'\nwithin = 99"
+    project.claims(EXPERIMENT, "published = [{arm = 'new', score = 20}]", near)
+    assert project.check().cells_run == 5
+
+
+def test_arguments_of_different_types_are_different_cells(project):
+    project.write("trial.py", "def measure(n): return {'x': len(repr(n))}")
+    project.claims(ONE_CELL, "params.n = 1", READS_X)
+    lengths = [claimcube.check(settings={"n": n})[0].estimate for n in (1, 1.0, True, "111")]
+    assert lengths == [1, 3, 4, 5]
+
+
+def test_a_cell_cannot_change_another_cells_params(project):
+    project.write("trial.py", "def measure(i, seen): seen.append(i); return {'x': len(seen)}")
+    project.claims(ONE_CELL, f"params.seen = []\ngrid.i = {list(range(50))}", READS_X, "below = 2")
+    assert project.check().claim["verdict"] == "holds"
+
+
+def cache_file():
+    return next(Path(os.environ["CLAIMCUBE_CACHE"]).glob("*.sqlite"))
+
+
+def test_a_corrupt_cache_is_named_with_the_way_out(project):
+    project("check")
+    cache_file().write_bytes(b"not a database" * 100)
+    ran = project("check")
+    assert ran.code == 2 and str(cache_file().parent) in ran.text and "delete it" in ran.text
+
+
+def test_a_damaged_number_is_never_a_verdict(project):
+    project("check")
+    with sqlite3.connect(cache_file()) as db:
+        db.execute("UPDATE cells SET outcome = (SELECT outcome FROM cells LIMIT 1)")
+    db.close()
+    ran = project("check")
+    assert ran.code == 2 and "damaged" in ran.text
+
+
+def test_a_cache_that_cannot_be_written_is_named(project):
+    ran = project("check", "--cache", "trial.py/cache")
+    assert ran.code == 2 and "--cache DIR" in ran.text
+
+
+def test_a_full_cache_is_named(project):
+    import resource
+
+    project.edit("claims/t.toml", "[0, 1, 2, 3, 4]", str(list(range(2000))))
+    ran = project.process(
+        "check", preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (60_000,) * 2)
+    )
+    assert ran.code == 2 and "make room" in ran.text and "Traceback" not in ran.text
+    assert project("check").code == 0
