@@ -6,7 +6,8 @@ ifneq ($(wildcard ../shared/data/text8-prefix.txt),)
 export CLAIMCUBE_TEXT8 ?= $(TEXT8)
 endif
 
-.PHONY: install lock replicate check test lint bench
+.PHONY: install lock replicate check robustness test lint docs
+.PHONY: bench bench-once bench-check bench-history faults false-alarms kills installs
 
 install: $(READY)
 
@@ -27,6 +28,9 @@ replicate: $(READY)
 check: $(READY)
 	$(BIN)/claimcube check $(ARGS)
 
+robustness: $(READY)
+	$(BIN)/claimcube robustness --headlines $(ARGS)
+
 test: $(READY)
 	$(BIN)/pytest --numprocesses=auto --maxprocesses=4 --dist=loadfile $(ARGS)
 
@@ -35,3 +39,48 @@ lint: $(READY)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# The pages and the figure that are made from the records.
+docs: $(READY)
+	$(BIN)/python tools/findings.py
+	$(BIN)/python tools/headline_figure.py
+
+ASV := $(BIN)/asv
+RANGE ?= HEAD~5..HEAD
+HISTORY := --bench '\.(time|peakmem)_' --bench Headlines
+
+.asv/machine: $(READY)
+	$(ASV) machine --yes > /dev/null
+	mkdir -p .asv && touch $@
+
+bench: .asv/machine
+	$(ASV) run --python=same --show-stderr $(ARGS)
+
+bench-once: .asv/machine
+	$(ASV) run --python=same --show-stderr --quick $(ARGS)
+
+# make exits with 2 for any failure, except in question mode, where a + line's 1 is passed on.
+ifeq ($(MAKECMDGOALS),bench-check)
+MAKEFLAGS += --question
+endif
+bench-check:
+	+@MAKEFLAGS= $(MAKE) --silent .asv/machine
+	+@$(BIN)/python tools/bench_check.py $(or $(BASE),$(error name a commit: BASE=main)) $(ARGS)
+
+# asv exits with 2 where a benchmark is newer than a commit, and the others are still worth a plot.
+bench-history: .asv/machine
+	$(ASV) run --show-stderr --skip-existing-successful $(HISTORY) $(ARGS) '$(RANGE)' || test $$? = 2
+	$(ASV) publish
+	@echo "The site is in .asv/html: see it with $(ASV) preview"
+
+faults: $(READY)
+	$(BIN)/python tools/planted_faults.py $(ARGS)
+
+false-alarms: $(READY)
+	$(BIN)/python tools/false_alarms.py $(ARGS)
+
+kills: $(READY)
+	$(BIN)/python tools/kill_runs.py
+
+installs: $(READY)
+	$(BIN)/python tools/installs.py

@@ -1,4 +1,3 @@
-import hashlib
 import os
 from pathlib import Path
 
@@ -6,8 +5,6 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from benchmarks.texts import generated
-
-ROOT = Path(__file__).parent.parent
 
 settings.register_profile(
     "seeded",
@@ -18,10 +15,6 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.too_slow],
 )
 settings.load_profile("seeded")
-
-# Compiled kernels are reused between test runs only while no model's source has changed.
-_models = b"".join(path.read_bytes() for path in sorted(ROOT.glob("substrates/**/*.py")))
-os.environ["NUMBA_CACHE_DIR"] = str(ROOT / ".numba_cache" / hashlib.sha256(_models).hexdigest())
 
 
 @pytest.fixture(autouse=True)

@@ -1,0 +1,17 @@
+"""asv benchmarks, and the slow twins and texts that the tests share with them."""
+
+import hashlib
+import os
+from importlib.util import find_spec
+from pathlib import Path
+
+
+def _keep_compiled_kernels() -> None:
+    """Between processes, but only while no model's source has changed: numba misses some edits."""
+    if (spec := find_spec("substrates")) and spec.origin:
+        files = sorted(Path(spec.origin).parent.rglob("*.py"))
+        state = hashlib.sha256(b"".join(path.read_bytes() for path in files)).hexdigest()[:20]
+        os.environ["NUMBA_CACHE_DIR"] = str(Path(__file__).parents[2] / ".numba_cache" / state)
+
+
+_keep_compiled_kernels()

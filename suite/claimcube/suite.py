@@ -36,8 +36,12 @@ def locate(given: Path | str | None, or_bundled: bool) -> tuple[Path, bool]:
             "there is no claims/ folder here or above: name one with --claims, "
             "or start one with `claimcube init`"
         )
+    return bundled_claims(), True
+
+
+def bundled_claims() -> Path:
     # An editable install has no copy inside the package.
-    return next(filter(Path.is_dir, (_PACKAGE / "claims", _PACKAGE.parents[1] / "claims"))), True
+    return next(filter(Path.is_dir, (_PACKAGE / "claims", _PACKAGE.parents[1] / "claims")))
 
 
 def matches(claim_id: str, pattern: str) -> bool:
