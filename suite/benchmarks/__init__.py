@@ -1,4 +1,7 @@
-"""asv benchmarks, and the slow twins and texts that the tests share with them."""
+"""asv benchmarks, and the slow twins and texts that the tests share with them.
+
+`twins/` has no __init__.py: asv imports every package that it finds, and one twin needs PyTorch.
+"""
 
 import hashlib
 import os
