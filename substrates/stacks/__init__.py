@@ -1,0 +1,1 @@
+"""The online stack: one pass, one character at a time, with a choice of update rule."""

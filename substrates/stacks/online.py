@@ -1,0 +1,290 @@
+"""The compiled pass over a text: predict a character, see it, and update every layer.
+
+Layers 0 to depth - 1 are the hidden levels, and layer `depth` is the softmax readout. A weight
+matrix has a row for each input, so every sum here is a combination of rows.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from substrates.jit import kernel
+from substrates.stacks.arithmetic import (
+    ROWS_AT_ONCE,
+    Floats,
+    Indices,
+    add_outer,
+    combine_rows,
+    exp,
+    length,
+    log2,
+    nonzero,
+    tanh,
+)
+from substrates.text import ALPHABET, Symbols
+
+OUTPUTS = 32  # the alphabet, padded to whole vectors
+RUNAWAY = np.float32(1e6)  # a potential this large ends learning, long before float32 overflows
+SMALLEST_LOGIT = -30.0  # below the largest; so no surprise passes 49 bits
+
+RULES = ("oja", "feedback", "backprop")
+OJA, FEEDBACK, BACKPROP = range(len(RULES))
+GATES = ("excess", "standardised", "ratio", "one-plus")
+EXCESS, STANDARDISED, RATIO, ONE_PLUS, GIVEN = range(len(GATES) + 1)
+_ZERO, _ONE = np.float32(0), np.float32(1)
+
+
+class Settings(NamedTuple):
+    """A `Design` and a `Rule` as plain numbers."""
+
+    window: int
+    offset: int
+    width: int
+    relu: bool
+    winners: int
+    boost: float
+    duty_rate: float
+    floor: float
+    rule: int
+    rate: float
+    readout_rate: float
+    norm_cap: float
+    normalised: bool
+    gate: int
+    gate_all_levels: bool
+    burst_cap: float
+    surprise_rate: float
+
+
+class State(NamedTuple):
+    """All that learning changes."""
+
+    weights: Floats  # (layer, input, unit)
+    feedback: Floats  # (level, unit of the layer above, unit)
+    bias: Floats  # of the readout
+    duty: Floats  # (level, unit): the recent share of steps that a unit won
+    expected: NDArray[np.float64]  # the running mean and variance of surprise
+    diverged: NDArray[np.bool_]  # one flag
+
+
+class Trace(NamedTuple):
+    """One row a step. Learning fills the first two, and reading all but `gates`."""
+
+    surprise: NDArray[np.float64]
+    gates: NDArray[np.float64]
+    probabilities: Floats
+    codes: Floats  # (level, step, unit)
+    winners: Indices  # the top level's, most active first
+
+
+@kernel
+def run(
+    text: Symbols, at: NDArray[np.intp], learning: bool, how: Settings, state: State, out: Trace
+) -> None:
+    """Step through the positions `at`. Once a potential runs away, the rest is only predicted."""
+    weights, feedback, bias, duty, expected, diverged = state
+    depth, pitch, width = len(feedback), weights.shape[2], how.width
+    # Each layer's inputs that are not zero, and the same for the error that is being passed down.
+    listed = max(pitch, how.window) + ROWS_AT_ONCE
+    rows, values = (
+        np.zeros((depth + 1, listed), np.uint32),
+        np.zeros((depth + 1, listed), np.float32),
+    )
+    counts = np.zeros(depth + 1, np.int64)
+    erring, error_values = np.zeros(listed, np.uint32), np.zeros(listed, np.float32)
+    activity, errors = (
+        np.zeros((depth, pitch), np.float32),
+        np.zeros((depth + 1, pitch), np.float32),
+    )
+    step, predicted = np.zeros(pitch, np.float32), np.zeros(OUTPUTS, np.float32)
+    winners = np.zeros(how.winners + 1, np.uint32)
+    ran_away = diverged[0]
+
+    for row in range(len(at)):
+        t = at[row]
+        counts[0] = min(max(t - how.offset + 1, 0), how.window)
+        for back in range(counts[0]):
+            rows[0, back] = back * ALPHABET + text[t - how.offset - back]
+            values[0, back] = 1
+
+        for layer in range(depth + 1):
+            units, size = (activity[layer], width) if layer < depth else (predicted, OUTPUTS)
+            combine_rows(units, size, weights[layer], rows[layer], values[layer], counts[layer])
+            ran_away |= _saturate(units, size)
+            if layer < depth:
+                _activate(units, width, how.relu)
+                if how.winners:
+                    _compete(units, duty[layer], winners, step, how, learning and not ran_away)
+                counts[layer + 1] = nonzero(units, width, rows[layer + 1], values[layer + 1])
+        _softmax(predicted, bias)
+        out.surprise[row] = surprise = -log2(np.float64(predicted[text[t]]))
+
+        if not learning:
+            for symbol in range(ALPHABET):
+                out.probabilities[row, symbol] = predicted[symbol]
+            for level in range(depth):
+                for j in range(width):
+                    out.codes[level, row, j] = activity[level, j]
+            for place in range(how.winners):
+                out.winners[row, place] = winners[place]
+        if ran_away or not learning:
+            continue
+
+        if how.gate != GIVEN:
+            out.gates[row] = _gate(surprise, expected, how)
+        for j in range(OUTPUTS):
+            errors[depth, j] = predicted[j]
+        errors[depth, text[t]] -= _ONE
+
+        for layer in range(depth, -1, -1):
+            error, size = errors[layer], width if layer < depth else OUTPUTS
+            inputs, input_values, count = rows[layer], values[layer], counts[layer]
+            if how.rule == OJA and layer < depth:
+                _oja(
+                    weights[layer], width if layer else how.window * ALPHABET, activity[layer], how
+                )
+                error, rate = activity[layer], -how.rate
+            elif layer == depth:
+                rate = how.readout_rate
+            else:
+                apical = layer < depth - 1
+                rate = how.rate * (out.gates[row] if apical or how.gate_all_levels else 1.0)
+                if apical and how.norm_cap < np.inf:
+                    norm = length(error, size) * length(input_values, count)
+                    rate = min(rate, how.norm_cap / norm) if norm else rate
+
+            n_erring = 0
+            if layer and how.rule != OJA:
+                n_erring = nonzero(error, size, erring, error_values)
+                below = errors[layer - 1]
+                combine_rows(below, width, feedback[layer - 1], erring, error_values, n_erring)
+                _through_units(below, activity[layer - 1], how)
+            if rate == 0:
+                continue
+
+            descent, floor = np.float32(-rate), how.floor if layer < depth else -np.inf
+            for j in range(size):
+                step[j] = descent * error[j]
+            add_outer(weights[layer], inputs, input_values, count, step, size, floor)
+            if layer == depth:
+                for j in range(OUTPUTS):
+                    bias[j] += step[j]
+            if layer and how.rule == BACKPROP:
+                # The feedback gets the same update, and so stays the weights' transpose.
+                for i in range(n_erring):
+                    error_values[i] *= descent
+                lower = activity[layer - 1]
+                add_outer(feedback[layer - 1], erring, error_values, n_erring, lower, width, floor)
+    if learning:
+        diverged[0] = ran_away
+
+
+@kernel
+def _saturate(potentials: Floats, size: int) -> bool:
+    beyond = 0
+    for j in range(size):
+        beyond += not abs(potentials[j]) < RUNAWAY
+    if beyond:
+        for j in range(size):
+            if not abs(potentials[j]) < RUNAWAY:
+                potentials[j] = RUNAWAY if potentials[j] > 0 else -RUNAWAY
+    return beyond > 0
+
+
+@kernel
+def _activate(units: Floats, width: int, relu: bool) -> None:
+    if relu:
+        for j in range(width):
+            units[j] = max(units[j], _ZERO)
+    else:
+        for j in range(width):
+            units[j] = tanh(units[j])
+
+
+@kernel
+def _through_units(error: Floats, activity: Floats, how: Settings) -> None:
+    """Multiply by each unit's slope. A unit that is silent, or lost the contest, has none."""
+    bend = _ZERO if how.relu else _ONE
+    for j in range(how.width):
+        slope = _ONE - bend * activity[j] * activity[j]
+        error[j] *= slope if activity[j] != 0 else _ZERO
+    if how.normalised:
+        norm = np.float32(length(error, how.width))
+        for j in range(how.width if norm > 0 else 0):
+            error[j] /= norm
+
+
+@kernel
+def _compete(
+    units: Floats, duty: Floats, winners: Indices, bids: Floats, how: Settings, learning: bool
+) -> None:
+    """Silence all but the k best bids. A unit that has won less than its share bids higher."""
+    k, share = how.winners, how.winners / how.width
+    for j in range(how.width):
+        bids[j] = units[j] * exp(max(how.boost * (share - duty[j]), SMALLEST_LOGIT))
+    to_beat = np.float32(-np.inf)
+    for j in range(how.width):
+        if bids[j] > to_beat:  # so a tie goes to the lower unit
+            _insert(j, winners, min(j, k), bids)
+            to_beat = bids[winners[k - 1]] if j >= k - 1 else to_beat
+
+    for j in range(how.width):
+        bids[j], units[j] = units[j], 0
+    for place in range(k):
+        units[winners[place]] = bids[winners[place]]
+        _insert(winners[place], winners, place, units)
+    if learning:
+        rate = np.float32(how.duty_rate)
+        for j in range(how.width):
+            duty[j] *= _ONE - rate
+        for place in range(k):
+            duty[winners[place]] += rate
+
+
+@kernel
+def _insert(unit: int, ranking: Indices, ranked: int, scores: Floats) -> None:
+    place, one = np.uint64(ranked), np.uint64(1)
+    while place and scores[ranking[place - one]] < scores[unit]:
+        ranking[place] = ranking[place - one]
+        place -= one
+    ranking[place] = unit
+
+
+@kernel
+def _softmax(logits: Floats, bias: Floats) -> None:
+    for j in range(OUTPUTS):
+        logits[j] += bias[j]
+    top, total = logits[0], 0.0
+    for j in range(ALPHABET):
+        top = max(top, logits[j])
+    for j in range(OUTPUTS):
+        logits[j] = exp(np.float64(min(max(logits[j] - top, np.float32(SMALLEST_LOGIT)), _ZERO)))
+    for j in range(ALPHABET):
+        total += logits[j]
+    for j in range(OUTPUTS):
+        logits[j] *= np.float32(1 / total) if j < ALPHABET else _ZERO
+
+
+@kernel
+def _gate(surprise: float, expected: NDArray[np.float64], how: Settings) -> float:
+    mean, variance = expected[0], expected[1]
+    excess = surprise - mean
+    expected[0] += how.surprise_rate * excess
+    expected[1] += how.surprise_rate * (excess * excess - variance)
+    if how.gate == RATIO:
+        burst = surprise / (mean + 1e-9)
+    elif how.gate == STANDARDISED:
+        burst = excess / np.sqrt(variance + 1e-9)
+    else:
+        burst = max(excess, 0.0) + (how.gate == ONE_PLUS)
+    return min(max(burst, 0.0), how.burst_cap)
+
+
+@kernel
+def _oja(weights: Floats, inputs: int, activity: Floats, how: Settings) -> None:
+    """The forgetting term of Oja's rule. Its Hebbian term is an outer product like any other."""
+    rate = np.float32(how.rate)
+    for i in range(inputs):
+        for j in range(how.width):
+            weights[i, j] *= _ONE - rate * activity[j] * activity[j]

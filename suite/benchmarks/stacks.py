@@ -1,0 +1,100 @@
+"""The online stack, the count head on its winners, and the probe."""
+
+import time
+
+import numpy as np
+
+from substrates import text
+from substrates.probe import Probe
+from substrates.stacks.head import CountHead
+from substrates.stacks.stack import Design, Rule, Stack
+
+from .texts import text_file
+from .twins.stack import count_head, gated_loop
+
+DENSE = Design(2, 64, 4, "relu", 1.4, 2.0)
+SPARSE = Design(2, 128, 4, "relu", 1.4, 2.0, winners=8, boost=5, duty_rate=0.001, non_negative=True)
+APICAL = Rule("feedback", 0.02, 0.085, norm_cap=0.028)
+ARMS = {
+    "gated": (DENSE, Rule("feedback", 0.02, 0.085, norm_cap=0.028, gate="excess", burst_cap=2)),
+    "backprop": (DENSE, Rule("backprop", 0.085, 0.085)),
+    "sparse": (SPARSE, APICAL),
+}
+
+
+def _seconds(work):
+    start = time.process_time()
+    work()
+    return time.process_time() - start
+
+
+class OnlineStack:
+    params = (list(ARMS), [12_600, 70_000])
+    param_names = ("arm", "steps")
+
+    def setup(self, arm, steps):
+        self.text = text.read(text_file(steps), steps)
+        Stack(*ARMS[arm], seed=0).learn(self.text[:10])
+
+    def time_learn(self, arm, steps):
+        Stack(*ARMS[arm], seed=0).learn(self.text)
+
+    peakmem_learn = time_learn
+
+
+class OnlineStackAgainstNumpy:
+    def setup(self):
+        self.text = text.read(text_file(12_600), 12_600)
+        self.ours()
+
+    def ours(self):
+        Stack(*ARMS["gated"], seed=0).learn(self.text)
+
+    def twin(self):
+        gated_loop(Stack(*ARMS["gated"], seed=0), self.text)
+
+    def track_speedup(self):
+        twin, ours = np.min([(_seconds(self.twin), _seconds(self.ours)) for _ in range(2)], axis=0)
+        return float(twin / ours)
+
+    track_speedup.unit = "times"
+
+
+class WinnerCounts:
+    params = ([18_000, 100_000],)
+    param_names = ("scale",)
+
+    def setup(self, scale):
+        self.train, self.held_out = text.split(text_file(scale), scale, 3_000)
+        self.stack = Stack(SPARSE, APICAL, seed=0)
+        self.stack.learn(self.train[:5_000])
+        self.time_count_and_predict(scale)
+
+    def time_count_and_predict(self, scale):
+        head = CountHead(self.stack, ladder="every-size", alpha=0.05, backoff=0.4)
+        head.learn(self.train)
+        head.predict(self.held_out)
+
+    peakmem_count_and_predict = time_count_and_predict
+
+    def track_speedup(self, scale):
+        twin = _seconds(
+            lambda: count_head(self.stack, self.train, self.held_out, range(9), 0.05, 0.4)
+        )
+        return twin / _seconds(lambda: self.time_count_and_predict(scale))
+
+    track_speedup.unit = "times"
+
+
+class AbstractionProbe:
+    params = ([64, 256],)
+    param_names = ("units",)
+
+    def setup(self, units):
+        self.text = text.read(text_file(3_000), 3_000)
+        self.code = np.random.default_rng(0).random((3_000, units), np.float32)
+
+    def time_score(self, units):
+        Probe("next-class", "current", "ridge", 0.01, seed=0).score(self.code, self.text, "class")
+
+    peakmem_score = time_score

@@ -1,0 +1,258 @@
+import hashlib
+import math
+import os
+import subprocess
+import sys
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from benchmarks.twins.stack import NumpyStack, gated_loop
+from substrates import text
+from substrates.stacks import arithmetic
+from substrates.stacks.online import GATES
+from substrates.stacks.stack import ACTIVATIONS, Design, Rule, Stack
+
+DENSE = Design(2, 20, 3, "relu", 1.4, 1.0)
+SPARSE = replace(DENSE, width=40, winners=5, boost=5, duty_rate=0.01, non_negative=True)
+FEEDBACK = Rule("feedback", 0.02, 0.05)
+GATED = replace(FEEDBACK, norm_cap=0.02, gate="excess", burst_cap=1.5, surprise_rate=0.05)
+BACKPROP = Rule("backprop", 0.03, 0.05)
+OJA = Rule("oja", 0.005, 0.01)
+seeds = st.integers(0, 2**32)
+
+
+@pytest.fixture(scope="module")
+def passage(corpus):
+    return text.read(corpus, 400)
+
+
+def trained(design, rule, passage, seed=0):
+    stack = Stack(design, rule, seed)
+    stack.learn(passage)
+    return stack
+
+
+def state_of(stack):
+    return [array.tobytes() for array in stack.state]
+
+
+@pytest.mark.parametrize(
+    ("design", "rule"),
+    [
+        *[
+            (replace(DENSE, activation=activation, depth=depth), rule)
+            for activation in ACTIVATIONS
+            for depth in (1, 3)
+            for rule in (OJA, FEEDBACK, GATED, BACKPROP)
+        ],
+        *[(DENSE, replace(GATED, gate=gate, gate_all_levels=True)) for gate in GATES],
+        (DENSE, replace(FEEDBACK, normalised=True)),
+        (replace(DENSE, offset=3, window=1, width=37), GATED),
+        (SPARSE, GATED),
+        (SPARSE, BACKPROP),
+        (replace(SPARSE, winners=1), FEEDBACK),
+        (replace(SPARSE, activation="tanh", non_negative=False), FEEDBACK),
+    ],
+)
+def test_the_stack_learns_as_a_plain_numpy_loop_does(design, rule, passage):
+    stack = Stack(design, rule, 1)
+    twin = NumpyStack(stack, np.float64)
+    np.testing.assert_allclose(stack.learn(passage[:200]), twin.learn(passage[:200]), atol=2e-3)
+    for ours, theirs in zip(stack.weights, twin.weights, strict=True):
+        np.testing.assert_allclose(ours, theirs, atol=2e-4)
+    _, levels, _, prediction = twin.forward(passage.tolist(), 300)
+    reading = stack.read(passage)
+    np.testing.assert_allclose(reading.codes[:, 300], levels, atol=1e-3)
+    np.testing.assert_allclose(reading.probabilities[300], prediction, atol=1e-4)
+
+
+def test_the_loop_that_the_stack_is_timed_against_does_the_same_work(passage):
+    theirs = gated_loop(Stack(DENSE, GATED, 1), passage[:200])
+    for pair in zip(trained(DENSE, GATED, passage[:200], 1).weights, theirs, strict=True):
+        np.testing.assert_allclose(*pair, atol=2e-4)
+
+
+@pytest.mark.parametrize("activation", ACTIVATIONS)
+def test_backprop_equals_finite_differences(activation, passage):
+    stack = trained(replace(DENSE, activation=activation, width=6), BACKPROP, passage[:50])
+    twin, symbols = NumpyStack(stack, np.float64), passage.tolist()
+    stack.learn(passage[50:51])
+    rates = [BACKPROP.rate, BACKPROP.rate, BACKPROP.readout_rate]
+    for before, after, rate in zip(twin.weights, stack.weights, rates, strict=True):
+        gradient = np.zeros_like(before)
+        for entry in np.ndindex(before.shape):
+            kept = before[entry]
+            for nudge in (1e-6, -1e-6):
+                before[entry] = kept + nudge
+                gradient[entry] -= np.log(twin.forward(symbols, 50)[3][symbols[50]]) / (2 * nudge)
+            before[entry] = kept
+        assert np.abs(gradient).max() > 0.01
+        np.testing.assert_allclose((before - after) / rate, gradient, atol=1e-4)
+
+
+def test_feedback_alignment_with_transposed_weights_is_backprop(passage):
+    stack = Stack(DENSE, replace(BACKPROP, name="feedback"), 0)
+    for t in range(100):
+        for feedback, above in zip(stack.feedback, stack.weights[1:], strict=True):
+            feedback[:] = above.T
+        stack.learn(passage[t : t + 1])
+    assert np.array_equal(
+        stack.state.weights, trained(DENSE, BACKPROP, passage[:100]).state.weights
+    )
+
+
+def test_fixed_feedback_stays_fixed_and_is_not_the_transpose(passage):
+    stack = trained(DENSE, GATED, passage)
+    assert np.array_equal(stack.state.feedback, Stack(DENSE, GATED, 0).state.feedback)
+    fresh = Stack(DENSE, GATED, 0)
+    assert abs(np.corrcoef(fresh.feedback[0].ravel(), fresh.weights[1].T.ravel())[0, 1]) < 0.2
+
+
+def test_first_weights_have_their_scales_and_do_not_depend_on_the_rule():
+    design = Design(2, 100, 4, "relu", 1.4, 3.0)
+    stack = Stack(design, GATED, 0)
+    deviations = [matrix.std() for matrix in stack.weights + stack.feedback]
+    assert deviations == pytest.approx([1.4 / math.sqrt(108), 0.14, 0.14, 0.3, 0.3], rel=0.03)
+    assert np.array_equal(stack.state.weights, Stack(design, BACKPROP, 0).state.weights)
+    assert not np.array_equal(stack.state.weights, Stack(design, GATED, 1).state.weights)
+
+
+def test_a_gate_of_one_equals_no_gate(passage):
+    always_one = trained(DENSE, replace(GATED, gate="one-plus", burst_cap=1), passage)
+    ungated = trained(DENSE, replace(GATED, gate=None), passage)
+    assert np.array_equal(always_one.state.weights, ungated.state.weights)
+
+
+def test_given_gates_replace_the_rules_own(passage):
+    gated, replayed, shut = (Stack(DENSE, GATED, 0) for _ in range(3))
+    replayed.learn(passage, gated.learn(passage).gates)
+    assert np.array_equal(replayed.state.weights, gated.state.weights)
+    shut.learn(passage, np.zeros(len(passage)))
+    pairs = zip(shut.weights, Stack(DENSE, GATED, 0).weights, strict=True)
+    assert [np.array_equal(*pair) for pair in pairs] == [True, False, False]
+
+
+@given(seeds, st.sampled_from(GATES), st.floats(0, 5), st.floats(0.001, 3))
+def test_a_gate_stays_between_zero_and_its_cap(passage, seed, gate, cap, rate):
+    rule = Rule("feedback", rate, rate, gate=gate, burst_cap=cap)
+    gates = Stack(DENSE, rule, seed).learn(passage).gates
+    assert 0 <= gates.min() <= gates.max() <= cap
+
+
+@given(seeds, st.floats(0.001, 0.02), st.sampled_from(GATES))
+def test_no_apical_update_passes_its_cap(passage, seed, cap, gate):
+    stack = Stack(replace(DENSE, depth=3), replace(GATED, rate=0.1, norm_cap=cap, gate=gate), seed)
+    largest = np.zeros(2)
+    for t in range(40):
+        before = stack.state.weights[:2].copy()
+        stack.learn(passage[t : t + 1])
+        largest = np.maximum(largest, np.linalg.norm(stack.state.weights[:2] - before, axis=(1, 2)))
+    assert largest == pytest.approx([cap, cap], rel=1e-3)
+
+
+@given(seeds, st.integers(1, 40))
+def test_exactly_k_units_win_and_the_most_active_comes_first(passage, seed, k):
+    reading = trained(replace(SPARSE, winners=k), OJA, passage[:60], seed).read(passage[:60])
+    assert all(len(set(winners)) == k for winners in reading.winners.tolist())
+    assert (np.count_nonzero(reading.codes[:, 1:], axis=2) == k).all()
+    activity = np.take_along_axis(reading.codes[-1], reading.winners, axis=1)
+    assert np.array_equal(activity, -np.sort(-reading.codes[-1])[:, :k])
+
+
+def test_boosting_shares_out_the_wins(passage):
+    def busiest(boost):
+        return trained(replace(SPARSE, boost=boost), FEEDBACK, passage).state.duty.max()
+
+    assert busiest(30) < 0.7 * busiest(0)
+
+
+@given(seeds, st.sampled_from([GATED, BACKPROP]))
+def test_constrained_weights_stay_non_negative(passage, seed, rule):
+    *levels, readout = trained(SPARSE, replace(rule, rate=0.3), passage, seed).weights
+    assert all(matrix.min() >= 0 for matrix in levels)
+    assert readout.min() < 0
+
+
+@pytest.mark.parametrize("design", [DENSE, SPARSE])
+def test_reading_changes_nothing_and_sees_only_the_past(design, passage):
+    stack = trained(design, GATED, passage)
+    before = state_of(stack)
+    altered = passage.copy()
+    altered[100] = (altered[100] + 1) % text.ALPHABET
+    differs = (stack.predict(passage) != stack.predict(altered)).any(axis=1)
+    assert np.flatnonzero(differs).tolist() == [101, 102, 103]
+    assert state_of(stack) == before
+
+
+@given(st.lists(st.integers(0, 400), max_size=5))
+def test_chunks_learn_what_the_whole_text_does(passage, cuts):
+    design = replace(SPARSE, offset=2)
+    stack = Stack(design, GATED, 0)
+    for chunk in np.split(passage, sorted(cuts)):
+        stack.learn(chunk)
+    assert state_of(stack) == state_of(trained(design, GATED, passage))
+
+
+@pytest.mark.parametrize("design", [DENSE, replace(DENSE, depth=4), SPARSE])
+@pytest.mark.parametrize("name", ["oja", "feedback", "backprop"])
+@pytest.mark.parametrize("rate", [30, 1e9, 1e30])
+def test_a_run_that_diverges_is_a_measurement(design, name, rate, passage):
+    stack = Stack(design, Rule(name, rate, rate, gate="standardised"), 0)
+    assert np.isfinite(stack.learn(passage)).all()
+    assert np.isfinite(stack.read(passage).codes).all()
+    assert 5 < text.bits_per_character(stack.predict, passage) < 49
+
+
+def test_a_diverged_stack_says_so_and_learns_no_more(passage):
+    assert not trained(DENSE, FEEDBACK, passage).diverged
+    stack = trained(DENSE, Rule("feedback", 30, 30), passage)
+    before = state_of(stack)
+    stack.learn(passage)
+    assert stack.diverged and state_of(stack) == before
+
+
+@given(st.floats(-30, 30), st.floats(1e-15, 1))
+def test_the_stacks_own_functions_are_close_to_the_maths_librarys(x, p):
+    assert arithmetic.exp(x) == pytest.approx(math.exp(x), rel=1e-7)
+    assert arithmetic.log2(p) == pytest.approx(math.log2(p), abs=1e-7)
+    assert arithmetic.tanh(np.float32(x)) == pytest.approx(math.tanh(x), abs=1e-4)
+
+
+def fingerprint():
+    """Of runs long enough for one rounding to have changed every weight."""
+    symbols = (np.arange(3000) ** 2 // 7 % 27).astype(np.uint8)
+    arms = [(DENSE, GATED), (replace(DENSE, activation="tanh"), BACKPROP), (SPARSE, GATED)]
+    states = [state_of(trained(design, rule, symbols)) for design, rule in arms]
+    return hashlib.sha256(b"".join(part for state in states for part in state)).hexdigest()[:16]
+
+
+def test_a_seed_gives_the_same_bits_in_another_process_compiled_for_another_processor():
+    # "generic" has neither AVX nor fused multiply-add.
+    script = f"import runpy; print(runpy.run_path({__file__!r})['fingerprint']())"
+    env = {**os.environ, "NUMBA_CPU_NAME": "generic", "PYTHONPATH": os.pathsep.join(sys.path)}
+    elsewhere = subprocess.check_output([sys.executable, "-c", script], env=env, text=True)
+    assert elsewhere.strip() == fingerprint() == "291ca977a507c6ec"
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: replace(DENSE, activation="rleu"),
+        lambda: replace(DENSE, winners=21),
+        lambda: replace(DENSE, offset=0),
+        lambda: replace(SPARSE, boost=-1),
+        lambda: replace(GATED, gate="exess"),
+        lambda: replace(GATED, name="hebb"),
+        lambda: replace(GATED, rate=math.nan),
+        lambda: Stack(DENSE, GATED, 0).learn(np.array([27], np.uint8)),
+        lambda: Stack(DENSE, GATED, 0).learn(np.zeros(3, np.uint8), np.ones(2)),
+        lambda: Stack(DENSE, GATED, 0).learn(np.zeros(3, np.uint8), -np.ones(3)),
+    ],
+)
+def test_bad_settings_and_texts_are_refused(make):
+    with pytest.raises(ValueError):
+        make()
