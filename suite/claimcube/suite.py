@@ -65,9 +65,7 @@ def select_ids(kind_of: dict[str, str], patterns: Sequence[str], kinds: Sequence
         named.update(found)
     chosen = [i for i, kind in kind_of.items() if i in named and (not kinds or kind in kinds)]
     if not chosen:
-        raise UsageError(
-            f"no claim is of kind {' or '.join(kinds)}" if kinds else "there is no claim"
-        )
+        raise UsageError(f"no chosen claim is of kind {' or '.join(kinds)}")
     return chosen
 
 
@@ -78,8 +76,6 @@ class Suite:
         files = claim_files(self.folder) if self.path.is_dir() else [self.path]
         loader = Loader(self.folder)
         self.sources: dict[str, Source] = {file.stem: loader.source(file) for file in files}
-        if not self.sources and not self.record_files:
-            raise UsageError(f"{shown(self.folder)} holds no claim file (*.toml)")
         self._records: dict[str, Record] = {}
 
     @cached_property
@@ -113,6 +109,8 @@ class Suite:
             for name, judgement in self.record(source).claims.items()
             if (claim_id := f"{source}/{name}") not in self.claims
         }
+        if not (self.claims or gone):
+            raise UsageError(f"{shown(self.path)} has no claim: add a [claim.NAME] to a .toml file")
         kind_of: dict[str, str] = {i: claim.kind for i, claim in self.claims.items()}
         chosen = select_ids(kind_of | {i: old.kind for i, old in gone.items()}, patterns, kinds)
         claims = [self.claims[i] for i in chosen if i not in gone]

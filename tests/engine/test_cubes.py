@@ -82,6 +82,7 @@ def test_a_longer_label_survives_saving_a_loaded_cube(tmp_path):
         TABLE,
         "\ufeff" + TABLE.replace("\n", "\r\n"),
         TABLE.replace(",", ";"),
+        TABLE.replace("dataset,method,acc", "Dataset,METHOD,Acc"),
         TABLE.replace(",", "\t"),
         TABLE.replace(",", " , "),
         "Table 2: accuracy, by data set\n\n" + TABLE + "\n,,\n",
@@ -110,7 +111,8 @@ def test_a_table_reads_the_same_however_it_was_saved(project, saved):
         ("wine,base,0.8\n", "", "missing"),
         ("iris,ours", "wine,ours", "line 4 repeats dataset=wine, method=ours"),
         ("iris,ours", ",ours", "line 4 has no dataset"),
-        ("method", "Method", "did you mean 'Method'"),
+        ("method", "methods", "did you mean 'methods'"),
+        ("0.5\n", "0.5\nAverage,ours,0.7\nAverage,base,0.6\n", "line 8: dataset = 'Average'"),
     ],
 )
 def test_a_table_that_is_unclear_is_refused_with_the_cause(project, old, new, told):

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from claimcube.cubes.table import why_no_number
+from claimcube.cubes.table import same_name, why_no_number
 from claimcube.errors import UsageError, within
 from claimcube.labels import Axes, axis, checked_shape, describe
 from claimcube.spec.model import Experiment, Row
@@ -59,15 +59,16 @@ class TableCube(Mapping[str, Labelled]):
 
     @cached_property
     def _names(self) -> list[str]:
-        """Columns that hold a number come first; a column of text alone is no variable to list."""
+        """A column of text alone is no variable to list."""
         numeric = (k for row in self._rows for k, v in row.items() if not isinstance(v, str))
         return [name for name in dict.fromkeys(numeric) if name not in self._axes]
 
     def __getitem__(self, name: str) -> Labelled:
         if name not in self._filled:
-            if name in self._axes or not any(name in row for row in self._rows):
+            column = same_name(name, set().union(*self._rows) - self._axes.keys())
+            if column is None:
                 raise KeyError(name)
-            self._filled[name] = _fill(self._rows, name, self._axes)
+            self._filled[name] = _fill(self._rows, column, self._axes)
         return self._filled[name]
 
     def __iter__(self) -> Iterator[str]:

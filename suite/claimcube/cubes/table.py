@@ -4,7 +4,8 @@ import csv
 import io
 import math
 import re
-from collections.abc import Sequence
+import unicodedata
+from collections.abc import Iterable, Sequence
 from itertools import islice
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from claimcube.labels import Label, canonical
 
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?", re.ASCII)
 _MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "inf", "-inf"}
+_SUMMARY = re.compile(r"(grand )?totals?|average|avg|mean|overall", re.IGNORECASE)
 _HEADER_WITHIN = 30  # rows
 
 
@@ -26,9 +28,10 @@ class TableRow(dict[str, Label]):
 def read_rows(path: Path, dims: Sequence[str], all_dims: bool = False) -> list[TableRow]:
     with within(shown(path)):
         try:
-            header, lines = _from_header(read_text(path), dims)
+            header, lines = _from_header(unicodedata.normalize("NFC", read_text(path)), dims)
         except csv.Error as problem:
             raise UsageError(f"is not a table: {problem}") from None
+        header = [same_name(name, dims) or name for name in header]
         for dim in dims if all_dims else ():
             if dim not in header:
                 raise UsageError(f"has no column {dim!r}; {nearest(dim, filter(None, header))}")
@@ -37,11 +40,31 @@ def read_rows(path: Path, dims: Sequence[str], all_dims: bool = False) -> list[T
         if not lines:
             raise UsageError("has no rows under its header")
         rows = [_row(header, number, cells, dims, all_dims) for number, cells in lines]
+        for dim in dims if all_dims else ():
+            _refuse_summary(rows, dim)
     for dim in dims:
         _type_labels(rows, dim)
     for row in rows:
         row.place = f"{shown(path)}: {row.place}"
     return rows
+
+
+def same_name(name: str, known: Iterable[str]) -> str | None:
+    """The known name that this is, in any case of letters where that leaves no doubt."""
+    alike = [other for other in known if other.casefold() == name.casefold()]
+    return name if name in alike else alike[0] if len(alike) == 1 else None
+
+
+def _refuse_summary(rows: list[TableRow], dim: str) -> None:
+    """A paper's closing "Average" row would count as one more data set."""
+    labels = [str(row[dim]) for row in rows]
+    first = labels.index(labels[-1])
+    at_the_foot = len(set(labels[first:])) == 1 and len(set(labels)) > 2
+    if at_the_foot and _SUMMARY.fullmatch(labels[-1]):
+        raise UsageError(
+            f"{rows[first].place}: {dim} = {labels[-1]!r} looks like a summary of the rows above: "
+            "delete it, or move it up if it is data"
+        )
 
 
 def _from_header(text: str, dims: Sequence[str]) -> tuple[list[str], list[tuple[int, list[str]]]]:
@@ -52,8 +75,11 @@ def _from_header(text: str, dims: Sequence[str]) -> tuple[list[str], list[tuple[
         rows = ((reader.line_num, [cell.strip() for cell in row]) for row in islice(reader, limit))
         return [(number, cells) for number, cells in rows if any(cells)]
 
+    def named(cells: list[str]) -> int:
+        return len({same_name(cell, dims) for cell in cells} - {None})
+
     candidates = [
-        (len(set(dims).intersection(cells)), len(cells) > 1, -position, len(cells), separator)
+        (named(cells), len(cells) > 1, -position, len(cells), separator)
         for separator in ",;\t|"
         for position, (_, cells) in enumerate(split(separator, _HEADER_WITHIN))
     ]

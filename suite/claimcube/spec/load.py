@@ -87,7 +87,7 @@ class Loader:
 
 def claim_files(folder: Path) -> list[Path]:
     """Editors' hidden lock files and a project's own settings are no claim files."""
-    found = sorted(folder.glob("*.toml"))
+    found = sorted(folder.glob("*.[tT][oO][mM][lL]"))
     return [path for path in found if path.name[0] != "." and path.name != "pyproject.toml"]
 
 
