@@ -1,0 +1,36 @@
+"""The tutorial's files and commands, run as a reader would."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+TUTORIAL = Path(__file__).parents[1] / "docs" / "tutorial.md"
+
+
+def test_every_command_prints_what_the_tutorial_shows(tmp_path):
+    environment = os.environ | {
+        "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
+        "GIT_CONFIG_GLOBAL": os.devnull,
+        **{f"GIT_{role}_NAME": "test" for role in ("AUTHOR", "COMMITTER")},
+        **{f"GIT_{role}_EMAIL": "test@example.invalid" for role in ("AUTHOR", "COMMITTER")},
+    }
+    subprocess.run(["git", "init", "--quiet"], cwd=tmp_path, check=True)
+    commands = 0
+    for name, body in re.findall(
+        r'```\w+(?: title="(.*?)")?\n(.*?)```', TUTORIAL.read_text(), re.S
+    ):
+        if name:
+            (tmp_path / name).parent.mkdir(exist_ok=True)
+            (tmp_path / name).write_text(body)
+            continue
+        for step in re.split(r"^\$ ", body, flags=re.M)[1:]:
+            command, *shown = step.splitlines()
+            ran = subprocess.run(
+                command, shell=True, cwd=tmp_path, env=environment, capture_output=True, text=True
+            )
+            assert ran.returncode == 0, ran.stdout + ran.stderr
+            assert set(shown) <= {row.strip() for row in ran.stdout.splitlines()}, ran.stdout
+            commands += 1
+    assert commands > 10
