@@ -6,10 +6,11 @@ from pathlib import Path
 from claimcube.errors import UsageError
 
 
-def git(folder: Path, *arguments: str) -> str:
+def git(folder: Path, *arguments: str, stdin: str | None = None) -> str:
     try:
         done = subprocess.run(
             ["git", "-C", str(folder), *arguments],
+            input=stdin,
             capture_output=True,
             encoding="utf-8",
             errors="replace",

@@ -117,13 +117,7 @@ def _labels(values: list[Any]) -> tuple[Label, ...]:
 
 def _margin(verdict: Verdict) -> float:
     """How far inside the bound the estimate lies, at the point where that is least."""
-    return min(
-        min(
-            math.inf if point.lower is None else point.estimate - point.lower,
-            math.inf if point.upper is None else point.upper - point.estimate,
-        )
-        for point in verdict.judgement.points
-    )
+    return min(point.margin for point in verdict.judgement.points)
 
 
 def _effects(axes: Axes, margins: Mapping[Combination, float]) -> dict[str, float]:

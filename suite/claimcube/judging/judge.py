@@ -49,11 +49,10 @@ def judge(test: Test, kind: Kind, cube: Cube) -> Judgement:
     ranked = _points(test, places, values, magnitudes, published)
     points = [point for _, point in ranked]
     worst = min(range(len(ranked)), key=lambda i: ranked[i][0])
-    centres = [point.published for point in points] if test.bound.about_published else None
     return Judgement(
         verdict=points[worst].verdict,
         kind=kind,
-        digest=_digest(test, replicates, centres),
+        digest=_digest(test, replicates, points),
         reason=f"one {test.replicate} gives no interval" if len(replicates) == 1 else None,
         points=points,
         worst=worst,
@@ -75,6 +74,13 @@ def judge_published(test: Test, cube: Cube | None) -> Word | None:
     if any(not allowed.holds(value, value) for value in values[np.isfinite(values)]):
         return "fails"
     return "holds" if np.isfinite(values).all() else None
+
+
+def is_judgement_of(test: Test, judgement: Judgement) -> bool:
+    """Whether it was made of this value and bound, as far as can be told without a cube."""
+    if test.bound.about_published and any(point.published is None for point in judgement.points):
+        return False
+    return judgement.digest == _digest(test, judgement.replicates, judgement.points)
 
 
 def _in_order(array: Labelled, replicate: str | None) -> Labelled:
@@ -147,11 +153,11 @@ def _why_not_finite(evaluation: Evaluation, cube: Cube, at: dict[str, Label]) ->
     return "the value divides by zero or overflows" + f" at {describe(at)}" * bool(at)
 
 
-def _digest(test: Test, replicates: list[Label], centres: Sequence[float | None] | None) -> str:
+def _digest(test: Test, replicates: list[Label], points: Sequence[Point]) -> str:
     # Records hold this digest, so what goes into it is part of their format.
     bound, limits = test.bound, test.bound.limits
     edges = limits.lower, limits.upper, limits.open_below, limits.open_above
     near = bound.about, bound.within, bound.relative
-    rounded = [f"{centre:.9g}" for centre in centres] if centres else None
+    rounded = [f"{point.published:.9g}" for point in points] if bound.about_published else None
     parts = spelled(test.value), edges, near, rounded, test.every, test.replicate, replicates
     return hashlib.sha256(ascii(parts).encode()).hexdigest()[:16]

@@ -1,5 +1,6 @@
 """One account of a claim, from which every output is made."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal, overload
@@ -35,6 +36,21 @@ class Point(Struct, omit_defaults=True):
     def key(self) -> tuple[tuple[str, Label], ...]:
         return tuple(sorted(self.at.items()))
 
+    @property
+    def margin(self) -> float:
+        """How far inside the bound the estimate lies; negative outside it."""
+        return min(
+            math.inf if self.lower is None else self.estimate - self.lower,
+            math.inf if self.upper is None else self.upper - self.estimate,
+        )
+
+
+def basis(replicate: str | None, count: int) -> str:
+    """What a value rests on."""
+    if replicate is None:
+        return "one run, no uncertainty"
+    return f"{count} {replicate}{'s' * (count != 1 and not replicate.endswith('s'))}"
+
 
 class Judgement(Struct, omit_defaults=True):
     """What was found. The record stores exactly this."""
@@ -64,10 +80,7 @@ class Judgement(Struct, omit_defaults=True):
     def basis(self) -> str:
         if not self.points:
             return "not judged"
-        if self.replicate is None:
-            return "one run, no uncertainty"
-        count, noun = len(self.replicates), self.replicate
-        counted = f"{count} {noun}{'s' * (count != 1 and not noun.endswith('s'))}"
+        counted = basis(self.replicate, count := len(self.replicates))
         return f"each of {counted}" if self.every and count > 1 else counted
 
 
