@@ -143,6 +143,13 @@ def test_list_falls_back_on_the_bundled_claims_and_says_so(project):
     assert max(map(len, project("list").out.splitlines())) <= 80
 
 
+def test_list_runs_nothing_and_shows_the_recorded_verdict(project):
+    assert project("list", "--json").claim["verdict"] is None
+    project("record")
+    project.write("trial.py", "broken")
+    assert project("list", "--json").claim["verdict"] == "holds"
+
+
 def test_a_setting_is_tried_and_never_recorded(project):
     project.claims(EXPERIMENT, "params.gain = 1.0", CLAIM)
     assert project.check("--set", "gain=-2").claim["verdict"] == "fails"

@@ -63,7 +63,8 @@ def check(call: Call, patterns: Patterns = None, strict: Strict = False) -> int:
     from claimcube.output.terminal import gate
 
     results = claimcube.check(*patterns or (), strict=strict, **call.shared)
-    verdict = list(gate(results, strict))
+    as_written = not (call.shared["settings"] or call.shared["inputs"])
+    verdict = list(gate(results, strict, recordable=as_written))
     call.verdicts(results, verdict[0].plain, [*_closing(results), *verdict], strict)
     return results.exit_code
 

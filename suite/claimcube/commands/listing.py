@@ -2,7 +2,7 @@
 
 from typing import Unpack
 
-from claimcube.judging.verdict import Judgement, Results, Verdict
+from claimcube.judging.verdict import NOT_RECORDED, Judgement, Results, Verdict
 from claimcube.options import Options, Shared
 from claimcube.spec.model import Claim
 from claimcube.suite import Suite
@@ -19,5 +19,5 @@ def list_claims(*patterns: str, **shared: Unpack[Shared]) -> Results:
 
 def as_recorded(suite: Suite, claim: Claim) -> Verdict:
     record = suite.recorded(claim.id)
-    unknown = Judgement("skipped", claim.kind, reason=claim.skip or "not recorded")
+    unknown = Judgement("skipped", claim.kind, reason=claim.skip or NOT_RECORDED)
     return Verdict(claim.id, record or unknown, claim, record=record)

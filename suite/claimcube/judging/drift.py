@@ -4,6 +4,7 @@ import numpy as np
 
 from claimcube.judging.intervals import deviation, p_values
 from claimcube.judging.verdict import Difference, Judgement, Move, Point
+from claimcube.labels import describe
 
 ROUNDING = 1e-6  # of the numbers that were read
 # Another processor's rounding can send a chaotic run anywhere that another seed could. With two
@@ -32,6 +33,8 @@ def compare(before: Judgement, now: Judgement) -> Difference:
             (flips if len(words) > 1 else moves).append(pair)
     moves.sort(key=lambda move: -abs(move.now.estimate - move.before.estimate))
     how = f"from {flips[0].before.verdict} to {flips[0].now.verdict}" if flips else ""
+    if flips and len(pairs) > 1:
+        how += f" at {describe(flips[0].now.at)}"
     return Difference(how or None, (*flips, *moves))
 
 

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 Word = Literal["holds", "fails", "inconclusive", "skipped", "error"]
 WORDS: tuple[Word, ...] = ("holds", "fails", "inconclusive", "skipped", "error")
+NOT_RECORDED = "not recorded"
 
 
 class Point(Struct, omit_defaults=True):
@@ -158,6 +159,11 @@ class Verdict:
     @property
     def drifted(self) -> bool:
         return self.difference.drifted
+
+    @property
+    def unrecorded(self) -> bool:
+        """In a list of recorded verdicts: this claim has none."""
+        return self.reason == NOT_RECORDED
 
     @property
     def declared_skip(self) -> bool:

@@ -17,6 +17,7 @@ def claim_fields(verdict: Verdict) -> dict[str, Any]:
     claim, judgement = verdict.claim, verdict.judgement
     names = "id kind verdict estimate low high recorded changed drifted reason published"
     return {name: getattr(verdict, name) for name in names.split()} | {
+        "verdict": None if verdict.unrecorded else verdict.verdict,
         "at": judgement.point.at if judgement.point else None,
         "basis": judgement.basis,
         "bound": words.columns(verdict)[1] or None,

@@ -85,7 +85,8 @@ class Table:
         bound = bound.replace(" ± ", "±")
         if ", " in bound:
             bound = bound.replace(" ", "").replace(",", " ")
-        return self._row(f"{verdict.id} {mark}".strip(), verdict.verdict, value, bound, published)
+        word = "no record" if verdict.unrecorded else verdict.verdict
+        return self._row(f"{verdict.id} {mark}".strip(), word, value, bound, published)
 
     def _verdict(self, verdict: Verdict) -> Iterator[Line]:
         yield from self._figures(verdict)
@@ -93,7 +94,7 @@ class Table:
         notes = [] if word == "holds" else [words.worst_of(verdict.judgement)]
         if verdict.on_published == "fails":
             notes.append("it fails on the source's own numbers" + " too" * (word == "fails"))
-        if verdict.claim and verdict.reason:
+        if verdict.claim and verdict.reason and not verdict.unrecorded:
             # One cause often stops a whole experiment, and is worth reading once.
             told = verdict.reason in self._told and len(verdict.reason) > self._width - 4
             notes.append("for the reason above" if told else verdict.reason)
@@ -119,7 +120,9 @@ class Table:
         if len(name) >= room:
             yield line(name, style)
             name = ""
-        yield Line([(name.ljust(room), style), (word, style or STYLES[word]), (right, style)])
+        yield Line(
+            [(name.ljust(room), style), (word, style or STYLES.get(word, "dim")), (right, style)]
+        )
 
 
 def _heading(verdict: Verdict) -> str:
@@ -131,8 +134,12 @@ def _heading(verdict: Verdict) -> str:
 
 def summary(results: Results, cells: bool = True) -> Iterator[Line]:
     fitted = [v for v in results if v.claim and v.claim.fitted and v.judgement.points]
-    others = [v for v in results if not (v.claim and v.claim.fitted and v.judgement.points)]
+    unrecorded = [v for v in results if v.unrecorded]
+    apart = {verdict.id for verdict in fitted + unrecorded}
+    others = [v for v in results if v.id not in apart]
     yield line()
+    if unrecorded:
+        yield line(f"{words.counted(len(unrecorded), 'claim')} with no record")
     if others:
         yield line(
             f"{words.counted(len(others), 'claim')}: {words.tallied(Tally.of(others))}", "bold"
@@ -147,14 +154,14 @@ def summary(results: Results, cells: bool = True) -> Iterator[Line]:
     yield from wrapped("; ".join(key), "dim")
 
 
-def gate(results: Results, strict: bool) -> Iterator[Line]:
+def gate(results: Results, strict: bool, recordable: bool) -> Iterator[Line]:
     """The last word of `check`."""
     counts = Counter(_standing(verdict) for verdict in results)
     told = ", ".join(f"{count} {standing}" for standing, count in counts.items() if standing)
     outcome = ("passed", "failed", "incomplete")[results.exit_code]
     style = "bold red" if results.exit_code else "bold green"
     yield from wrapped(f"check {outcome}: {told or 'nothing was judged'}", style)
-    if any(verdict.status(strict) == 1 for verdict in results):
+    if recordable and any(verdict.status(strict) == 1 for verdict in results):
         yield line("If that is as it should be, `claimcube record` accepts it.")
 
 

@@ -26,7 +26,8 @@ def number(value: float | None, digits: int = 4) -> str:
     if not 1e-4 <= size < 1e7:
         return re.sub(r"e\+?(-?)0*", r"e\1", f"{value:.{max(digits - 3, 1)}e}")
     decimals = digits - 1 - math.floor(math.log10(size))
-    return f"{value:.{max(0, min(decimals, digits - 1 if size >= 0.01 else digits))}f}"
+    text = f"{value:.{max(0, min(decimals, digits - 1 if size >= 0.01 else digits))}f}"
+    return text if size >= 0.01 else text.removesuffix("0")
 
 
 def measured(point: Point | None, every: bool = False) -> str:
@@ -37,7 +38,12 @@ def measured(point: Point | None, every: bool = False) -> str:
         return _beside_bound(point)
     if every:
         return f"{number(point.low)}..{number(point.high)}"
-    return f"{number(point.estimate)}±{number((point.high - point.low) / 2)}"
+    reach = (point.high - point.low) / 2
+    largest = max(abs(point.estimate), reach)
+    if not 1e-3 <= largest < 1e7 or reach < 1e-4:
+        return f"{number(point.estimate)}±{number(reach)}"
+    decimals = 4 if reach < 1e-3 else max(0, min(3, 3 - math.floor(math.log10(largest))))
+    return f"{point.estimate:.{decimals}f}±{reach:.{decimals}f}"
 
 
 def _beside_bound(point: Point) -> str:
@@ -51,7 +57,11 @@ def columns(verdict: Verdict) -> tuple[str, str, str]:
     """Measured, bound and published."""
     judgement, test = verdict.judgement, verdict.claim and verdict.claim.test
     bound = str(test.bound) if test else _edges(judgement.point)
-    return measured(judgement.point, judgement.every), bound, number(verdict.published)
+    return (
+        measured(judgement.point, judgement.every),
+        bound.replace("e-0", "e-"),
+        number(verdict.published),
+    )
 
 
 def _edges(point: Point | None) -> str:
