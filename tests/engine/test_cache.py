@@ -97,6 +97,25 @@ def test_an_input_that_changes_during_the_run_is_not_cached(project):
     assert "changed while cells were reading it" in project("check").text
 
 
+def test_an_input_that_is_put_back_during_a_cell_reruns_that_cell(project):
+    project.write("claims/n.txt", "1")
+    project.write("once", "")
+    project.claims("[input.data]\npath = 'n.txt'", ONE_CELL, "inputs = ['data']", READS_X)
+    project.write(
+        "trial.py",
+        """
+        import os
+        def measure(data):
+            if not os.path.exists("once"):
+                return {"x": int(data.read_text())}
+            os.remove("once")
+            data.write_text("1")
+            return {"x": 2}
+        """,
+    )
+    assert x() == 1
+
+
 def test_a_library_upgrade_reruns(project, monkeypatch):
     info = project.write("env/site-packages/lib-1.dist-info/METADATA", "Name: lib\nVersion: 1")
     project.write("env/site-packages/lib.py", "")

@@ -12,9 +12,8 @@ from typing import Any
 from claimcube.cells.inputs import Unavailable
 from claimcube.cells.job import Job
 from claimcube.cells.outcome import Outcome
-from claimcube.cells.pool import Slot
-from claimcube.cells.process import WorkerDied, WorkerProcess
-from claimcube.cells.worker import Batch
+from claimcube.cells.pool import LocalSlot, Slot
+from claimcube.cells.process import WorkerDied
 from claimcube.errors import UsageError
 from claimcube.labels import Label
 from claimcube.options import Listener, Options
@@ -136,9 +135,9 @@ class _ClusterSlot:
         pass
 
 
-# What follows runs on a Dask worker, whose threads each keep a process as a local slot does.
+# What follows runs on a Dask worker, whose threads each keep a local slot.
 _thread = threading.local()
-_processes: dict[str, list[WorkerProcess]] = {}
+_slots: dict[str, list[LocalSlot]] = {}
 _finding = threading.Lock()  # an input's function changes the import system while it runs
 
 
@@ -150,10 +149,7 @@ def _serve(arguments: bytes) -> bytes:
     try:
         if getattr(_thread, "order_id", None) != order.id:
             _begin(order, run_id)
-        job: Job = _thread.job
-        outcomes = _thread.process.run(job.code, Batch(job.function, job.fixed, points, _BUDGET))
-        for found in job.inputs:
-            found.check_unchanged()
+        outcomes = _thread.slot.run(_thread.job, points)
     except (UsageError, Unavailable) as problem:
         return pickle.dumps(Refusal(get_worker().address, str(problem)))
     except WorkerDied as death:
@@ -172,10 +168,10 @@ def _begin(order: Order, run_id: str) -> None:
     if differing := [e for e in entries if job.manifest.get(e) != order.manifest.get(e)]:
         raise UsageError(f"its {', '.join(differing[:5])} differs from this machine's")
     if getattr(_thread, "run_id", None) != run_id:
-        if hasattr(_thread, "process"):
-            _thread.process.close()
-        _thread.process, _thread.run_id = WorkerProcess(cache_folder(), threads=1), run_id
-        _processes.setdefault(run_id, []).append(_thread.process)
+        if hasattr(_thread, "slot"):
+            _thread.slot.close()
+        _thread.slot, _thread.run_id = LocalSlot(cache_folder(), 1, _BUDGET), run_id
+        _slots.setdefault(run_id, []).append(_thread.slot)
     _thread.job, _thread.order_id = job, order.id
 
 
@@ -196,6 +192,6 @@ def _localised(experiment: Experiment) -> Experiment:
 
 
 def _release(run_id: str) -> None:
-    for process in _processes.pop(run_id, []):
-        process.interrupt()
-        process.close()
+    for slot in _slots.pop(run_id, []):
+        slot.interrupt()
+        slot.close()

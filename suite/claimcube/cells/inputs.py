@@ -19,7 +19,7 @@ class Unavailable(Exception):
     """An input cannot be had here, and nothing may stand in for it."""
 
 
-@dataclass(frozen=True)
+@dataclass
 class Found:
     name: str
     path: Path
@@ -33,9 +33,15 @@ class Found:
         notes = {"declared": "", "stand-in": " (a stand-in)", "own": " (your own)"}
         return f"{self.name} = {self.label}{notes[self.origin]}"
 
-    def check_unchanged(self) -> None:
-        if _stamp(self.path) != self.stamp:
-            raise UsageError(f"the input {shown(self.path)} changed while cells were reading it")
+    def verified_stamp(self) -> object:
+        """The file's size and times now, once it is sure that its content is what was keyed."""
+        if (stamp := _stamp(self.path)) != self.stamp:
+            if stamp is None or content_digest(self.path) != self.digest:
+                raise UsageError(
+                    f"the input {shown(self.path)} changed while cells were reading it"
+                )
+            self.stamp = stamp
+        return stamp
 
 
 def _files(path: Path) -> list[Path]:

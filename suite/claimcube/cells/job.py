@@ -3,7 +3,7 @@
 import hashlib
 import json
 import pickle
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -13,6 +13,7 @@ import numpy as np
 from claimcube.cells.importer import Code, file_digest
 from claimcube.cells.inputs import Found
 from claimcube.cells.outcome import Measurements, Outcome
+from claimcube.errors import UsageError
 from claimcube.labels import Label, checked_shape
 from claimcube.spec.model import Experiment
 
@@ -63,6 +64,15 @@ class Job:
             [self.function] * len(cells), *(columns[k] for k in sorted(columns)), strict=True
         )
         return [hashlib.sha256("".join(call).encode()).digest()[:16] for call in parts]
+
+    def undisturbed(self, run: Callable[[], list[Outcome]]) -> list[Outcome]:
+        """Cells run again if an input was rewritten under them, as another run's fetch may do."""
+        for _ in range(3):
+            before = [found.verified_stamp() for found in self.inputs]
+            outcomes = run()
+            if before == [found.verified_stamp() for found in self.inputs]:
+                return outcomes
+        raise UsageError(f"{self.function} keeps writing to one of its inputs: give it a copy")
 
     def stale_files(self, outcome: Outcome) -> list[str]:
         """Those files outside the key that a stored cell loaded, and that may be different now."""

@@ -15,6 +15,8 @@ from claimcube.cells.worker import Batch
 from claimcube.labels import Label
 
 _LARGEST_BATCH = 2000
+# Quick cells share a message and a write. A kill can lose this many seconds of them, at most.
+_BUDGET = 0.005
 
 
 class Task(NamedTuple):
@@ -35,14 +37,12 @@ class Slot(Protocol):
 
 
 class LocalSlot:
-    # Quick cells share a message and a write. A kill can lose this much finished work, at most.
-    BUDGET = 0.005
-
-    def __init__(self, cache: Path, threads: int) -> None:
-        self._process = WorkerProcess(cache, threads)
+    def __init__(self, cache: Path, threads: int, budget: float = _BUDGET) -> None:
+        self._process, self._budget = WorkerProcess(cache, threads), budget
 
     def run(self, job: Job, points: list[dict[str, Label]]) -> list[Outcome]:
-        return self._process.run(job.code, Batch(job.function, job.fixed, points, self.BUDGET))
+        batch = Batch(job.function, job.fixed, points, self._budget)
+        return job.undisturbed(lambda: self._process.run(job.code, batch))
 
     def interrupt(self) -> None:
         self._process.interrupt()
@@ -127,8 +127,6 @@ class Pool:
             return [Outcome(error=str(death))] if len(tasks) == 1 else []
 
     def _keep(self, job: Job, finished: Finished) -> None:
-        for found in job.inputs:
-            found.check_unchanged()
         # A failure or a skip may be due to this machine on this day, so neither is stored.
         good = {task.call: outcome for task, outcome in finished if outcome.measurements}
         self._store.put(job.state, good)
