@@ -38,6 +38,9 @@ def replicate(*patterns: str, output: Path | str = "results", **shared: Unpack[S
             except UsageError as mistake:  # the other cubes are still worth having
                 session.options.listener.warned(f"no cube for {experiment.id}: {mistake}")
                 results = replace(results, exit_code=2)
+        from claimcube.page.render import write_page
+
+        write_page(session, verdicts, output)
         return results
 
 
