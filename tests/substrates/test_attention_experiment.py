@@ -6,7 +6,10 @@ import numpy as np
 import pytest
 
 from claimcube import Skip
+from substrates.attention import offsets
+from substrates.attention.reader import Reader
 from substrates.experiments.attention import ARMS, scan
+from substrates.text import read
 
 CLAIMS = tomllib.loads((Path(__file__).parents[2] / "claims" / "attention.toml").read_text())
 EXPERIMENT = CLAIMS["experiment"]["scan"]
@@ -26,7 +29,8 @@ def cell(corpus):
 
 
 def test_every_policy_of_the_claims_runs_and_differs_from_the_rest(cell):
-    named = {policy for e in CLAIMS["experiment"].values() for policy in e["grid"]["policy"]}
+    grids = [experiment.get("grid", {}) for experiment in CLAIMS["experiment"].values()]
+    named = {policy for grid in grids for policy in grid.get("policy", [])}
     assert named == set(ARMS)
     results = [cell.usual(policy) for policy in ARMS]
     assert all(np.isfinite(value).all() for result in results for value in result.values())
@@ -50,6 +54,14 @@ def test_a_prior_of_weight_zero_equals_no_prior(cell, policy):
 def test_the_appended_bucket_changes_the_code_and_not_the_prediction(cell):
     assert cell.usual("fixed-with-bucket")["bpc"] == cell.usual("fixed")["bpc"]
     assert cell.usual("fixed-with-bucket")["buckets_visited"] == 2
+
+
+def test_only_training_text_is_searched_and_learned(cell, corpus, monkeypatch):
+    given = []
+    monkeypatch.setattr(Reader, "learn", lambda _, text: given.append(text))
+    monkeypatch.setattr(offsets, "best_fixed", lambda text, *_: given.append(text) or [1] * 4)
+    assert cell("best-fixed")["bpc"] == pytest.approx(np.log2(27))
+    assert [text.tolist() for text in given] == [read(corpus, 8_400).tolist()] * 2
 
 
 def test_the_null_is_near_chance(cell):

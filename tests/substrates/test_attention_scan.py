@@ -156,6 +156,17 @@ def test_the_search_for_fixed_offsets_finds_a_mixture():
     assert best_fixed(text, 3_000, replace(COLUMNS, columns=2, span=1), False) == [2, 5]
 
 
+def test_the_search_does_not_count_the_tail_that_it_scores():
+    """Offset 5 is the better guide in the tail, but only counting the tail could show it."""
+    rng = np.random.default_rng(0)
+    text, ciphers = list(rng.integers(27, size=5)), [rng.permutation(27) for _ in range(2)]
+    for t, luck in enumerate(rng.random(12_000)):
+        otherwise = rng.integers(27) if t < 6_000 else ciphers[1][text[-5]]
+        text.append(ciphers[0][text[-2]] if luck < 0.35 else otherwise)
+    settings = replace(COLUMNS, columns=1, span=1)
+    assert best_fixed(np.array(text, np.uint8), 6_000, settings, False) == [2]
+
+
 @pytest.mark.parametrize(
     "change",
     [
