@@ -4,17 +4,14 @@ import math
 import re
 import runpy
 import shlex
-from html.parser import HTMLParser
 from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from pages import PLOT, claim, classed, published_at, read, replicated, reported, text, values_at
 from projects import CLAIM, EXPERIMENT, LEAD
 
-import claimcube
-from claimcube.page import history, scales
+from claimcube.page import history
 from claimcube.page.summary import duration
 from claimcube.suite import Suite
 
@@ -29,63 +26,6 @@ def spare():
 """
 INPUT = '[input.data]\npath = "../data.txt"\nstand_in = "trial:spare"'
 FIGURE = f'[claim.size]\nkind = "figure"\nvalue = {LEAD}\nabout = 1\nwithin = 0.2'
-PLOT = '[plot.score]\nvalue = "score"\nx = "arm"'
-
-
-class Reader(HTMLParser):
-    def __init__(self):
-        super().__init__()
-        self.builder = ElementTree.TreeBuilder()
-
-    def handle_starttag(self, tag, attrs):
-        self.builder.start(tag, {name: value or "" for name, value in attrs})
-        if tag in ("meta", "link", "input", "br"):
-            self.builder.end(tag)
-
-    def handle_endtag(self, tag):
-        assert self.builder.end(tag).tag == tag  # every element is closed, and in order
-
-    def handle_data(self, data):
-        self.builder.data(data)
-
-
-def read(path="results/index.html"):
-    reader = Reader()
-    reader.feed(Path(path).read_text(encoding="utf-8"))
-    return reader.builder.close()
-
-
-def reported(project, *arguments):
-    assert project("report", *arguments).code == 0
-    return read()
-
-
-def replicated(project, *arguments):
-    assert project("replicate", *arguments).code == 0
-    return read()
-
-
-def classed(element, name):
-    return [part for part in element.iter() if name in part.get("class", "").split()]
-
-
-def text(element):
-    return " ".join(" ".join(element.itertext()).split())
-
-
-def claim(page, name="better"):
-    return page.find(f".//details[@id='t/{name}']")
-
-
-def values_at(picture):
-    """What stands at a place across a picture, by its first and last labelled ticks."""
-    ticks = [t for t in classed(picture, "tick") if t.get("x").endswith("%")]
-    (a, low), (b, high) = ((float(t.get("x")[:-1]), float(t.text)) for t in (ticks[0], ticks[-1]))
-    return lambda place: low + (float(place[:-1]) - a) * (high - low) / (b - a)
-
-
-def published_at(picture):
-    return [svg.get("x") for svg in picture.findall(".//svg[@overflow]")]
 
 
 @pytest.fixture
@@ -245,104 +185,6 @@ def test_history_lists_the_commits_that_moved_a_claim_in_two_calls_of_git(projec
     assert "with uncommitted changes" in text(classed(read(), "about")[0])
 
 
-def test_a_plot_draws_means_intervals_and_published_values_in_their_panels(project):
-    project.write(
-        "trial.py",
-        """
-        import xarray as xr
-        def measure(arm, seed):
-            base = seed + 10 * (arm == "new")
-            axes = {"level": [1, 2], "label": ["a", "b"]}
-            return {"score": xr.DataArray([[base, base + 100], [base + 20, base + 120]], axes)}
-        """,
-    )
-    rows = 'published = [{ arm = "new", level = 2, label = "b", score = 140 }]'
-    project.claims(EXPERIMENT, rows, CLAIM, PLOT, 'by = "level"\npanels = "label"')
-    panels = classed(replicated(project), "panel")
-    assert [panel.find("b").text for panel in panels] == ["label=a", "label=b"]
-    at = values_at(panels[1])
-    drawn = {
-        series.get("data-series"): [
-            *(round(at(dot.get("cx"))) for dot in classed(series, "estimate")),
-            *(round(at(place)) for place in published_at(series)),
-        ]
-        for series in classed(panels[1], "series")
-    }
-    assert drawn == {"1": [102, 112], "2": [122, 132, 140]}
-    assert at(classed(panels[1], "bar")[0].get("x2")) == pytest.approx(103.96, abs=0.05)
-    assert not published_at(panels[0])
-
-
-def test_a_long_line_is_thinned_and_keeps_its_spike(project):
-    project.write(
-        "trial.py",
-        """
-        import xarray as xr
-        def measure():
-            return {"loss": xr.DataArray([9.0 * (i == 4321) for i in range(9000)], dims="step")}
-        """,
-    )
-    project.claims(
-        '[experiment.e]\nrun = "trial:measure"',
-        "[claim.better]\nvalue = 'loss'\nbelow = 1",
-        '[plot.loss]\nvalue = "loss"\nx = "step"',
-    )
-    page = replicated(project)
-    (chart,) = classed(page, "chart")
-    corners = [c.split(",") for c in classed(chart, "line")[0].get("points").split()]
-    highest = min(corners, key=lambda corner: float(corner[1]))
-    assert len(corners) < 250
-    assert values_at(chart)(f"{float(highest[0]) / 10}%") == pytest.approx(4321, abs=10)
-    assert len(classed(page, "point")) == 24
-    assert any(text(point).startswith("step=4321 fails") for point in classed(page, "point"))
-
-
-def test_a_point_with_a_replicate_missing_is_left_out_and_counted(project):
-    project.write(
-        "trial.py",
-        """
-        def measure(arm, seed):
-            return {"score": float("nan" if (arm, seed) == ("old", 3) else 1)}
-        """,
-    )
-    project.claims(EXPERIMENT, "[claim.better]\nvalue = 'score.max(\"arm\")'\nabove = 0", PLOT)
-    project("replicate")
-    figure = read().find(".//figure")
-    assert [text(dot) for dot in classed(figure, "estimate")] == ["new: 1"]
-    assert "1 of 2 points" in text(figure)
-
-
-def test_a_wrong_plot_says_so_in_place_and_breaks_nothing(project):
-    wrong = {
-        "value = 'scor'\nx = 'arm'": "did you mean 'score'?",
-        "value = 'score.sel(arm=\"nw\")'\nx = 'seed'": "arm has no label 'nw'",
-        "value = 'score'\nx = 'arms'": "x: the value has no dimension 'arms'",
-        "value = 'score'\nx = 'seed'": "'arm' is left over",
-        "value = 'score'\nx = 'arm'\nby = 'arm'": "must name different dimensions",
-        "value = 'score / 0'\nx = 'arm'": "give no number",
-    }
-    project.claims(EXPERIMENT, CLAIM, PLOT, *(f"[plot.p{i}]\n{p}" for i, p in enumerate(wrong)))
-    page = replicated(project)
-    notes = list(map(text, classed(page, "undrawn")))
-    for i, told in enumerate(wrong.values()):
-        assert any(f"“p{i}”" in note and told in note for note in notes)
-    assert len(page.findall(".//figure")) == 1
-
-
-def test_results_from_a_file_are_drawn_and_cost_nothing(project):
-    project.write("claims/r.csv", "size,score\n10,1\n100,2\n1000,3\n")
-    project.claims(
-        '[experiment.e]\nfile = "r.csv"\ndims = ["size"]',
-        "[claim.better]\nvalue = 'score'\nabove = 0",
-        '[plot.p]\nvalue = "score"\nx = "size"',
-    )
-    page = read(claimcube.report(output=project.root / "elsewhere"))
-    places = [float(dot.get("cx")[:-1]) for dot in classed(page.find(".//figure"), "estimate")]
-    assert places[1] - places[0] == pytest.approx(places[2] - places[1])
-    assert "size (log scale)" in text(page.find(".//figure"))
-    assert text(classed(page, "costs")[0].find("tbody")) == "e a file"
-
-
 def test_the_cost_counts_the_cells_that_claims_read(project, tmp_path):
     project.claims(EXPERIMENT, "[claim.better]\nvalue = 'score.sel(arm=\"new\")'\nabove = -99")
     project("record")
@@ -351,28 +193,6 @@ def test_the_cost_counts_the_cells_that_claims_read(project, tmp_path):
     page = reported(project, "--cache", tmp_path / "empty")
     assert text(classed(page, "costs")[0].find("tbody")) == "trial 5 2.5 min as recorded"
     assert list(map(duration, (0, 0.25, 42, 7200))) == ["under 1 ms", "250 ms", "42 s", "2.0 h"]
-
-
-@given(st.lists(st.floats(allow_nan=False, allow_infinity=False), min_size=1, max_size=4))
-def test_any_numbers_get_an_axis_with_true_and_distinct_labels(values):
-    values = sorted(set(values))
-    for scale in (scales.linear(values), scales.for_values(values, values)):
-        assert len(scale.ticks) >= 2
-    for scale in (scales.linear(values), scales.for_values(values, []), scales.for_labels(values)):
-        assert [scale(value) for value in values] == sorted(map(scale, values))
-        assert len({label for _, label in scale.ticks}) == len(scale.ticks)
-        for value, label in scale.ticks:
-            number = float(label.replace("k", "e3").replace("M", "e6").replace("G", "e9"))
-            assert number == pytest.approx(value, rel=1e-12, abs=0)
-            assert 0 <= scale(value) <= 1
-
-
-@pytest.mark.parametrize(
-    ("labels", "log"),
-    [([2, 4, 8], True), ([2e5, 1e6, 1e7], True), (range(50, 5001, 50), False), ([0, 1, 99], False)],
-)
-def test_an_axis_is_logarithmic_where_that_spaces_its_labels_better(labels, log):
-    assert scales.for_labels(list(labels)).log == log
 
 
 def test_the_headline_figure_is_drawn_from_a_current_record(project):

@@ -1,6 +1,7 @@
 """Draw a declared plot: lines along numeric labels, and a row of points for each text label."""
 
 import math
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -15,7 +16,7 @@ from claimcube.judging.verdict import basis
 from claimcube.labels import Label, canonical, describe, is_numeric
 from claimcube.output import words
 from claimcube.page import scales, svg
-from claimcube.page.curves import Curves, curves
+from claimcube.page.curves import MOST_SERIES, Curves, curves
 from claimcube.page.scales import Scale
 from claimcube.session import Session
 from claimcube.spec.model import Plot
@@ -44,8 +45,13 @@ class Chart:
     note: str = ""
 
 
-def chart(session: Session, plot: Plot) -> Chart:
+def charts(session: Session, plots: Sequence[Plot]) -> list[Chart]:
     """From the cells that the cache has. Whatever is wrong is told in the plot's place."""
+    met: dict[str | None, list[Label | None]] = {}
+    return [_chart(session, plot, met.setdefault(plot.by, [])) for plot in plots]
+
+
+def _chart(session: Session, plot: Plot, met: list[Label | None]) -> Chart:
     try:
         with within(f"{shown(plot.experiment.claim_file)}: plot.{plot.name}"):
             if plot.experiment.run:
@@ -62,10 +68,10 @@ def chart(session: Session, plot: Plot) -> Chart:
         return Chart(plot, f"{_NOT_RUN}, or give no number")
     inputs = session.lab.job(plot.experiment).inputs if plot.experiment.run else ()
     others = "".join(f" With {item}." for item in inputs if item.origin != "declared")
-    return _drawn(plot, found, _note(found) + others)
+    return _drawn(plot, found, _styles(found.series, met), _note(found) + others)
 
 
-def _drawn(plot: Plot, found: Curves, note: str) -> Chart:
+def _drawn(plot: Plot, found: Curves, styles: list[str], note: str) -> Chart:
     scale = scales.for_values(
         _extremes(found.estimate, found.published), _extremes(found.low, found.high)
     )
@@ -77,21 +83,22 @@ def _drawn(plot: Plot, found: Curves, note: str) -> Chart:
         title = "" if at is None else describe({str(plot.panels): at})
         told = ", ".join(filter(None, [f"{plot.label} against {plot.x}", title]))
         if along:
-            height, marks = _HEIGHT, _lines(found, panel, along, scale)
+            height, marks = _HEIGHT, _lines(found, styles, panel, along, scale)
         else:
-            height, marks = len(found.x) * _row_height(found), _rows(found, panel, scale)
+            height, marks = len(found.x) * _row_height(found), _rows(found, styles, panel, scale)
         panels.append((title, svg.picture("chart", height + svg.RULER_HEIGHT, marks, told)))
     left = [text for _, text in scale.ticks] if along else map(_short, found.x)
+    has_published = not np.isnan(found.published).all()
     known = ~np.isnan(found.estimate) | ~np.isnan(found.published)
     return Chart(
         plot,
         panels=panels,
         legend=[
-            (_style(series), _name(name))
+            (styles[series], _name(name) if plot.by else "measured")
             for series, name in enumerate(found.series)
-            if plot.by and known[:, series].any()
+            if known[:, series].any() and (plot.by or has_published)
         ],
-        has_published=not np.isnan(found.published).all(),
+        has_published=has_published,
         gutter=_CHARACTER * max(map(len, left)) + 8,
         above=label if along else plot.x,
         below=plot.x + " (log scale)" * along.log if along else label,
@@ -111,8 +118,11 @@ def _extremes(*arrays: Floats) -> list[float]:
     return [float(np.nanmin(arrays)), float(np.nanmax(arrays))]
 
 
-def _style(series: int) -> str:
-    return f"series s{series % _COLOURS}{' dashed' * (series >= _COLOURS)}"
+def _styles(series: Sequence[Label | None], met: list[Label | None]) -> list[str]:
+    """A label that earlier plots have `met` keeps its colour, while there are enough."""
+    met += [label for label in series if label not in met]
+    places = map(met.index, series) if len(met) <= MOST_SERIES else range(len(series))
+    return [f"series s{place % _COLOURS}{' dashed' * (place >= _COLOURS)}" for place in places]
 
 
 def _name(label: Label | None) -> str:
@@ -134,7 +144,9 @@ def _tips(found: Curves, at: tuple[int, int, int]) -> tuple[str, str]:
     return f"{place}: {measured}", f"{place}: published {published}"
 
 
-def _lines(found: Curves, panel: int, along: Scale, scale: Scale) -> Iterator[Markup]:
+def _lines(
+    found: Curves, styles: list[str], panel: int, along: Scale, scale: Scale
+) -> Iterator[Markup]:
     def height(value: float) -> float:
         return _HEIGHT * (1 - scale(value))
 
@@ -144,6 +156,7 @@ def _lines(found: Curves, panel: int, along: Scale, scale: Scale) -> Iterator[Ma
     yield from svg.ruler(along, _HEIGHT)
     shares = [along(float(label)) for label in found.x]
     marked = len(shares) <= _MOST_MARKED
+    taken: Counter[tuple[int, int]] = Counter()
     for series in range(len(found.series)):
         estimate, low, high, published = (
             array[panel, series]
@@ -162,10 +175,15 @@ def _lines(found: Curves, panel: int, along: Scale, scale: Scale) -> Iterator[Ma
             tip = _tips(found, (panel, series, i))[0]
             marks.append(svg.upright("bar", shares[i], height(high[i]), height(low[i])))
             marks.append(svg.dot("estimate", shares[i], height(estimate[i]), 3.5, tip))
-        for i in _steps(published):
-            tip = _tips(found, (panel, series, i))[1]
-            marks.append(svg.diamond(shares[i], height(published[i]), tip))
-        yield svg.tag("g", _style(series), marks, data_series=_name(found.series[series]))
+        # One published number that covers a whole line is a level, not a number for each step.
+        level = not marked and np.ptp(published) == 0
+        if level:
+            marks.append(svg.flat("level", shares[0], shares[-1], height(published[0])))
+        for i in _steps(published)[-1 if level else 0 :]:
+            tip, y = _tips(found, (panel, series, i))[1], height(published[i])
+            marks.append(svg.diamond(shares[i], y, tip, radius=5.5 + 2.5 * taken[i, round(y)]))
+            taken[i, round(y)] += 1  # equal ones nest, so that none is hidden
+        yield svg.tag("g", styles[series], marks, data_series=_name(found.series[series]))
 
 
 def _steps(values: Floats) -> list[int]:
@@ -188,7 +206,7 @@ def _row_height(found: Curves) -> int:
     return 16 + 11 * len(found.series)
 
 
-def _rows(found: Curves, panel: int, scale: Scale) -> Iterator[Markup]:
+def _rows(found: Curves, styles: list[str], panel: int, scale: Scale) -> Iterator[Markup]:
     pitch, count = _row_height(found), len(found.series)
     bottom = pitch * len(found.x)
     yield from (svg.upright("grid", scale(value), 0, bottom) for value, _ in scale.ticks)
@@ -207,4 +225,4 @@ def _rows(found: Curves, panel: int, scale: Scale) -> Iterator[Markup]:
                 marks.append(svg.dot("estimate", scale(found.estimate[at]), y, 3.5, measured))
             if not math.isnan(found.published[at]):
                 marks.append(svg.diamond(scale(found.published[at]), y, published))
-        yield svg.tag("g", _style(series), marks, data_series=_name(found.series[series]))
+        yield svg.tag("g", styles[series], marks, data_series=_name(found.series[series]))

@@ -19,7 +19,7 @@ from claimcube.judging.verdict import WORDS, Verdict
 from claimcube.labels import describe
 from claimcube.output import words
 from claimcube.page import strip, svg
-from claimcube.page.charts import Chart, chart
+from claimcube.page.charts import Chart, charts
 from claimcube.page.entries import Entry, entry, recorded, settings
 from claimcube.page.history import history
 from claimcube.page.summary import Cost, columns, costs, counts, duration
@@ -54,7 +54,7 @@ def _page(session: Session, verdicts: Sequence[Verdict]) -> str:
     suite, past = session.suite, history(session.suite)
     entries = [entry(session, verdict, past.get(verdict.id, ())) for verdict in verdicts]
     sections = [
-        Section(source, own, [chart(session, plot) for plot in source.plots], costs(session, own))
+        Section(source, own, charts(session, source.plots), costs(session, own))
         for source in suite.sources.values()
         if (own := [e for e in entries if e.claim.source == source.name])
     ]

@@ -29,14 +29,15 @@ def linear(values: Sequence[float], most_ticks: int = 5) -> Scale:
     low, high = _padded(*(max(-_HUGE, min(_HUGE, end)) for end in (min(values), max(values))))
     power = math.floor(math.log10((high - low) / most_ticks))
     ticks: list[tuple[float, str]] = []
-    for exponent, unit in itertools.product(range(power - 1, power + 3), (1, 2, 5)):
+    for exponent, unit in itertools.product(range(power, power + 3), (1, 2, 5)):
         step = float(f"{unit}e{exponent}")
         counts = range(math.ceil(low / step), math.floor(high / step) + 1)
         if len(counts) < 2 and ticks:  # a single tick tells no distances: keep two finer ones
             ticks = [ticks[0], ticks[-1]]
             break
-        ticks = _labelled([float(f"{count * unit}e{exponent}") for count in counts])
-        if len(ticks) <= most_ticks and _fit(Scale(low, high), ticks):
+        kept = counts if len(counts) <= most_ticks else (counts[0], counts[-1])
+        ticks = _labelled([float(f"{count * unit}e{exponent}") for count in kept])
+        if len(counts) <= most_ticks and _fit(Scale(low, high), ticks):
             break
     return Scale(low, high, ticks=ticks)
 

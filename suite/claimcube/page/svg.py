@@ -45,9 +45,9 @@ def dot(style: str, share: float, y: float, radius: float, tip: str = "") -> Mar
     return tag("circle", style, _tip(tip), cx=across(share), cy=y, r=radius)
 
 
-def diamond(share: float, y: float, tip: str = "") -> Markup:
+def diamond(share: float, y: float, tip: str = "", radius: float = 5.5) -> Markup:
     """A published value. A path takes no shares, so a frame carries it to its place."""
-    outline = tag("path", "published", _tip(tip), d="M0-5.5 5.5 0 0 5.5-5.5 0z")
+    outline = tag("path", "published", _tip(tip), d="M0-r r 0 0 r-r 0z".replace("r", f"{radius:g}"))
     return tag("svg", "", outline, x=across(share), y=y, overflow="visible")
 
 
