@@ -18,7 +18,7 @@ from claimcube.suite import Suite
 ROOT = Path(__file__).parents[1]
 WIDTH, MARGIN = 860, 20
 PICTURE, PICTURE_WIDTH, FIGURES = 400, 220, 642
-LINE = 18
+LINE = 17
 SENTENCE = 50  # characters that fit before the picture in a wide font
 
 # The figure has its own background: a README's theme need not be the one that the browser prefers.
@@ -53,6 +53,8 @@ def _row(entry: Entry, lines: Sequence[str], top: int) -> Iterator[Markup]:
     yield _text("says strong", [word, f" at {measured}"], FIGURES, top + 24)
     yield _text("small", needs, FIGURES, top + 24 + LINE)
     yield _text("small toned", entry.distance, FIGURES, top + 24 + 2 * LINE)
+    if entry.holds_in:
+        yield _text("small", entry.holds_in, FIGURES, top + 24 + 3 * LINE)
 
 
 def _key() -> Iterator[Markup]:
@@ -69,7 +71,7 @@ def _key() -> Iterator[Markup]:
 
 
 def figure(suite: Suite) -> str:
-    headlines = [recorded(suite, claim) for claim in suite.claims.values() if claim.headline]
+    headlines = [recorded(suite, c) for c in suite.claims.values() if c.headline and c.test]
     for entry in headlines:
         if entry.outdated or not entry.verdict.judgement.points:
             sys.exit(f"{entry.claim.id} has no current record: run `claimcube record` first")
@@ -79,7 +81,7 @@ def figure(suite: Suite) -> str:
     for entry in headlines:
         lines = textwrap.wrap(entry.claim.says or entry.claim.name, SENTENCE)
         marks.append(svg.tag("g", entry.verdict.verdict, _row(entry, lines, top)))
-        top += 38 + LINE * max(2, len(lines))
+        top += 38 + LINE * max(2 + bool(entry.holds_in), len(lines))
     height = top + 4
     parts = [
         svg.tag("title", "", title),

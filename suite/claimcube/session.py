@@ -48,7 +48,9 @@ class Session:
         return self.suite.select(patterns, self.options.kinds)
 
     def results(self, verdicts: Sequence[Verdict], exit_code: int) -> Results:
-        return Results(verdicts, exit_code, self.lab.ran, len(self.lab.cached))
+        return Results(
+            verdicts, exit_code, self.lab.ran, len(self.lab.cached), self.options.settings
+        )
 
     def judge(self, claims: Sequence[Claim], run: bool = True) -> list[Verdict]:
         """In the order given; the listener hears of each as soon as it is known."""
@@ -178,4 +180,8 @@ def failure(job: Job, errors: dict[int, str]) -> tuple[str, str | None]:
     others = f" (and {len(errors) - 1} more)" if len(errors) > 1 else ""
     name = describe(job.points([cell])[0]) or job.function
     lines = error.splitlines()
-    return f"cell {name}{others}: {lines[-1]}", error if len(lines) > 1 else None
+    frames = [i for i, text in enumerate(lines) if text.startswith('  File "')]
+    said = [text for text in lines[frames[-1] if frames else 0 :] if text[:1].strip()]
+    return f"cell {name}{others}: {said[0] if said else lines[-1].strip()}", error if len(
+        lines
+    ) > 1 else None

@@ -56,6 +56,8 @@ def select_ids(kind_of: dict[str, str], patterns: Sequence[str], kinds: Sequence
             raise UsageError(f"there is no kind {kind!r}; {nearest(kind, KINDS)}")
     named = set() if patterns else set(kind_of)
     for pattern in patterns:
+        if not isinstance(pattern, str):
+            raise UsageError(f"each pattern is an argument of its own, and text: not {pattern!r}")
         found = [pattern] if pattern in kind_of else [i for i in kind_of if matches(i, pattern)]
         if not found:
             sources = dict.fromkeys(claim_id.partition("/")[0] for claim_id in kind_of)

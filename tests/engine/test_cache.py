@@ -34,6 +34,9 @@ def x():
         "from helpers import near\nvalue = near.value",
         "import importlib\nvalue = importlib.import_module('helpers.' + 'near').value",
         "import sys\nsys.path.insert(0, 'helpers')\nfrom far import value",
+        "import runpy\nvalue = runpy.run_path('helpers/far.py')['value']",
+        "import importlib.util as u\ns = u.spec_from_file_location('m', 'helpers/far.py')\n"
+        "m = u.module_from_spec(s)\ns.loader.exec_module(m)\nvalue = m.value",
     ],
 )
 @pytest.mark.parametrize("is_package", [True, False])
@@ -59,6 +62,59 @@ def test_a_copy_of_the_project_does_not_borrow_a_helper_that_the_key_lacks(proje
     monkeypatch.chdir(shutil.copytree(project.root, project.root.parent / "copy"))
     Path("far.py").write_text("X = 2")
     assert x() == 2
+
+
+def test_a_new_plugin_reruns_and_generated_code_does_not(project):
+    project.claims(ONE_CELL, READS_X)
+    project.write("plugins/a.py", "")
+    project.write(
+        "trial.py",
+        """
+        import pathlib, pkgutil, runpy, tempfile
+        def measure():
+            with tempfile.TemporaryDirectory() as folder:
+                pathlib.Path(folder, "made.py").write_text("")
+                runpy.run_path(f"{folder}/made.py")
+            found = [__import__(f"plugins.{m.name}") for m in pkgutil.iter_modules(["plugins"])]
+            return {"x": len(found)}
+        """,
+    )
+    assert (x(), project.check().cells_run) == (1, 0)
+    project.write("plugins/b.py", "")
+    assert x() == 2
+
+
+def test_an_import_finds_the_module_that_python_would(project):
+    project.claims(ONE_CELL, READS_X)
+    project.write("utils.py", "K = 1")
+    project.write("inner/utils.py", "K = 2")
+    project.write(
+        "trial.py",
+        "import sys; sys.path.insert(0, 'inner'); import utils\nmeasure = lambda: {'x': utils.K}",
+    )
+    assert x() == 2
+
+
+def test_an_edit_during_a_run_is_not_what_runs(project):
+    project.claims(ONE_CELL, READS_X)
+    project.write("far.py", "X = 1")
+    project.write(
+        "trial.py",
+        """
+        def measure():
+            with open("far.py", "w") as file:
+                file.write("X = 2")
+            import far
+            return {"x": far.X}
+        """,
+    )
+    assert [x(), x()] == [1, 2]
+
+
+def test_a_setting_that_a_key_cannot_spell_is_refused(project):
+    project.claims(ONE_CELL, "params.n = 1", READS_X)
+    with pytest.raises(claimcube.UsageError, match="claim file can hold"):
+        claimcube.check(settings={"n": [object()]})
 
 
 def test_numba_compiles_afresh_when_a_callee_in_another_file_changes(project):

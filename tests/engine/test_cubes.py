@@ -106,6 +106,7 @@ def test_a_table_reads_the_same_however_it_was_saved(project, saved):
         ),
         ("0.9", '"0,9"', "write decimals with a point"),
         ("0.9", "0,9", "line 2 has more cells than the header"),
+        (TABLE, "dataset,method,acc\na,x,1\nb,x,1\nMean,x,1\na,y,1\nMean,y,1", "line 4: dataset"),
         ("0.9", "90%", "no unit"),
         ("0.9", "", "acc is missing or NaN at dataset=wine, method=ours"),
         ("wine,base,0.8\n", "", "missing"),
@@ -127,6 +128,40 @@ def test_published_rows_may_be_a_table(project):
     project.edit("claims/t.toml", "replicate =", "published = 'paper.csv'\nreplicate =")
     claim = project.check().claim
     assert (claim["published"], claim["on_published"]) == (1.5, "holds")
+
+
+def test_a_published_table_may_have_booleans_and_capitals(project):
+    project.write("trial.py", "def measure(on): return {'score': 1 + on}")
+    project.write("claims/paper.csv", "On,Score\nFALSE,1\nTRUE,2\n")
+    project.claims(
+        "[experiment.e]\nrun = 'trial:measure'\ngrid.on = [true, false]\npublished = 'paper.csv'",
+        "[claim.c]\nvalue = 'score'\nabout = 'published'\nwithin = 0",
+    )
+    assert project.check().claim["verdict"] == "holds"
+
+
+@pytest.mark.parametrize(
+    ("row", "told"),
+    [
+        ("arm = 'new', scroe = 9", "did you mean 'score'"),
+        ("amr = 'new', score = 20", "did you mean 'arm'"),
+        ("arm = 'new', seconds = 9", "published rows cover 1 of its 2 points"),
+    ],
+)
+def test_a_point_is_never_left_out_of_a_published_bound_in_silence(project, row, told):
+    rows = f"published = [{{arm = 'old', score = 20}}, {{{row}}}]"
+    project.claims(EXPERIMENT, rows, "[claim.c]\nvalue = 'score'\nabout = 'published'\nwithin = 99")
+    assert told in project.check().claim["reason"]
+
+
+def test_a_cube_is_never_saved_over_the_file_that_it_was_read_from(project):
+    source = project.root / "results/t/e.nc"
+    source.parent.mkdir(parents=True)
+    xr.Dataset({"x": 1.0, "note": "keep me"}).to_netcdf(source)
+    before = source.read_bytes()
+    project.claims('[experiment.e]\nfile = "../results/t/e.nc"\n[claim.c]\nvalue = "x"\nabove = 0')
+    assert (project("replicate").code, project("run", "t/e", "-o", source).code) == (0, 2)
+    assert source.read_bytes() == before
 
 
 def test_a_file_that_is_no_netcdf_is_named(project):

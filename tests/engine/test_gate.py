@@ -153,6 +153,8 @@ def test_list_runs_nothing_and_shows_the_recorded_verdict(project):
 def test_a_setting_is_tried_and_never_recorded(project):
     project.claims(EXPERIMENT, "params.gain = 1.0", CLAIM)
     assert project.check("--set", "gain=-2").claim["verdict"] == "fails"
+    for flags in ([], ["--markdown"]):
+        assert "gain = -2 (set for this run)" in project("check", "--set", "gain=-2", *flags).out
     assert "did you mean 'gain'" in project("check", "--set", "gian=2").text
     assert project("record", "--set", "gain=2").code == 2
     assert not (project.root / RECORD).exists()
@@ -167,6 +169,7 @@ def test_a_setting_is_tried_and_never_recorded(project):
         ("return {'score': 'high'}", "error", "a number or a DataArray"),
         ("import numpy; return {'score': numpy.ones(3)}", "error", "named dimensions"),
         ("return {'score': 1, 'seed': 1}", "error", "name of a dimension"),
+        ("raise ValueError('first\\n last')", "error", "ValueError: first"),
         ("raise SystemExit(0)", "error", "SystemExit"),
         ("import claimcube; raise claimcube.Skip('no GPU')", "skipped", "no GPU"),
     ],

@@ -22,6 +22,7 @@ def test_diff_shows_what_differs_between_records(project):
         "fails",
     )
     assert "recorded 1.008, now -0.992" in project("diff", "HEAD~1", "--markdown").out
+    assert project("diff", "HEAD~1", "t/still", "--exit-code").code == 0
     assert "git fetch" in project("diff", "nowhere").text
 
 
@@ -29,7 +30,8 @@ def test_bisect_finds_one_commit_in_thirty_with_each_commits_own_code(project, m
     # As an editable install of a src layout does, the path leads to today's code.
     monkeypatch.setenv("PYTHONPATH", str(project.root / "src"))
     project.write(".gitignore", "*.txt\n__pycache__")
-    project.write("claims/big.txt", "not in git")
+    project.write("claims/big/.gitkeep", "")
+    project.write("claims/big/data.txt", "not in git")
     project.write("src/lab/__init__.py", "")
     project.write("src/lab/model.py", "GAIN = 1.0")
     project.edit(
@@ -37,7 +39,8 @@ def test_bisect_finds_one_commit_in_thirty_with_each_commits_own_code(project, m
         "def measure(arm, seed, gain=1.0)",
         "from lab.model import GAIN\ndef measure(arm, seed, big, gain=GAIN)",
     )
-    project.claims("[input.big]\npath = 'big.txt'", EXPERIMENT, "inputs = ['big']", CLAIM)
+    project.edit("trial.py", "    return", "    (big / 'data.txt').stat()\n    return")
+    project.claims("[input.big]\npath = 'big'", EXPERIMENT, "inputs = ['big']", CLAIM)
     assert project.process("record").code == 0
     commits = [project.commit()]
     for step in range(1, 30):
@@ -51,6 +54,18 @@ def test_bisect_finds_one_commit_in_thirty_with_each_commits_own_code(project, m
     assert (ran.code, ran.out) == (0, f"{commits[19]}\n")
     assert "cannot be judged" in ran.err
     assert [project.git(*asked) for asked in state] == before
+
+
+def test_bisect_runs_cells_in_the_same_working_folder(project, monkeypatch):
+    project.write("sub/gain", "")
+    project.edit("trial.py", "    return", "    open('gain').close()\n    return")
+    monkeypatch.chdir("sub")
+    project("record")
+    project.commit()
+    project.edit("trial.py", "gain=1.0", "gain=-1.0")
+    culprit = project.commit()
+    ran = project("bisect", "t/better", "--good", "HEAD~1", "--cache", project.root.parent / "new")
+    assert ran.out == f"{culprit}\n"
 
 
 @pytest.mark.parametrize(

@@ -148,6 +148,11 @@ def test_change_and_drift(before, now, standing):
     )
 
 
+def test_one_replicate_that_breaks_an_every_claim_changes_it():
+    before, now = (judged([*NOISY, last], above=0, every=True) for last in (0.1, -0.1))
+    assert compare(before, now).changed == "from holds to fails"
+
+
 @pytest.mark.parametrize("count", [3, 10])
 def test_fresh_noise_on_the_bound_is_rarely_called_a_change(count):
     draws = np.random.default_rng(1).normal(0.5, 1, (1000, 2, count))

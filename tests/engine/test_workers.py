@@ -74,7 +74,7 @@ def test_a_stopped_run_leaves_no_worker_and_resumes(project, how):
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     )
     wait_until(lambda: len(list(Path().glob("*.pid"))) == 2)
-    workers = [psutil.Process(int(path.stem)) for path in Path().glob("*.pid")]
+    workers = [int(path.stem) for path in Path().glob("*.pid")]
     run.send_signal(how)
     assert "Traceback" not in run.communicate(timeout=60)[1]
     assert run.returncode == (130 if how == signal.SIGINT else -9)
@@ -83,9 +83,27 @@ def test_a_stopped_run_leaves_no_worker_and_resumes(project, how):
     assert project.check().json["cells"] == {"run": 5, "cached": 5}
 
 
-def has_ended(process):
+def test_a_worker_that_dies_takes_its_own_children_with_it(project):
+    project.claims('[experiment.e]\nrun = "trial:measure"', ALL)
+    project.write(
+        "trial.py",
+        """
+        import os, pathlib, time
+        def measure():
+            if child := os.fork():
+                pathlib.Path("child").write_text(str(child))
+                os.kill(os.getpid(), 9)
+            time.sleep(600)
+        """,
+    )
+    assert "its worker died" in project("check").text
+    child = int(Path("child").read_text())
+    wait_until(lambda: has_ended(child))
+
+
+def has_ended(pid):
     try:
-        return process.status() == psutil.STATUS_ZOMBIE
+        return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:
         return True
 

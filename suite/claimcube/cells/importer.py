@@ -5,6 +5,7 @@ Python's own import would trust a stale .pyc, and would see an edit made after t
 
 import hashlib
 import importlib
+import os
 import site
 import sys
 import sysconfig
@@ -19,6 +20,8 @@ from types import CodeType
 from typing import Any
 
 from claimcube.errors import UsageError, nearest
+
+ENGINE = f"{Path(__file__).parents[1]}{os.sep}"
 
 
 @dataclass(frozen=True)
@@ -70,60 +73,26 @@ def file_digest(path: str | Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-class _KeyedLoader(SourceFileLoader):
-    def __init__(self, name: str, path: str, source: bytes) -> None:
-        super().__init__(name, path)
-        self._source = source
-
-    def get_code(self, fullname: str) -> CodeType:
-        return compile(self._source, self.path, "exec", dont_inherit=True)
-
-
 class Importer:
     def __init__(self, code: Code) -> None:
         self.code = code
-        self._modules_seen = set(sys.modules)
-        self._strays: dict[str, str] = {}
+        self._sources = {module.path: module.source for module in code.modules.values()}
 
     def find_spec(self, name: str, path: Sequence[str] | None, _: Any = None) -> ModuleSpec | None:
+        """Python's own search comes first. This is ahead only of an editable install's finder."""
         module = self.code.modules.get(name)
-        if module is None:
-            return self._stray_spec(name, path)
-        if module.path is None:
-            spec = ModuleSpec(name, None, is_package=True)
-            spec.submodule_search_locations = module.folders
-            return spec
-        loader = _KeyedLoader(name, module.path, module.source)
-        return spec_from_file_location(
-            name,
-            module.path,
-            loader=loader if module.path.endswith(".py") else None,
-            submodule_search_locations=module.folders,
-        )
-
-    def _stray_spec(self, name: str, path: Sequence[str] | None) -> ModuleSpec | None:
-        """A module that is reached by a computed name, or through a changed sys.path."""
-        if name in sys.builtin_module_names or (path and all(map(is_installed, path))):
-            return None
-        spec = PathFinder.find_spec(name, path)
-        if not (
-            spec and spec.origin and spec.origin.endswith(".py") and _is_own(name, spec.origin)
+        if not (module and module.path) or getattr(
+            PathFinder.find_spec(name, path), "origin", None
         ):
             return None
-        source = Path(spec.origin).read_bytes()
-        self._strays[spec.origin] = hashlib.sha256(source).hexdigest()
-        spec.loader = _KeyedLoader(name, spec.origin, source)
-        return spec
+        return spec_from_file_location(name, module.path, submodule_search_locations=module.folders)
 
-    def strays(self) -> dict[str, str]:
-        """Digests of the first-party files that were loaded although the key does not hold them."""
-        if len(sys.modules) != len(self._modules_seen):
-            for name in sys.modules.keys() - self._modules_seen - self.code.modules.keys():
-                path = getattr(sys.modules[name], "__dict__", {}).get("__file__")
-                if isinstance(path, str) and _is_own(name, path) and Path(path).is_file():
-                    self._strays.setdefault(path, file_digest(path))
-            self._modules_seen = set(sys.modules)
-        return dict(self._strays)
+    def compiled(self, path: str) -> CodeType | None:
+        """A first-party file, as it was keyed if it was; None for a library's."""
+        if path not in self._sources and (is_installed(path) or path.startswith(ENGINE)):
+            return None
+        source = self._sources[path] if path in self._sources else Path(path).read_bytes()
+        return compile(source, path, "exec", dont_inherit=True)
 
     def function(self, reference: str) -> Callable[..., Any]:
         name, _, attribute = reference.partition(":")
@@ -132,10 +101,6 @@ class Importer:
             known = [key for key, value in vars(module).items() if callable(value)]
             raise UsageError(f"is not a function in {name}; {nearest(attribute, known)}")
         return function
-
-
-def _is_own(name: str, path: str) -> bool:
-    return name.partition(".")[0] != "claimcube" and not is_installed(path)
 
 
 @contextmanager
@@ -151,9 +116,14 @@ def importing(code: Code) -> Iterator[Importer]:
     importer = Importer(code)
     sys.path[:] = code.search
     sys.meta_path.insert(0, importer)
+    # On the loader itself, so that it covers a module that is loaded by its path too.
+    loader: Any = SourceFileLoader
+    get_code = loader.get_code
+    loader.get_code = lambda self, name: importer.compiled(self.path) or get_code(self, name)
     try:
         yield importer
     finally:
+        loader.get_code = get_code
         sys.meta_path.remove(importer)
         sys.path[:] = path
         evict()
@@ -165,6 +135,6 @@ def users_traceback(problem: BaseException) -> str:
     import traceback
 
     report = traceback.TracebackException.from_exception(problem)
-    ours = str(Path(__file__).parents[1]), "<frozen", str(Path(importlib.__file__).parent)
+    ours = ENGINE, "<frozen", str(Path(importlib.__file__).parent)
     report.stack[:] = [frame for frame in report.stack if not frame.filename.startswith(ours)]
     return "".join(report.format()).rstrip()

@@ -5,14 +5,14 @@ import json
 import pickle
 from collections.abc import Callable, Sequence
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from claimcube.cells.importer import Code, file_digest
+from claimcube.cells.importer import Code
 from claimcube.cells.inputs import Found
 from claimcube.cells.outcome import Measurements, Outcome
+from claimcube.cells.strays import stray_digest
 from claimcube.errors import UsageError
 from claimcube.labels import Label, checked_shape
 from claimcube.spec.model import Experiment
@@ -79,7 +79,7 @@ class Job:
         if outcome.home != self.code.home(self.function):
             return list(outcome.strays)
         for path in outcome.strays.keys() - self._digests.keys():
-            self._digests[path] = file_digest(path) if Path(path).is_file() else None
+            self._digests[path] = stray_digest(path)
         return [path for path, digest in outcome.strays.items() if self._digests[path] != digest]
 
     def measured(self, cells: Sequence[int] | None = None) -> dict[int, Measurements]:

@@ -1,6 +1,7 @@
 """Get cells, from the cache or from workers."""
 
 import contextlib
+import datetime
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -28,6 +29,9 @@ class Lab:
     def __init__(self, options: Options, fall_back: bool) -> None:
         if options.jobs is not None and options.jobs < 1:
             raise UsageError(f"--jobs must be at least 1, not {options.jobs}")
+        for name, value in options.settings.items():
+            if not _is_plain(value):
+                raise UsageError(f"the setting {name} must be something that a claim file can hold")
         self._options, self._cache = options, cache_folder(options.cache)
         own = {name: Path(path).expanduser() for name, path in options.inputs.items()}
         self.inputs = Inputs(self._code, self._cache, own, fall_back)
@@ -135,6 +139,15 @@ class Lab:
         jobs = options.jobs or cores()
         slots = [LocalSlot(self._cache, max(1, cores() // jobs)) for _ in range(min(jobs, cells))]
         return contextlib.nullcontext(slots)
+
+
+def _is_plain(value: object) -> bool:
+    """Only such a value is spelled out whole in a cell's key."""
+    if type(value) is dict:
+        return all(type(key) is str and _is_plain(item) for key, item in value.items())
+    if type(value) is list:
+        return all(map(_is_plain, value))
+    return isinstance(value, str | int | float | datetime.date | datetime.time | None)
 
 
 def _cheapest_first(cost: Mapping[Job, float]) -> list[Job]:

@@ -67,6 +67,7 @@ class WorkerProcess:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env=environment,
+            start_new_session=True,  # Ctrl-C is for the parent, and the guard kills a whole group
         )
 
     def interrupt(self) -> None:
@@ -78,7 +79,7 @@ class WorkerProcess:
     def close(self) -> None:
         if process := self._process:
             self._process = None
-            # Leaving closes the pipes, at which the worker exits.
+            # Leaving closes the pipes, at which the worker's guard ends it.
             with contextlib.suppress(OSError), process:
                 pass
             process.wait()

@@ -132,9 +132,7 @@ def run(
             chosen.setdefault(dim, []).append(
                 value if isinstance(value, int | float | str) else label
             )
-    cube = claimcube.run(experiment, chosen, **call.shared)
-    if output:
-        claimcube.save(cube, output)
+    cube = claimcube.run(experiment, chosen, output, **call.shared)
     text = f"{cube.drop_attrs()}" + f"\nSaved as {output}" * bool(output)
     document = {"path": output and str(output), "sizes": dict(cube.sizes), "variables": list(cube)}
     call.answer(document | {"cells": call.screen.cells}, map(line, text.splitlines()))
@@ -156,8 +154,8 @@ def diff(
 
     results = claimcube.diff(before, after, *patterns or (), **call.shared)
     changed = sum(verdict.changed for verdict in results)
-    told = f"{changed} changed, {len(results) - changed} drifted" if results else "no difference"
-    title = f"From {before} to {after or 'the working tree'}: {told}"
+    told = f"{len(results)} differ, of which {changed} changed" if results else "no difference"
+    title = f"Since {before}: {told}"
     rows = [*call.screen.table.rows(results), line()] if results else []
     call.verdicts(results, title, [*rows, line(title, "bold")], strict=True)
     return results.exit_code if exit_code else 0

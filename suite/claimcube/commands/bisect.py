@@ -34,6 +34,7 @@ class Question:
     record: Judgement
     strict: bool
     options: Options
+    working_folder: Path
 
 
 def bisect(
@@ -64,8 +65,11 @@ def bisect(
             checkout=checkout,
             listener=Listener(),
         )
+        working = Path(checkout.moved(str(Path.cwd())))
         question = tree.parent / "question"
-        question.write_bytes(pickle.dumps(Question(found[0], records[found[0]], strict, there)))
+        question.write_bytes(
+            pickle.dumps(Question(found[0], records[found[0]], strict, there, working))
+        )
         step = [sys.executable, "-P", "-m", __name__, str(question)]
         for commit, name, due in ((last, bad, BAD), (first, good, GOOD)):
             git(tree, "checkout", "--quiet", "--force", "--detach", commit)
@@ -109,19 +113,29 @@ def _lend_untracked_data(session: Session, claim_id: str, checkout: Checkout) ->
     """Data that git does not hold exists in the user's tree alone, so it is linked from there."""
     test = session.suite.claims[claim_id].test
     paths = [test.experiment.file, *(i.path for i in test.experiment.inputs)] if test else []
-    for path in (Path(os.path.normpath(path)) for path in paths if path and not path.exists()):
+    for path in (Path(os.path.normpath(path)) for path in paths if path):
         original = Path(os.path.normpath(checkout.home / os.path.relpath(path, checkout.path)))
-        inside = original.is_relative_to(checkout.home)
-        tracked = inside and git(checkout.home, "ls-files", "--", str(original))
-        if original.exists() and not tracked and path.is_relative_to(checkout.path.parent):
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.symlink_to(original)
+        if not (original.exists() and path.is_relative_to(checkout.path.parent)):
+            continue
+        lent = [original]
+        if original.is_relative_to(checkout.home):
+            listed = git(checkout.home, "ls-files", "-z", "--others", "--", str(original))
+            tracked = git(checkout.home, "ls-files", "--", str(original))
+            lent = [checkout.home / n for n in listed.split("\0") if n] if tracked else lent
+        for file in lent:
+            if not (link := path / file.relative_to(original)).exists():
+                link.parent.mkdir(parents=True, exist_ok=True)
+                link.symlink_to(file)
 
 
 def _answer(question: Question) -> tuple[int, str]:
     assert question.options.checkout
+    question.working_folder.mkdir(parents=True, exist_ok=True)
     try:
-        with Session(question.options, gate=True) as session:
+        with (
+            contextlib.chdir(question.working_folder),
+            Session(question.options, gate=True) as session,
+        ):
             if question.claim_id not in session.suite.claims:
                 return BAD, "gone from the claim file"
             _lend_untracked_data(session, question.claim_id, question.options.checkout)

@@ -10,7 +10,7 @@ from claimcube.judging.drift import compare
 from claimcube.judging.records import SUFFIX, Record, parse_record, read_record, record_path
 from claimcube.judging.verdict import Difference, Judgement, Results, Verdict
 from claimcube.options import Options, Shared
-from claimcube.suite import Suite, gone_verdict, select_ids
+from claimcube.suite import Suite, gone_verdict, matches, select_ids
 
 
 def diff(
@@ -18,10 +18,15 @@ def diff(
 ) -> Results:
     """The claims whose record differs between two commits, or one and the working tree.
 
-    Nothing is run. `exit_code` is 1 if there is any such claim.
+    As in git, `after` is a pattern if it names claims and no commit. Nothing is run.
+    `exit_code` is 1 if there is any such claim.
     """
     options = Options(**shared)
     suite = Suite(options.claims, or_bundled=False)
+    names_claims = after and any(matches(claim_id, after) for claim_id in suite.claims)
+    if after and names_claims and not _is_commit(suite.folder, after):
+        patterns = (after, *patterns)
+        after = None
     old, new = recorded_at(suite.path, before), recorded_at(suite.path, after)
     if not old and not new:
         raise UsageError("neither side has a record: run `claimcube record`, and commit it")
@@ -32,11 +37,19 @@ def diff(
             verdicts.append(gone_verdict(i, old[i]))
             continue
         difference = compare(old[i], new[i]) if i in old else Difference("it is new in the record")
-        if difference.changed or difference.drifted:
-            # Today's claim file describes the working tree's record only.
-            claim = suite.claims.get(i) if after is None else None
-            verdicts.append(Verdict(i, new[i], claim, record=old.get(i), difference=difference))
+        # Today's claim file describes the working tree's record only.
+        claim = suite.claims.get(i) if after is None else None
+        verdict = Verdict(i, new[i], claim, record=old.get(i), difference=difference)
+        if verdict.changed or verdict.drifted or verdict.wavered:
+            verdicts.append(verdict)
     return Results(verdicts, exit_code=int(bool(verdicts)))
+
+
+def _is_commit(folder: Path, name: str) -> bool:
+    try:
+        return bool(commit_of(folder, name))
+    except UsageError:
+        return False
 
 
 def recorded_at(claims: Path, revision: str | None) -> dict[str, Judgement]:

@@ -6,6 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
+import numpy as np
+
 from claimcube import git
 from claimcube.cells.inputs import Unavailable, content_digest
 from claimcube.errors import UsageError, nearest, within
@@ -32,9 +34,10 @@ def replicate(*patterns: str, output: Path | str = "results", **shared: Unpack[S
 
         judged = (v.claim.test for v in verdicts if v.claim and v.judgement.points)
         for experiment in dict.fromkeys(test.experiment for test in judged if test):
+            path = Path(output, experiment.source, f"{experiment.name}.nc")
             try:
-                cube = dataset(session, experiment, session.cube(experiment))
-                save(cube, Path(output, experiment.source, f"{experiment.name}.nc"))
+                if not _is_read_by(experiment, path):  # else it is there already, with more in it
+                    save(dataset(session, experiment, session.cube(experiment)), path)
             except UsageError as mistake:  # the other cubes are still worth having
                 session.options.listener.warned(f"no cube for {experiment.id}: {mistake}")
                 results = replace(results, exit_code=2)
@@ -47,12 +50,18 @@ def replicate(*patterns: str, output: Path | str = "results", **shared: Unpack[S
 def run(
     experiment: str,
     sel: Mapping[str, Label | Sequence[Label]] | None = None,
+    output: Path | str | None = None,
     **shared: Unpack[Shared],
 ) -> "xr.Dataset":
-    """The cube of "source/experiment", or the part of it at the labels in `sel`."""
+    """The cube of "source/experiment", or the part of it at the labels in `sel`.
+
+    With `output` it is saved there too.
+    """
     with Session(Options(**shared)) as session:
         chosen = session.suite.experiment(experiment)
         session.lab.check_overrides([chosen])
+        if output and _is_read_by(chosen, Path(output)):
+            raise UsageError(f"{output} is what {chosen.id} reads: save the cube elsewhere")
         if chosen.run:
             chosen = replace(chosen, grid={**chosen.grid, **_picked(chosen.grid, sel or {})})
             _run_all(session, chosen)
@@ -61,14 +70,25 @@ def run(
         for dim in (sel or {}).keys() - axes.keys():
             raise UsageError(f"--sel: there is no dimension {dim!r}; {nearest(dim, axes)}")
         cube = {name: array.part(_picked(array.axes, sel or {})) for name, array in cube.items()}
-        return dataset(session, chosen, cube)
+        result = dataset(session, chosen, cube)
+        if output:
+            from claimcube.cubes.netcdf import save
+
+            save(result, output)
+        return result
+
+
+def _is_read_by(experiment: Experiment, path: Path) -> bool:
+    read = [experiment.file, *(item.path for item in experiment.inputs)]
+    return any(source.resolve() == path.resolve() for source in read if source)
 
 
 def _picked(axes: Axes, sel: Mapping[str, Label | Sequence[Label]]) -> Axes:
     picked = {}
     for dim in sel.keys() & axes.keys():
-        given = sel[dim]
-        labels = [given] if isinstance(given, Label) else given
+        labels = np.ravel(sel[dim]).tolist()
+        if not all(isinstance(label, Label) for label in labels):
+            raise UsageError(f"sel: {dim} takes a label or a list of labels, not {sel[dim]!r}")
         if isinstance(axes[dim][0], str):  # on the command line, the label "1" looks like a number
             labels = [str(label) for label in labels]
         with within("--sel"):

@@ -26,12 +26,17 @@ if TYPE_CHECKING:
 Combination = tuple[int, ...]  # a position in each choice; 0 is the claim file's own value
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Sweep:
     id: str
     summary: Robustness
     cube: "xr.Dataset"
     verdicts: Sequence[Verdict]  # the claim file's own setting first
+
+    def __repr__(self) -> str:
+        from claimcube.output.details import robustness_lines
+
+        return "\n".join(line.plain for line in robustness_lines(self.id, self.summary))
 
 
 def robustness(

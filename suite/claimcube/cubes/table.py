@@ -57,12 +57,11 @@ def same_name(name: str, known: Iterable[str]) -> str | None:
 
 def _refuse_summary(rows: list[TableRow], dim: str) -> None:
     """A paper's closing "Average" row would count as one more data set."""
-    labels = [str(row[dim]) for row in rows]
-    first = labels.index(labels[-1])
-    at_the_foot = len(set(labels[first:])) == 1 and len(set(labels)) > 2
-    if at_the_foot and _SUMMARY.fullmatch(labels[-1]):
+    labels = list(dict.fromkeys(str(row[dim]) for row in rows))
+    if len(labels) > 2 and _SUMMARY.fullmatch(labels[-1]):
+        first = next(row for row in rows if row[dim] == labels[-1])
         raise UsageError(
-            f"{rows[first].place}: {dim} = {labels[-1]!r} looks like a summary of the rows above: "
+            f"{first.place}: {dim} = {labels[-1]!r} looks like a summary of the rows above: "
             "delete it, or move it up if it is data"
         )
 
@@ -115,6 +114,10 @@ def _number(text: str) -> float | str:
 def _type_labels(rows: list[TableRow], dim: str) -> None:
     """A column of labels is numeric only if all of it is, and no two labels then become one."""
     texts = {str(row[dim]) for row in rows if dim in row}
+    if {text.lower() for text in texts} <= {"true", "false"}:
+        for row in filter(lambda row: dim in row, rows):
+            row[dim] = str(row[dim]).lower() == "true"
+        return
     numbers = {text: canonical(_number(text)) for text in texts}
     if not any(isinstance(n, str) or abs(n) >= 2**53 for n in numbers.values()) and len(
         set(numbers.values())

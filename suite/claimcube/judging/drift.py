@@ -27,9 +27,7 @@ def compare(before: Judgement, now: Judgement) -> Difference:
     flips: list[Move] = []
     for pair in pairs:
         words = {pair.before.verdict, pair.now.verdict}
-        # Under `every`, one replicate near the bound can do this by chance; an interval cannot.
-        reversed_ = words == {"holds", "fails"} and not now.every
-        if reversed_ or has_moved(pair.before, pair.now, len(pairs)):
+        if words == {"holds", "fails"} or has_moved(pair.before, pair.now, len(pairs)):
             (flips if len(words) > 1 else moves).append(pair)
     moves.sort(key=lambda move: -abs(move.now.estimate - move.before.estimate))
     how = f"from {flips[0].before.verdict} to {flips[0].now.verdict}" if flips else ""

@@ -49,11 +49,14 @@ def judge(test: Test, kind: Kind, cube: Cube) -> Judgement:
     ranked = _points(test, places, values, magnitudes, published)
     points = [point for _, point in ranked]
     worst = min(range(len(ranked)), key=lambda i: ranked[i][0])
+    caveat = None if kept.all() else f"published rows cover {kept.sum()} of its {len(kept)} points"
+    if len(replicates) == 1:
+        caveat = f"one {test.replicate} gives no interval"
     return Judgement(
         verdict=points[worst].verdict,
         kind=kind,
         digest=_digest(test, replicates, points),
-        reason=f"one {test.replicate} gives no interval" if len(replicates) == 1 else None,
+        reason=caveat,
         points=points,
         worst=worst,
         replicate=test.replicate,

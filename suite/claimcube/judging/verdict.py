@@ -1,9 +1,9 @@
 """One account of a claim, from which every output is made."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Literal, overload
+from typing import TYPE_CHECKING, Any, Literal, overload
 
 from msgspec import Struct
 
@@ -161,6 +161,12 @@ class Verdict:
         return self.difference.drifted
 
     @property
+    def wavered(self) -> bool:
+        """The verdict is not the recorded one, and chance could account for that."""
+        compared = bool(self.judgement.points) and not self.changed
+        return compared and self.record is not None and self.record.verdict != self.verdict
+
+    @property
     def unrecorded(self) -> bool:
         """In a list of recorded verdicts: this claim has none."""
         return self.reason == NOT_RECORDED
@@ -192,6 +198,7 @@ class Results(Sequence[Verdict]):
     exit_code: int = 0
     cells_run: int = 0
     cells_cached: int = 0
+    settings: Mapping[str, Any] = field(default_factory=dict)  # those given with --set
 
     @overload
     def __getitem__(self, key: int | str) -> Verdict: ...
@@ -205,12 +212,21 @@ class Results(Sequence[Verdict]):
     def __iter__(self) -> Iterator[Verdict]:
         return iter(self.verdicts)
 
+    def __contains__(self, key: object) -> bool:
+        return any(key is verdict or key == verdict.id for verdict in self.verdicts)
+
     def __len__(self) -> int:
         return len(self.verdicts)
 
     @property
     def inputs(self) -> list["Found"]:
         return list({str(found): found for v in self.verdicts for found in v.inputs}.values())
+
+    @property
+    def conditions(self) -> str:
+        """What the verdicts are of: the inputs, and any setting that is not the claim file's."""
+        tried = [f"{name} = {value!r} (set for this run)" for name, value in self.settings.items()]
+        return "; ".join([*map(str, self.inputs), *tried])
 
     def __repr__(self) -> str:
         from claimcube.output.terminal import as_text

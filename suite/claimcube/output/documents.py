@@ -34,6 +34,7 @@ def results_fields(results: Results) -> dict[str, Any]:
     return {
         "claims": [claim_fields(verdict) for verdict in results],
         "cells": {"run": results.cells_run, "cached": results.cells_cached},
+        "settings": dict(results.settings),
         "inputs": [
             {"name": f.name, "label": f.label, "origin": f.origin, "sha256": f.digest}
             for f in results.inputs
@@ -51,8 +52,7 @@ def as_junit(results: Results, strict: bool) -> str:
     root = ElementTree.Element("testsuites")
     suite = ElementTree.SubElement(root, "testsuite", name="claimcube", tests=str(len(results)))
     properties = ElementTree.SubElement(suite, "properties")
-    for found in results.inputs:
-        ElementTree.SubElement(properties, "property", name=found.name, value=str(found))
+    ElementTree.SubElement(properties, "property", name="conditions", value=results.conditions)
     for verdict in results:
         source, _, name = verdict.id.partition("/")
         case = ElementTree.SubElement(suite, "testcase", classname=source, name=name)
@@ -100,8 +100,8 @@ def as_markdown(results: Results, title: str, strict: bool = False) -> str:
     tally = words.tallied(Tally.of(results))
     lines = [f"### {markdown_text(title)}", ""]
     lines += [f"{words.counted(len(results), 'claim')}{f': {tally}' * bool(tally)}.", ""]
-    if results.inputs:
-        lines += [markdown_text("; ".join(map(str, results.inputs))), ""]
+    if results.conditions:
+        lines += [markdown_text(results.conditions), ""]
     if notable:
         lines += [*_markdown_table(notable), ""]
     if rest and (notable or len(rest) > 20):
@@ -126,16 +126,20 @@ def as_html(results: Results) -> str:
         "inconclusive": "#b07800",
     }
 
-    def cell(text: str, tag: str = "td", style: str = "") -> str:
-        return f'<{tag} style="text-align:left;{style}">{html.escape(text)}</{tag}>'
+    def cell(text: str, tag: str = "td", style: str = "", under: str = "") -> str:
+        lines = "<br>".join(map(html.escape, filter(None, [text, under])))
+        return f'<{tag} style="text-align:left;vertical-align:top;{style}">{lines}</{tag}>'
 
-    rows = ["".join(cell(title, "th") for title in _HEADER)]
+    head, rows = "".join(cell(title, "th") for title in _HEADER), []
     for verdict in results:
         name, word, *others = _cells(verdict)
         style = f"font-weight:600;color:{colours.get(word, 'gray')}"
-        rows.append(cell(name) + cell(word, style=style) + "".join(map(cell, others)))
-    caption = html.escape("; ".join(map(str, results.inputs)))
-    body = "".join(f"<tr>{row}</tr>" for row in rows)
+        first = cell(
+            name, style="max-width:28em", under=verdict.claim.says if verdict.claim else ""
+        )
+        rows.append(first + cell(word, style=style) + "".join(map(cell, others)))
+    caption = html.escape(results.conditions)
+    body = f"<thead><tr>{head}</tr></thead>" + "".join(f"<tr>{row}</tr>" for row in rows)
     # The classes keep Jupyter from reading dollar signs as maths.
     return (
         f'<table class="tex2jax_ignore mathjax_ignore"><caption>{caption}</caption>{body}</table>'

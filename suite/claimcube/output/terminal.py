@@ -147,6 +147,8 @@ def summary(results: Results, cells: bool = True) -> Iterator[Line]:
     if fitted:
         count, tally = words.counted(len(fitted), "fitted claim"), words.tallied(Tally.of(fitted))
         yield from wrapped(f"{count} (†, used to choose the model, so no evidence): {tally}")
+    if results.settings or any(found.origin != "declared" for found in results.inputs):
+        yield from wrapped(f"With {results.conditions}", "yellow")
     key = ["★ a headline"] * any(v.claim and v.claim.headline for v in results)
     key += ["± the 95% interval of a mean"] * any(v.low != v.high for v in results)
     if cells:
@@ -178,4 +180,4 @@ def _standing(verdict: Verdict) -> str | None:
 
 
 def as_text(results: Results) -> str:
-    return "\n".join(row.plain for row in Table().rows(results))
+    return "\n".join(row.plain for row in (*wrapped(results.conditions), *Table().rows(results)))

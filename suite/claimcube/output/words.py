@@ -90,7 +90,10 @@ def differences(verdict: Verdict) -> list[str]:
         lines.append(f"and {more} more points: see `claimcube explain {verdict.id}`")
     if difference.changed:
         return [f"changed: {difference.changed}", *lines]
-    return [f"drifted: {lines[0]}", *lines[1:]] if lines else []
+    lines[:1] = [f"drifted: {first}" for first in lines[:1]]
+    if verdict.wavered and verdict.record:
+        lines.append(f"recorded as {verdict.record.verdict}, which is within the replicates' noise")
+    return lines
 
 
 def complaint(verdict: Verdict) -> str:

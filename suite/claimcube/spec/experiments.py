@@ -120,7 +120,7 @@ def _published(given: Any, new: Experiment, old: Experiment) -> tuple[Row, ...]:
         return tuple(read_rows(beside(new.claim_file, given), [*new.grid, *new.dims]))
     if given is None:
         # Published numbers belong to the settings that they were measured under.
-        same = (new.run, new.file, new.params) == (old.run, old.file, old.params)
+        same = all(getattr(new, k) == getattr(old, k) for k in ("run", "file", "params", "inputs"))
         return old.published if same and set(new.grid) == set(old.grid) else ()
     _check_labels(given, new.grid)
     return tuple(given)
