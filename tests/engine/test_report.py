@@ -11,6 +11,7 @@ import pytest
 from pages import PLOT, claim, classed, published_at, read, replicated, reported, text, values_at
 from projects import CLAIM, EXPERIMENT, LEAD
 
+import claimcube
 from claimcube.page import history
 from claimcube.page.summary import duration
 from claimcube.suite import Suite
@@ -135,7 +136,7 @@ def test_an_old_verdict_is_not_shown_with_a_new_bound(project, tmp_path):
     project.edit("claims/t.toml", "above = 0", "above = 50")
     row = claim(reported(project, "--cache", tmp_path / "empty")).find("summary")
     assert "edited since it was recorded" in text(row)
-    assert "needs > 0" in text(row)
+    assert "the bound was from 0" in text(row)
     assert "changed from the record" in text(claim(reported(project)))
 
 
@@ -155,7 +156,7 @@ def test_robustness_is_shown_only_with_the_result_that_it_was_for(project):
     project("robustness")
     told = text(claim(reported(project)))
     assert "holds in 2 of 3 settings" in told
-    assert "gain = -1.0 1 fails" in told
+    assert "1 fails with gain = -1.0" in told
     assert "holds in" not in text(claim(replicated(project, "--set", "gain=5.0")))
 
 
@@ -206,3 +207,15 @@ def test_the_headline_figure_is_drawn_from_a_current_record(project):
     project.edit("claims/t.toml", "above = 0", "above = 50")
     with pytest.raises(SystemExit, match="t/better has no current record"):
         figure(Suite())
+
+
+def test_a_notebook_shows_each_verdict_with_its_sentence(project):
+    choices = "params.gain = 1.0\nalternatives.gain = [-1.0]"
+    project.claims(EXPERIMENT, choices, CLAIM, 'says = "New <b>wins</b>."')
+    results = claimcube.check()
+    for shown in (results, results["t/better"]):
+        table = ElementTree.fromstring(shown._repr_html_().replace("<br>", "<br/>"))
+        assert text(table.find("thead")).startswith("Claim Verdict Measured Bound")
+        assert text(table.find("tr")) == "t/better New <b>wins</b>. holds 1.008±0.010 > 0 5 seeds"
+    (sweep,) = claimcube.robustness()
+    assert repr(sweep).splitlines()[1].strip().startswith("of 2 combinations: 1 holds, 1 fails")

@@ -65,15 +65,17 @@ class Entry:
     def figures(self) -> tuple[str, str]:
         """What was measured, and what it is held to."""
         measured, bound, published = words.columns(self.verdict)
+        measured = measured.replace("±", " ± ").replace("..", " to ")
         if self.outdated and (point := self.verdict.judgement.point):
-            edges = ((">", point.lower), ("<", point.upper))
-            bound = ", ".join(f"{s} {words.number(edge)}" for s, edge in edges if edge is not None)
+            edges = (("from", point.lower), ("up to", point.upper))
+            old = (f"{side} {words.number(edge)}" for side, edge in edges if edge is not None)
+            return measured, f"the bound was {' '.join(old)}"
         bound = bound.replace(" ± ", "\u00a0±\u00a0")
         if bound.startswith("pub"):
             needs = bound.replace("pub", f"the published {published}")
         else:
             needs = bound + f"; published\u00a0{published}" * bool(published)
-        return measured.replace("±", " ± ").replace("..", " to "), f"needs {needs}"
+        return measured, f"needs {needs}"
 
     @property
     def distance(self) -> str:
@@ -93,6 +95,11 @@ class Entry:
             return "on the bound"
         by = words.number(abs(point.margin))
         return f"inside by {by}" if point.margin > 0 else f"misses by {by}"
+
+    @property
+    def holds_in(self) -> str:
+        sweep = self.robustness
+        return f"holds in {sweep.tally.holds} of {sweep.judged} settings" if sweep else ""
 
     @property
     def points(self) -> list[Point]:
