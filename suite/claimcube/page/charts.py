@@ -156,8 +156,13 @@ def _lines(
     yield from svg.ruler(along, _HEIGHT)
     shares = [along(float(label)) for label in found.x]
     marked = len(shares) <= _MOST_MARKED
+    # Series are set a few pixels apart where their bars would hide each other.
+    absent = (np.isnan(found.estimate[panel]) & np.isnan(found.published[panel])).all(axis=1)
+    drawn = np.flatnonzero(~absent).tolist()
+    middle = (len(drawn) - 1) / 2
+    dodge = min(3.0, 9 / max(middle, 1)) * (marked and len(found.replicates) > 1)
     taken: Counter[tuple[int, int]] = Counter()
-    for series in range(len(found.series)):
+    for place, series in enumerate(drawn):
         estimate, low, high, published = (
             array[panel, series]
             for array in (found.estimate, found.low, found.high, found.published)
@@ -183,7 +188,9 @@ def _lines(
             tip, y = _tips(found, (panel, series, i))[1], height(published[i])
             marks.append(svg.diamond(shares[i], y, tip, radius=5.5 + 2.5 * taken[i, round(y)]))
             taken[i, round(y)] += 1  # equal ones nest, so that none is hidden
-        yield svg.tag("g", styles[series], marks, data_series=_name(found.series[series]))
+        shift = f"translate({dodge * (place - middle):g})"
+        name = _name(found.series[series])
+        yield svg.tag("g", styles[series], marks, data_series=name, transform=shift)
 
 
 def _steps(values: Floats) -> list[int]:
