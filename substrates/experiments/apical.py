@@ -121,7 +121,6 @@ def arms(*, corpus: Path, arm: str, seed: int, **params: Any) -> Measurements:
     return {
         "bpc_start": bits_after(slice(choices.start_after)),
         "bpc": bits_after(slice(choices.start_after, None)),
-        "diverged": float(any(stack.diverged for stack in stacks)),
         **_probed(encode, split, choices, seed),
     }
 

@@ -112,7 +112,6 @@ def heads(*, corpus: Path, seed: int, **params: Any) -> Measurements:
         "transfer": choices.transfer(abstract.stack, held_out, seed),
         "null": choices.transfer(abstract.stack, held_out, seed, shuffled=True),
         "backprop_transfer": choices.transfer(reference, held_out, seed),
-        "diverged": float(abstract.stack.diverged),
     }
 
 

@@ -65,7 +65,7 @@ class State(NamedTuple):
     bias: Floats  # of the readout
     duty: Floats  # (level, unit): the recent share of steps that a unit won
     expected: NDArray[np.float64]  # the running mean and variance of surprise
-    diverged: NDArray[np.bool_]  # one flag
+    halted: NDArray[np.bool_]  # one flag: a potential has run away
 
 
 class Trace(NamedTuple):
@@ -83,23 +83,19 @@ def run(
     text: Symbols, at: NDArray[np.intp], learning: bool, how: Settings, state: State, out: Trace
 ) -> None:
     """Step through the positions `at`. Once a potential runs away, the rest is only predicted."""
-    weights, feedback, bias, duty, expected, diverged = state
+    weights, feedback, bias, duty, expected, halted = state
     depth, pitch, width = len(feedback), weights.shape[2], how.width
     # Each layer's inputs that are not zero, and the same for the error that is being passed down.
     listed = max(pitch, how.window) + ROWS_AT_ONCE
-    rows, values = (
-        np.zeros((depth + 1, listed), np.uint32),
-        np.zeros((depth + 1, listed), np.float32),
-    )
+    rows = np.zeros((depth + 1, listed), np.uint32)
+    values = np.zeros((depth + 1, listed), np.float32)
     counts = np.zeros(depth + 1, np.int64)
     erring, error_values = np.zeros(listed, np.uint32), np.zeros(listed, np.float32)
-    activity, errors = (
-        np.zeros((depth, pitch), np.float32),
-        np.zeros((depth + 1, pitch), np.float32),
-    )
+    activity = np.zeros((depth, pitch), np.float32)
+    errors = np.zeros((depth + 1, pitch), np.float32)
     step, predicted = np.zeros(pitch, np.float32), np.zeros(OUTPUTS, np.float32)
     winners = np.zeros(how.winners + 1, np.uint32)
-    ran_away = diverged[0]
+    ran_away = halted[0]
 
     for row in range(len(at)):
         t = at[row]
@@ -137,13 +133,13 @@ def run(
             errors[depth, j] = predicted[j]
         errors[depth, text[t]] -= _ONE
 
+        # From the top down, so that an error is passed on before the weights that carry it move.
         for layer in range(depth, -1, -1):
             error, size = errors[layer], width if layer < depth else OUTPUTS
             inputs, input_values, count = rows[layer], values[layer], counts[layer]
             if how.rule == OJA and layer < depth:
-                _oja(
-                    weights[layer], width if layer else how.window * ALPHABET, activity[layer], how
-                )
+                fan_in = width if layer else how.window * ALPHABET
+                _oja(weights[layer], fan_in, activity[layer], how)
                 error, rate = activity[layer], -how.rate
             elif layer == depth:
                 rate = how.readout_rate
@@ -177,7 +173,7 @@ def run(
                 lower = activity[layer - 1]
                 add_outer(feedback[layer - 1], erring, error_values, n_erring, lower, width, floor)
     if learning:
-        diverged[0] = ran_away
+        halted[0] = ran_away
 
 
 @kernel

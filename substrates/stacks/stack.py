@@ -73,6 +73,8 @@ class Rule:
             raise ValueError(f"the gate is {self.gate!r}, not one of {online.GATES}")
         if not all(x >= 0 for x in (self.rate, self.readout_rate, self.norm_cap, self.burst_cap)):
             raise ValueError(f"rates and caps must be at least 0: {self}")
+        if not 0 <= self.surprise_rate <= 1:
+            raise ValueError(f"surprise_rate is {self.surprise_rate}, and must be from 0 to 1")
 
 
 class History(NamedTuple):
@@ -89,7 +91,7 @@ class Reading(NamedTuple):
 
 
 class Stack:
-    """Learns in one pass with a batch of one. If it diverges it stops learning and stays finite."""
+    """Learns in one pass with a batch of one. If it diverges, its outputs stay finite."""
 
     def __init__(self, design: Design, rule: Rule, seed: int) -> None:
         self.design, self.rule = design, rule
@@ -103,7 +105,7 @@ class Stack:
             bias=_aligned(online.OUTPUTS),
             duty=np.full((depth, width), design.winners / width, np.float32),
             expected=np.array([4.75, 1.0]),  # about the surprise of a uniform guess
-            diverged=np.zeros(1, bool),
+            halted=np.zeros(1, bool),
         )
         for layer, weights in enumerate(self.weights):
             # A stream for each layer, so that stacks of any depth share their input and readout.
@@ -117,8 +119,9 @@ class Stack:
                 self.feedback[layer - 1][:] = weights.T if rule.name == "backprop" else fixed
 
     @property
-    def diverged(self) -> bool:
-        return bool(self.state.diverged[0])
+    def halted(self) -> bool:
+        """Whether learning has stopped. Bits per character show a divergence long before this."""
+        return bool(self.state.halted[0])
 
     @property
     def weights(self) -> list[Floats]:

@@ -207,12 +207,12 @@ def test_a_run_that_diverges_is_a_measurement(design, name, rate, passage):
     assert 5 < text.bits_per_character(stack.predict, passage) < 49
 
 
-def test_a_diverged_stack_says_so_and_learns_no_more(passage):
-    assert not trained(DENSE, FEEDBACK, passage).diverged
+def test_a_stack_that_has_run_away_says_so_and_learns_no_more(passage):
+    assert not trained(DENSE, FEEDBACK, passage).halted
     stack = trained(DENSE, Rule("feedback", 30, 30), passage)
     before = state_of(stack)
     stack.learn(passage)
-    assert stack.diverged and state_of(stack) == before
+    assert stack.halted and state_of(stack) == before
 
 
 @given(st.floats(-30, 30), st.floats(1e-15, 1))
@@ -248,6 +248,7 @@ def test_a_seed_gives_the_same_bits_in_another_process_compiled_for_another_proc
         lambda: replace(GATED, gate="exess"),
         lambda: replace(GATED, name="hebb"),
         lambda: replace(GATED, rate=math.nan),
+        lambda: replace(GATED, surprise_rate=2),
         lambda: Stack(DENSE, GATED, 0).learn(np.array([27], np.uint8)),
         lambda: Stack(DENSE, GATED, 0).learn(np.zeros(3, np.uint8), np.ones(2)),
         lambda: Stack(DENSE, GATED, 0).learn(np.zeros(3, np.uint8), -np.ones(3)),

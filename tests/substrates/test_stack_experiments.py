@@ -11,7 +11,8 @@ from claimcube import Skip
 from substrates import text
 from substrates.counts.ngram import NGram
 from substrates.experiments import apical, twohead
-from substrates.probe import Probe
+from substrates.probe import Probe, dimensionality
+from substrates.stacks.stack import Design, Rule, Stack
 
 
 def declared(source, experiment):
@@ -60,6 +61,16 @@ def test_a_cell_reports_the_stack_that_it_trained(corpus):
     assert null == probe.score(high, held_out, "class", shuffled=True)
     within = probe.score(stack.read(seen).codes[1], seen, "position")
     assert cell["within"].sel(level=2, label="position") == within
+    assert cell["dimensionality"].sel(level=2) == dimensionality(high[8:])
+
+
+def test_each_control_has_its_own_rule():
+    rule = apical.Choices(
+        **{**APICAL, "rate": 0.3, "hebb": {"rate": 0.1, "readout_rate": 0.2}}
+    ).rule
+    assert rule("grad") == Rule("backprop", 0.3, 0.3)
+    assert rule("hebb") == Rule("oja", 0.1, 0.2)
+    assert rule("untrained") == Rule("feedback", 0, 0.3)
 
 
 def test_the_raw_code_is_the_stacks_input(corpus):
@@ -110,6 +121,9 @@ def test_stability_finds_the_first_window_past_the_limit(corpus):
     assert cell["peak_bits"] == pytest.approx(max(means.values()))
     assert cell["steps_to_runaway"] == min(end for end in means if means[end] > 20)
     assert run(APICAL, 20)["steps_to_runaway"] == 1400
+    frequencies = (np.bincount(train, minlength=27) + 0.05) / (1400 + 27 * 0.05)
+    scored = text.split(corpus, 2000, 500).held_out[8:]
+    assert cell["unigram_bpc"] == pytest.approx(-np.log2(frequencies[scored]).mean())
 
 
 def test_the_heads_diagnostics_match_a_count_of_strings_and_sets(corpus):
@@ -130,6 +144,18 @@ def test_the_heads_diagnostics_match_a_count_of_strings_and_sets(corpus):
         ngram = NGram(order, alpha=0.05, backoff=0.4)
         ngram.learn(train)
         assert bits == text.bits_per_character(ngram.predict, held_out)
+
+
+def test_the_probe_reads_the_top_of_the_sparse_stack_and_of_a_trained_reference(corpus):
+    train, held_out = text.split(corpus, 3000, 500)
+    sparse = twohead.Choices(**TWOHEAD).count_head(train, 0).stack
+    assert min(matrix.min() for matrix in sparse.weights[:2]) >= 0
+    dense = Stack(Design(2, 64, 4, "relu", 1.4, 2), Rule("backprop", 0.085, 0.085), 0)
+    dense.learn(train)
+    cell, probe = heads(corpus), Probe("next-class", "current", "ridge", 0.01, 0)
+    for name, stack in ("transfer", sparse), ("null", sparse), ("backprop_transfer", dense):
+        code = stack.read(held_out).codes[1]
+        assert cell[name] == probe.score(code, held_out, "class", shuffled=name == "null")
 
 
 @pytest.mark.parametrize(
