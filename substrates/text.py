@@ -16,7 +16,6 @@ ALPHABET = len(LETTERS)
 SPACE = 0
 # The class of each symbol: space 0, vowel 1, consonant 2.
 CLASS_OF = np.array([0 if c == ord(" ") else 1 if c in b"aeiou" else 2 for c in LETTERS], np.uint8)
-CLASSES = 3
 CONTEXT_ONLY = 8  # held-out characters that are read but not scored
 
 _SYMBOL_OF = bytes(LETTERS.index(c) if c in LETTERS else ALPHABET for c in range(256))

@@ -170,10 +170,6 @@ class CountTable:
         """The distinct (context, symbol) pairs."""
         return int(self._slots["count"][-1])
 
-    @property
-    def nbytes(self) -> int:
-        return self._slots.nbytes
-
     def reserve(self, pairs: int) -> Slots:
         """Make room for so many new pairs. The array is the table until it next has to grow."""
         needed, old = int((len(self) + pairs) / _LOAD), self._slots

@@ -1,7 +1,5 @@
 """The guided scan: eight columns, two buckets."""
 
-import time
-
 import numpy as np
 
 from substrates.attention.buckets import HandSet
@@ -10,6 +8,7 @@ from substrates.attention.scan import Columns, Scan
 from substrates.text import split
 
 from .texts import text_file
+from .timing import seconds
 from .twins.attention import guided_scan
 
 COLUMNS = Columns(
@@ -31,12 +30,6 @@ def trained(text):
     reader = Reader(scan, HandSet(BUCKETS, ["late-in-word"]), LEAK)
     reader.learn(text)
     return reader
-
-
-def seconds(function, *arguments):
-    start = time.process_time()
-    function(*arguments)
-    return time.process_time() - start
 
 
 class GuidedScan:

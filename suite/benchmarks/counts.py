@@ -9,6 +9,7 @@ from substrates import text
 from substrates.experiments.growth import trained
 
 from .texts import generated, text_file
+from .timing import seconds
 from .twins.ngram import unique_ngram
 
 _CLAIMS = Path(__file__).parents[2] / "claims" / "growth.toml"
@@ -25,12 +26,6 @@ def score_twin(path, scale):
     train, held_out = text.split(path, scale, HELD_OUT)
     predict = unique_ngram(train, SETTINGS["order"], SETTINGS["ngram_alpha"], SETTINGS["backoff"])
     return text.bits_per_character(predict, held_out)
-
-
-def seconds(call, *arguments):
-    start = time.process_time()
-    call(*arguments)
-    return time.process_time() - start
 
 
 class CountModels:

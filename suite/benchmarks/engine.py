@@ -6,7 +6,7 @@ import subprocess
 import sys
 import time
 
-from .processes import CLAIMCUBE, IMPORT_XARRAY, Scratch
+from .timing import CLAIMCUBE, IMPORT_XARRAY, Scratch
 
 TRIVIAL = "def measure(a, b):\n    return {'x': a + b}\n"
 BUSY = "def measure(a, b):\n    return {'x': sum(i * i for i in range(5_000_000))}\n"

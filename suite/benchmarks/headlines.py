@@ -6,7 +6,7 @@ import claimcube
 from claimcube.cells.store import cache_folder
 from claimcube.suite import bundled_claims
 
-from .processes import CLAIMCUBE, IMPORT_XARRAY, Scratch
+from .timing import CLAIMCUBE, IMPORT_XARRAY, Scratch
 
 
 def need_text8():

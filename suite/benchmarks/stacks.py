@@ -1,7 +1,5 @@
 """The online stack, the count head on its winners, and the probe."""
 
-import time
-
 import numpy as np
 
 from substrates import text
@@ -10,6 +8,7 @@ from substrates.stacks.head import CountHead
 from substrates.stacks.stack import Design, Rule, Stack
 
 from .texts import text_file
+from .timing import seconds
 from .twins.stack import count_head, gated_loop
 
 DENSE = Design(2, 64, 4, "relu", 1.4, 2.0)
@@ -20,12 +19,6 @@ ARMS = {
     "backprop": (DENSE, Rule("backprop", 0.085, 0.085)),
     "sparse": (SPARSE, APICAL),
 }
-
-
-def _seconds(work):
-    start = time.process_time()
-    work()
-    return time.process_time() - start
 
 
 class OnlineStack:
@@ -54,7 +47,7 @@ class OnlineStackAgainstNumpy:
         gated_loop(Stack(*ARMS["gated"], seed=0), self.text)
 
     def track_speedup(self):
-        twin, ours = np.min([(_seconds(self.twin), _seconds(self.ours)) for _ in range(2)], axis=0)
+        twin, ours = np.min([(seconds(self.twin), seconds(self.ours)) for _ in range(2)], axis=0)
         return float(twin / ours)
 
     track_speedup.unit = "times"
@@ -78,10 +71,10 @@ class WinnerCounts:
     peakmem_count_and_predict = time_count_and_predict
 
     def track_speedup(self, scale):
-        twin = _seconds(
+        twin = seconds(
             lambda: count_head(self.stack, self.train, self.held_out, range(9), 0.05, 0.4)
         )
-        return twin / _seconds(lambda: self.time_count_and_predict(scale))
+        return twin / seconds(lambda: self.time_count_and_predict(scale))
 
     track_speedup.unit = "times"
 

@@ -7,10 +7,10 @@ import numpy as np
 
 from claimcube.cubes.rows import published_cells
 from claimcube.labels import Axes, checked_shape
-from claimcube.spec.model import Experiment, Test
+from claimcube.spec.model import Test
 from claimcube.value.evaluate import Outline
 from claimcube.value.labelled import Labelled
-from claimcube.value.syntax import Node, variables
+from claimcube.value.syntax import variables
 
 
 def cells_of_claim(test: Test) -> list[int]:
@@ -20,11 +20,6 @@ def cells_of_claim(test: Test) -> list[int]:
         # With nothing covered, judging says so, and needs a cube to say it on.
         return _positions(test.experiment.grid, _covered(test, outline)) or [0]
     return _positions(test.experiment.grid, (block for _, block in outline.reads()))
-
-
-def cells_of_value(experiment: Experiment, value: Node) -> list[int]:
-    reads = Outline(value, experiment.grid).reads()
-    return _positions(experiment.grid, (block for _, block in reads))
 
 
 def _covered(test: Test, outline: Outline) -> Iterator[Axes]:

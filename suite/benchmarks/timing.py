@@ -1,4 +1,4 @@
-"""Whole processes in a scratch project, timed as a user waits for them."""
+"""Timing as a user waits: one call, or whole processes in a scratch project."""
 
 import os
 import shutil
@@ -12,6 +12,12 @@ from typing import NamedTuple
 
 CLAIMCUBE = [sys.executable, "-m", "claimcube"]
 IMPORT_XARRAY = [sys.executable, "-c", "import xarray, netCDF4"]
+
+
+def seconds(call, *arguments):
+    start = time.perf_counter()
+    call(*arguments)
+    return time.perf_counter() - start
 
 
 class Cost(NamedTuple):
@@ -46,18 +52,18 @@ class Scratch:
             command, cwd=self.root, env=environment, stdout=subprocess.DEVNULL
         )
         _, status, usage = os.wait4(process.pid, 0)
-        seconds = time.perf_counter() - start
+        spent = time.perf_counter() - start
         process.returncode = os.waitstatus_to_exitcode(status)
         if process.returncode != expect:
             raise RuntimeError(f"{command} exited with {process.returncode}")
-        return Cost(seconds, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024))
+        return Cost(spent, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024))
 
     def ratio(self, above, below, pairs=5, cold=False, **options):
         """The median of time over time, in turns, so that a busy moment slows both."""
 
-        def seconds(command):
+        def timed(command):
             if cold:
                 self.forget()
             return self.cost(*command, **options).seconds
 
-        return statistics.median(seconds(above) / seconds(below) for _ in range(pairs))
+        return statistics.median(timed(above) / timed(below) for _ in range(pairs))
