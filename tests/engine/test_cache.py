@@ -9,6 +9,7 @@ import pytest
 from projects import CLAIM, EXPERIMENT
 
 import claimcube
+from claimcube.cells.code import CodeFinder
 
 ONE_CELL = '[experiment.e]\nrun = "trial:measure"\n'
 READS_X = "[claim.c]\nvalue = 'x'\nabove = 0"
@@ -62,6 +63,22 @@ def test_a_copy_of_the_project_does_not_borrow_a_helper_that_the_key_lacks(proje
     monkeypatch.chdir(shutil.copytree(project.root, project.root.parent / "copy"))
     Path("far.py").write_text("X = 2")
     assert x() == 2
+
+
+@pytest.mark.parametrize(
+    "place",
+    [
+        "try: pass\nexcept OSError: {}",
+        "try: pass\nfinally: {}",
+        "if 1: pass\nelse: {}",
+        "match 1:\n case 2: {}",
+        "class Unused:\n async def method(self): {}",
+    ],
+)
+def test_an_import_counts_wherever_it_stands(project, place):
+    project.write("trial.py", place.format("import far"))
+    project.write("far.py", "")
+    assert set(CodeFinder([project.root]).code("trial:measure").modules) == {"trial", "far"}
 
 
 def test_a_new_plugin_reruns_and_generated_code_does_not(project):

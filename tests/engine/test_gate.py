@@ -220,7 +220,7 @@ def test_quick_commands_import_nothing_heavy(project, arguments):
     command = [sys.executable, "-X", "importtime", "-m", "claimcube", *arguments]
     log = subprocess.run(command, capture_output=True, text=True, check=True).stderr
     imported = {row.rpartition("|")[2].strip() for row in log.splitlines()}
-    assert "typer" in imported
+    assert "click" in imported
     assert not imported & {"xarray", "pandas", "numba", "jax", "scipy.stats"}
 
 

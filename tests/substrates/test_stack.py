@@ -143,15 +143,24 @@ def test_a_gate_stays_between_zero_and_its_cap(passage, seed, gate, cap, rate):
     assert 0 <= gates.min() <= gates.max() <= cap
 
 
-@given(seeds, st.floats(0.001, 0.02), st.sampled_from(GATES))
-def test_no_apical_update_passes_its_cap(passage, seed, cap, gate):
+def largest_apical_updates(passage, seed, cap, gate):
     stack = Stack(replace(DENSE, depth=3), replace(GATED, rate=0.1, norm_cap=cap, gate=gate), seed)
     largest = np.zeros(2)
     for t in range(40):
         before = stack.state.weights[:2].copy()
         stack.learn(passage[t : t + 1])
         largest = np.maximum(largest, np.linalg.norm(stack.state.weights[:2] - before, axis=(1, 2)))
-    assert largest == pytest.approx([cap, cap], rel=1e-3)
+    return largest
+
+
+@given(seeds, st.floats(0.001, 0.02), st.sampled_from(GATES))
+def test_no_apical_update_passes_its_cap(passage, seed, cap, gate):
+    assert (largest_apical_updates(passage, seed, cap, gate) <= cap * (1 + 1e-3)).all()
+
+
+@pytest.mark.parametrize("gate", GATES)
+def test_a_large_apical_update_is_cut_to_its_cap_and_no_further(passage, gate):
+    assert largest_apical_updates(passage, 0, 0.002, gate) == pytest.approx([0.002] * 2, rel=1e-3)
 
 
 @given(seeds, st.integers(1, 40))

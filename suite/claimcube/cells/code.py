@@ -154,7 +154,9 @@ def _digest_and_imports(source: bytes, is_python: bool) -> tuple[str, list[Impor
     if tree is None:
         return hashlib.sha256(source).hexdigest(), []
     imports: list[Import] = []
-    for node in ast.walk(tree):
+    statements: list[ast.AST] = [tree]
+    for node in statements:  # expressions hold no import, and are most of a tree
+        statements += [child for block in _BLOCKS for child in getattr(node, block, ())]
         if isinstance(node, ast.Import):
             imports += [(alias.name, 0) for alias in node.names]
         elif isinstance(node, ast.ImportFrom):
@@ -165,6 +167,7 @@ def _digest_and_imports(source: bytes, is_python: bool) -> tuple[str, list[Impor
     return hashlib.sha256(ast.dump(tree).encode()).hexdigest(), imports
 
 
+_BLOCKS = "body", "orelse", "finalbody", "handlers", "cases"
 _DOCUMENTED = ast.Module, ast.ClassDef, ast.FunctionDef, ast.AsyncFunctionDef
 
 

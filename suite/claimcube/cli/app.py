@@ -2,33 +2,32 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING
 
-import typer
+import click
 
 import claimcube
-from claimcube.cli.shared import Call, command, literal, pairs
+from claimcube.cli.shared import PATH, Call, literal, pairs, shared
 from claimcube.options import COMBINATIONS
 
 if TYPE_CHECKING:
     from claimcube.judging.verdict import Results
     from claimcube.output.terminal import Line
 
-app = typer.Typer(
-    help="Rerun the work that a research claim rests on, and say whether it still holds.",
-    add_completion=False,
-    no_args_is_help=True,
-    rich_markup_mode=None,
-    pretty_exceptions_enable=False,
-    context_settings={"help_option_names": ["-h", "--help"]},
-)
-Patterns = Annotated[
-    list[str] | None,
-    typer.Argument(metavar="[PATTERN]...", help="An ID, a source or a glob; none means all."),
-]
-Claim = Annotated[str, typer.Argument(metavar="ID", help="A claim, as source/name.")]
-Folder = Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="Where results go.")]
-Strict = Annotated[bool, typer.Option("--strict", help="Drift counts as a change.")]
+Patterns = tuple[str, ...]
+with_patterns = click.argument("patterns", metavar="[PATTERN]...", nargs=-1)
+with_claim = click.argument("claim", metavar="ID")
+with_strict = click.option("--strict", is_flag=True, help="Drift counts as a change.")
+with_folder = click.option("--output", "-o", type=PATH, default="results", help="Else results/.")
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="claimcube")
+def app() -> None:
+    """Rerun the work that a research claim rests on, and say whether it still holds.
+
+    A PATTERN is a claim's ID (source/name), a source or a glob; none means all.
+    """
 
 
 def _closing(results: "Results") -> Iterator["Line"]:
@@ -40,42 +39,50 @@ def _closing(results: "Results") -> Iterator["Line"]:
         yield from wrapped(f"Figures skipped: {len(figures)}, since {figures[0].reason}.", "yellow")
 
 
-@command(app, "replicate")
-def replicate(call: Call, patterns: Patterns = None, output: Folder = Path("results")) -> int:
+@app.command("replicate")
+@with_patterns
+@with_folder
+@shared()
+def replicate(call: Call, patterns: Patterns, output: Path) -> int:
     """Judge the claims, and write cubes and a report."""
     from claimcube.output.headlines import headlines
     from claimcube.output.terminal import line
 
-    results = claimcube.replicate(*patterns or (), output=output, **call.shared)
+    results = claimcube.replicate(*patterns, output=output, **call.shared)
     recorded = claimcube.list_claims(claims=call.shared["claims"])
     last = line(f"Report: {output / 'index.html'}", "bold")
     call.verdicts(results, "Replication", [*headlines(results, recorded), *_closing(results), last])
     return results.exit_code
 
 
-@command(app, "check")
-def check(call: Call, patterns: Patterns = None, strict: Strict = False) -> int:
-    """The gate: do the claims agree with their record?
+@app.command("check")
+@with_patterns
+@with_strict
+@shared()
+def check(call: Call, patterns: Patterns, strict: bool) -> int:
+    """The gate: compare the claims with their record.
 
     Exits 0 if each agrees with its record, or holds where it has none; 1 if one does not; 2 if
     one could not be judged.
     """
     from claimcube.output.terminal import gate
 
-    results = claimcube.check(*patterns or (), strict=strict, **call.shared)
+    results = claimcube.check(*patterns, strict=strict, **call.shared)
     as_written = not (call.shared["settings"] or call.shared["inputs"])
     verdict = list(gate(results, strict, recordable=as_written))
     call.verdicts(results, verdict[0].plain, [*_closing(results), *verdict], strict)
     return results.exit_code
 
 
-@command(app, "record")
-def record(call: Call, patterns: Patterns = None) -> int:
+@app.command("record")
+@with_patterns
+@shared()
+def record(call: Call, patterns: Patterns) -> int:
     """Accept today's results as the record."""
     from claimcube.output.terminal import line
     from claimcube.output.words import counted
 
-    results = claimcube.record(*patterns or (), **call.shared)
+    results = claimcube.record(*patterns, **call.shared)
     refused = sum(verdict.status() == 2 for verdict in results)
     gone = sum(verdict.claim is None for verdict in results)
     told = f"Recorded {counted(len(results) - refused - gone, 'claim')}"
@@ -85,19 +92,23 @@ def record(call: Call, patterns: Patterns = None) -> int:
     return results.exit_code
 
 
-@command(app, "list")
-def list_claims(call: Call, patterns: Patterns = None) -> int:
+@app.command("list")
+@with_patterns
+@shared()
+def list_claims(call: Call, patterns: Patterns) -> int:
     """The claims and their recorded verdicts. Runs nothing."""
     from claimcube.output.terminal import summary
 
-    results = claimcube.list_claims(*patterns or (), **call.shared)
+    results = claimcube.list_claims(*patterns, **call.shared)
     lines = [*call.screen.table.rows(results), *summary(results, cells=False)]
     call.verdicts(results, "Recorded claims", lines)
     return 0
 
 
-@command(app, "explain", table=False)
-def explain(call: Call, claim: Claim) -> int:
+@app.command("explain")
+@with_claim
+@shared(table=False)
+def explain(call: Call, claim: str) -> int:
     """One claim in full, and what would rerun. Runs nothing."""
     from claimcube.output.details import explanation_lines
     from claimcube.output.documents import claim_fields
@@ -111,17 +122,12 @@ def explain(call: Call, claim: Claim) -> int:
     return 0
 
 
-@command(app, "run", table=False)
-def run(
-    call: Call,
-    experiment: Annotated[str, typer.Argument(metavar="SOURCE/EXPERIMENT")],
-    output: Annotated[
-        Path | None, typer.Option("--output", "-o", metavar="FILE", help="Save it as netCDF.")
-    ] = None,
-    sel: Annotated[
-        list[str] | None, typer.Option("--sel", metavar="DIM=LABEL", help="Only these labels.")
-    ] = None,
-) -> int:
+@app.command("run")
+@click.argument("experiment", metavar="SOURCE/EXPERIMENT")
+@click.option("--output", "-o", type=PATH, help="Save it as netCDF.")
+@click.option("--sel", multiple=True, metavar="DIM=LABEL", help="Only these labels.")
+@shared(table=False)
+def run(call: Call, experiment: str, output: Path | None, sel: tuple[str, ...]) -> int:
     """One experiment's cube, or a part of it."""
     from claimcube.output.terminal import line
 
@@ -139,20 +145,17 @@ def run(
     return 0
 
 
-@command(app, "diff")
-def diff(
-    call: Call,
-    before: Annotated[str, typer.Argument(metavar="REV")],
-    after: Annotated[
-        str | None, typer.Argument(metavar="[REV]", help="Else the working tree.")
-    ] = None,
-    patterns: Patterns = None,
-    exit_code: Annotated[bool, typer.Option("--exit-code", help="Exit 1 if any differs.")] = False,
-) -> int:
-    """Compare records across commits. Runs nothing."""
+@app.command("diff")
+@click.argument("before", metavar="REV")
+@click.argument("after", metavar="[REV]", required=False)
+@with_patterns
+@click.option("--exit-code", is_flag=True, help="Exit with 1 if any differs.")
+@shared()
+def diff(call: Call, before: str, after: str | None, patterns: Patterns, exit_code: bool) -> int:
+    """Compare two commits' records, or one's with today's."""
     from claimcube.output.terminal import line
 
-    results = claimcube.diff(before, after, *patterns or (), **call.shared)
+    results = claimcube.diff(before, after, *patterns, **call.shared)
     changed = sum(verdict.changed for verdict in results)
     told = f"{len(results)} differ, of which {changed} changed" if results else "no difference"
     title = f"Since {before}: {told}"
@@ -161,16 +164,13 @@ def diff(
     return results.exit_code if exit_code else 0
 
 
-@command(app, "bisect", table=False)
-def bisect(
-    call: Call,
-    claim: Claim,
-    good: Annotated[str, typer.Option(metavar="REV", help="A commit with a record that is right.")],
-    bad: Annotated[
-        str, typer.Option(metavar="REV", help="A commit where it has changed.")
-    ] = "HEAD",
-    strict: Strict = False,
-) -> int:
+@app.command("bisect")
+@with_claim
+@click.option("--good", required=True, metavar="REV", help="A commit whose record is right.")
+@click.option("--bad", default="HEAD", metavar="REV", help="One where it has changed; else HEAD.")
+@with_strict
+@shared(table=False)
+def bisect(call: Call, claim: str, good: str, bad: str, strict: bool) -> int:
     """Find the first commit at which a claim changed."""
     from claimcube.output.terminal import line
 
@@ -179,22 +179,19 @@ def bisect(
     return 0
 
 
-@command(app, "robustness", table=False)
-def robustness(
-    call: Call,
-    patterns: Patterns = None,
-    output: Folder = Path("results"),
-    limit: Annotated[
-        int, typer.Option(metavar="N", help="Past N combinations, sample N.")
-    ] = COMBINATIONS,
-    headlines: Annotated[bool, typer.Option("--headlines", help="Only headline claims.")] = False,
-) -> int:
+@app.command("robustness")
+@with_patterns
+@with_folder
+@click.option("--limit", default=COMBINATIONS, metavar="N", help="Past N combinations, sample N.")
+@click.option("--headlines", is_flag=True, help="Only headline claims.")
+@shared(table=False)
+def robustness(call: Call, patterns: Patterns, output: Path, limit: int, headlines: bool) -> int:
     """Judge claims over their alternatives."""
     from claimcube.output.details import robustness_lines
     from claimcube.output.documents import claim_fields
 
     sweeps = claimcube.robustness(
-        *patterns or (), limit=limit, headlines=headlines, output=output, **call.shared
+        *patterns, limit=limit, headlines=headlines, output=output, **call.shared
     )
     claims = [claim_fields(sweep.verdicts[0]) | {"robustness": sweep.summary} for sweep in sweeps]
     lines = (row for sweep in sweeps for row in robustness_lines(sweep.id, sweep.summary))
@@ -205,18 +202,23 @@ def robustness(
     return 2 * bool(errors)
 
 
-@command(app, "report", table=False)
-def report(call: Call, patterns: Patterns = None, output: Folder = Path("results")) -> int:
+@app.command("report")
+@with_patterns
+@with_folder
+@shared(table=False)
+def report(call: Call, patterns: Patterns, output: Path) -> int:
     """Write index.html from the cache and the records. Runs nothing."""
     from claimcube.output.terminal import line
 
-    page = claimcube.report(*patterns or (), output=output, **call.shared)
+    page = claimcube.report(*patterns, output=output, **call.shared)
     call.answer({"path": str(page)}, [line(f"Report: {page}", "bold")])
     return 0
 
 
-@command(app, "init", table=False)
-def init(call: Call, folder: Annotated[Path, typer.Argument(metavar="[DIR]")] = Path()) -> int:
+@app.command("init")
+@click.argument("folder", metavar="[DIR]", type=PATH, default=".")
+@shared(table=False)
+def init(call: Call, folder: Path) -> int:
     """Write a small claim file and experiment to start from."""
     from claimcube.output.terminal import line
 

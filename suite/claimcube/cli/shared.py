@@ -1,15 +1,14 @@
 """The options that commands share, and what is done around every command."""
 
 import functools
-import inspect
 import sys
 import tomllib
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Any
 
-import typer
+import click
 
 from claimcube.errors import UsageError
 from claimcube.files import write_text
@@ -21,23 +20,24 @@ if TYPE_CHECKING:
     from claimcube.output.terminal import Line
 
 
-def _option(kind: Any, flag: str, metavar: str | None, text: str) -> Any:
-    return Annotated[kind, typer.Option(flag, metavar=metavar, help=text, show_default=False)]
+def _repeatable(flag: str, name: str, metavar: str, text: str) -> Any:
+    return click.option(flag, name, multiple=True, metavar=metavar, help=text)
 
 
+PATH = click.Path(path_type=Path)
 _OPTIONS = {
-    "claims": _option(
-        Path | None, "--claims", "PATH", "A claim file or folder; else the nearest claims/."
+    "claims": click.option(
+        "--claims", type=PATH, help="A file or folder; else the nearest claims/."
     ),
-    "kind": _option(list[str] | None, "--kind", "KIND", "Only finding, figure, audit or followup."),
-    "inputs": _option(list[str] | None, "--input", "NAME=PATH", "Use your own file for an input."),
-    "settings": _option(list[str] | None, "--set", "PARAM=VALUE", "Try a setting; never recorded."),
-    "jobs": _option(int | None, "--jobs", "N", "Worker processes; else one a core."),
-    "scheduler": _option(str | None, "--scheduler", "ADDRESS", "Run cells on this Dask scheduler."),
-    "cache": _option(Path | None, "--cache", "DIR", "Else CLAIMCUBE_CACHE, or your cache folder."),
-    "junit": _option(Path | None, "--junit", "FILE", "Also write a JUnit report."),
-    "markdown": _option(bool | None, "--markdown", None, "Print Markdown, for a pull request."),
-    "json": _option(bool | None, "--json", None, "Print one JSON document, and nothing else."),
+    "kind": _repeatable("--kind", "kind", "KIND", "Only finding, figure, audit or followup."),
+    "inputs": _repeatable("--input", "inputs", "NAME=PATH", "Use your own file for an input."),
+    "settings": _repeatable("--set", "settings", "PARAM=VALUE", "Try a setting; never recorded."),
+    "jobs": click.option("--jobs", type=int, metavar="N", help="Workers; else one a core."),
+    "scheduler": click.option("--scheduler", metavar="ADDRESS", help="Run cells on Dask."),
+    "cache": click.option("--cache", type=PATH, help="Else CLAIMCUBE_CACHE, or your cache folder."),
+    "junit": click.option("--junit", type=PATH, help="Also write a JUnit report."),
+    "markdown": click.option("--markdown", is_flag=True, help="Print Markdown, for a review."),
+    "json": click.option("--json", is_flag=True, help="Print one JSON document, and nothing else."),
 }
 _FORMATS = "junit", "markdown"
 INTERRUPTED = 130
@@ -74,29 +74,21 @@ class Call:
             self.answer(documents.results_fields(results) if self.json else None, lines)
 
 
-def command(
-    app: typer.Typer, name: str, table: bool = True
-) -> Callable[[Callable[..., int]], Callable[..., int]]:
-    """Register a function of a Call and its own arguments. `table`: it gives verdicts."""
-    offered = {key: kind for key, kind in _OPTIONS.items() if table or key not in _FORMATS}
+def shared(table: bool = True) -> Callable[[Callable[..., int]], Callable[..., None]]:
+    """Give a command the shared options, as a Call before its own. `table`: it gives verdicts."""
 
-    def register(function: Callable[..., int]) -> Callable[..., int]:
+    def decorate(function: Callable[..., int]) -> Callable[..., None]:
         @functools.wraps(function)
         def run(**given: Any) -> None:
             options = {key: given.pop(key, None) for key in _OPTIONS}
-            raise typer.Exit(_guarded(lambda call: function(call, **given), options, table))
+            sys.exit(_guarded(lambda call: function(call, **given), options, table))
 
-        own = list(inspect.signature(function).parameters.values())[1:]
-        keyword = inspect.Parameter.KEYWORD_ONLY
-        shared = [
-            inspect.Parameter(k, keyword, default=None, annotation=t) for k, t in offered.items()
-        ]
-        run.__signature__ = inspect.Signature([*own, *shared])  # type: ignore[attr-defined]
-        run.__annotations__ = {parameter.name: parameter.annotation for parameter in own + shared}
-        app.command(name)(run)
-        return function
+        for key, option in reversed(_OPTIONS.items()):
+            if table or key not in _FORMATS:
+                option(run)
+        return run
 
-    return register
+    return decorate
 
 
 def _guarded(action: Callable[[Call], int], options: dict[str, Any], table: bool) -> int:
@@ -110,7 +102,7 @@ def _guarded(action: Callable[[Call], int], options: dict[str, Any], table: bool
             raise UsageError("choose one of --json and --markdown")
         call.shared = {
             "claims": options["claims"],
-            "kind": [kind for given in options["kind"] or () for kind in given.split(",")],
+            "kind": [kind for given in options["kind"] for kind in given.split(",")],
             "inputs": dict(pairs("--input", options["inputs"])),
             "settings": {name: literal(text) for name, text in pairs("--set", options["settings"])},
             "jobs": options["jobs"],
@@ -138,8 +130,8 @@ def _guarded(action: Callable[[Call], int], options: dict[str, Any], table: bool
         screen.close()
 
 
-def pairs(flag: str, given: list[str] | None) -> list[tuple[str, str]]:
-    split = [text.partition("=") for text in given or ()]
+def pairs(flag: str, given: Iterable[str]) -> list[tuple[str, str]]:
+    split = [text.partition("=") for text in given]
     for name, _, value in split:
         if not (name.strip() and value):
             raise UsageError(f"{flag} takes NAME=VALUE, not {name or value!r}")
