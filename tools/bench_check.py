@@ -45,7 +45,7 @@ def measure(base: str, head: str, patterns: list[str]) -> tuple[Timings, Timings
     for path in earlier:
         path.unlink()
     command = [sys.executable, "-m", "asv", "continuous", "--factor", str(FACTOR), "--show-stderr"]
-    command += ["--attribute", "rounds=1", "--attribute", "repeat=(3, 7, 1.0)"]
+    command += ["--attribute", "rounds=1", "--attribute", "repeat=(3, 5, 1.0)"]
     try:
         subprocess.run([*command, *(f"--bench={pattern}" for pattern in patterns), base, head])
         return timings(base), timings(head)

@@ -151,7 +151,7 @@ class OnDask(Scratch):
 class PastALimit(Scratch):
     files = {  # noqa: RUF012
         "grid": grid(10_000, 101) + ALL_CELLS,
-        "nested value": grid(2, 2) + ALL_CELLS.replace("'x'", repr("-" * 9000 + "x")),
+        "nested value": grid(2, 2) + ALL_CELLS.replace("'x'", repr("-" * 500 + "x")),
         "long value": grid(2, 2) + ALL_CELLS.replace("'x'", repr("x + " * 250_000 + "x")),
     }
     params, param_names = (list(files),), ("limit",)

@@ -1,5 +1,6 @@
 """The report from a warm cache, with a history of records in git."""
 
+import atexit
 import shutil
 import subprocess
 import sys
@@ -43,7 +44,10 @@ class Report:
     param_names = ("claims",)
 
     def setup(self, claims):
+        if hasattr(self, "root"):  # asv sets up before each sample, and nothing here is used up
+            return
         self.root = Path(tempfile.mkdtemp())
+        atexit.register(shutil.rmtree, self.root)
         self.options = {"claims": self.root / "claims", "cache": self.root / "cache"}
         (self.root / "claims").mkdir()
         (self.root / "trial.py").write_text(TRIAL)
@@ -58,9 +62,6 @@ class Report:
             claimcube.record(jobs=1, **self.options)
             self._git("add", "claims")
             self._git("commit", "--quiet", "--message", f"Set the gain to {gain}")
-
-    def teardown(self, claims):
-        shutil.rmtree(self.root)
 
     def _git(self, *arguments):
         settings = ("user.name=bench", "user.email=bench@example.invalid", "commit.gpgsign=false")

@@ -48,8 +48,9 @@ class Scratch:
     def cost(self, *command, expect=0, cache=None):
         environment = os.environ | {"CLAIMCUBE_CACHE": str(cache or self.root / "cache")}
         start = time.perf_counter()
+        noise = subprocess.DEVNULL if expect else None
         process = subprocess.Popen(
-            command, cwd=self.root, env=environment, stdout=subprocess.DEVNULL
+            command, cwd=self.root, env=environment, stdout=subprocess.DEVNULL, stderr=noise
         )
         _, status, usage = os.wait4(process.pid, 0)
         spent = time.perf_counter() - start
