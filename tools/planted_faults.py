@@ -131,6 +131,7 @@ def check(copy: Path, fault: Fault, *flags: str) -> tuple[int, list[dict]]:
 
 def tests_fail(copy: Path, *paths: str) -> bool:
     environment = os.environ | {"PYTHONPATH": os.pathsep.join([str(copy), str(copy / "suite")])}
+    environment["PYTHONDONTWRITEBYTECODE"] = "1"  # a fault may keep a file's size and time
     command = [*PYTHON, "pytest", "--exitfirst", "--quiet", *paths]
     code = subprocess.run(command, cwd=copy, env=environment, stdout=subprocess.DEVNULL).returncode
     if code > 1:
@@ -145,17 +146,22 @@ def try_fault(fault: Fault, copy: Path) -> tuple[bool, bool, bool, int]:
     if check(copy, fault, "--strict")[0]:
         sys.exit(f"check fails before {fault.name} is planted")
     path = copy / "substrates" / fault.file
-    if path.read_text().count(fault.right) != 1:
+    right = path.read_text()
+    if right.count(fault.right) != 1:
         sys.exit(f"{fault.name}: {fault.file} must hold {fault.right!r} exactly once")
-    path.write_text(path.read_text().replace(fault.right, fault.wrong))
+    path.write_text(right.replace(fault.right, fault.wrong))
     code, claims = check(copy, fault)
     overturned = sum(claim["verdict"] != claim["recorded_verdict"] for claim in claims)
     strict = check(copy, fault, "--strict")[0]
-    return bool(code), bool(strict), tests_fail(copy, likely) or tests_fail(copy), overturned
+    failing = next((tests for tests in (likely, "tests") if tests_fail(copy, tests)), None)
+    path.write_text(right)
+    if failing and tests_fail(copy, failing):
+        sys.exit(f"{failing} fails without {fault.name} too")
+    return bool(code), bool(strict), bool(failing), overturned
 
 
 def main() -> int:
-    """Arguments pick faults by a word of their name. `make test` must pass beforehand."""
+    """Arguments pick faults by a word of their name."""
     missed = 0
     print("| Fault | Verdicts overturned | `check` | `check --strict` | `make test` |")
     print("|---|---|---|---|---|")
