@@ -25,10 +25,11 @@ def use(requirement: str, folder: Path) -> None:
     empty, tools = folder / "empty", folder / "env/bin"
     empty.mkdir(parents=True)
     run(sys.executable, "-m", "venv", "env", cwd=folder)
+    options = "--json", "--cache", folder / "cache"  # empty, so that the installed models run
     for extra in ("", "[jax]"):
         wanted = f"claimcube{extra} @ {requirement}"
         run(tools / "pip", "install", "--quiet", wanted, cwd=folder)
-        replicated = run(tools / "claimcube", "replicate", *CLAIMS, "--json", cwd=empty)
+        replicated = run(tools / "claimcube", "replicate", *CLAIMS, *options, cwd=empty)
         claims = json.loads(replicated)["claims"]
         without = [claim for claim in claims if "pip install jax" in (claim["reason"] or "")]
         judged = [claim for claim in claims if claim["estimate"] is not None]
@@ -47,7 +48,8 @@ def main() -> None:
         run("git", "clone", "--quiet", ROOT, "source", cwd=folder)
         run(sys.executable, "-m", "pip", "wheel", "--quiet", "--no-deps", "./source", cwd=folder)
         use(next(folder.glob("*.whl")).as_uri(), folder / "wheel")
-        use(f"git+{ROOT.as_uri()}", folder / "git")
+        # Older pips refuse "name @ URL" where the URL has no host.
+        use(ROOT.as_uri().replace("file://", "git+file://localhost"), folder / "git")
 
 
 if __name__ == "__main__":
