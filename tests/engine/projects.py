@@ -32,6 +32,11 @@ above = 0
 COMMAND = [sys.executable, "-m", "claimcube"]
 
 
+def command_after(setup):
+    """The command, after a line of Python. preexec_fn could deadlock beside JAX's threads."""
+    return [sys.executable, "-c", f"{setup}; from claimcube.cli import main; main()"]
+
+
 @dataclass
 class Ran:
     code: int
@@ -82,9 +87,9 @@ class Project:
     def check(self, *arguments):
         return self("check", "--json", *arguments)
 
-    def process(self, *arguments, **options):
+    def process(self, *arguments, command=COMMAND):
         """In a process of its own, for what a test in this one cannot see."""
-        done = subprocess.run([*COMMAND, *arguments], capture_output=True, text=True, **options)
+        done = subprocess.run([*command, *arguments], capture_output=True, text=True)
         return Ran(done.returncode, done.stdout, done.stderr)
 
     def git(self, *arguments):

@@ -6,7 +6,7 @@ import sqlite3
 from pathlib import Path
 
 import pytest
-from projects import CLAIM, EXPERIMENT
+from projects import CLAIM, EXPERIMENT, command_after
 
 import claimcube
 from claimcube.cells.code import CodeFinder
@@ -266,11 +266,8 @@ def test_a_cache_that_cannot_be_written_is_named(project):
 
 
 def test_a_full_cache_is_named(project):
-    import resource
-
     project.edit("claims/t.toml", "[0, 1, 2, 3, 4]", str(list(range(2000))))
-    ran = project.process(
-        "check", preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (60_000,) * 2)
-    )
+    small_disk = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (60_000, 60_000))"
+    ran = project.process("check", command=command_after(small_disk))
     assert ran.code == 2 and "make room" in ran.text and "Traceback" not in ran.text
     assert project("check").code == 0

@@ -1,7 +1,5 @@
 """diff and bisect, on real repositories."""
 
-import os
-
 import pytest
 from projects import CLAIM, EXPERIMENT
 
@@ -50,7 +48,7 @@ def test_bisect_finds_one_commit_in_thirty_with_each_commits_own_code(project, m
     project.write("src/lab/model.py", "GAIN = 5.0  # not committed")
     state = [("status", "--porcelain"), ("rev-parse", "HEAD"), ("worktree", "list"), ("show-ref",)]
     before = [project.git(*asked) for asked in state]
-    ran = project.process("bisect", "t/better", "--good", commits[0], env=os.environ)
+    ran = project.process("bisect", "t/better", "--good", commits[0])
     assert (ran.code, ran.out) == (0, f"{commits[19]}\n")
     assert "cannot be judged" in ran.err
     assert [project.git(*asked) for asked in state] == before

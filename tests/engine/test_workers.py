@@ -8,7 +8,7 @@ from pathlib import Path
 
 import psutil
 import pytest
-from projects import COMMAND, EXPERIMENT
+from projects import COMMAND, EXPERIMENT, command_after
 
 import claimcube
 
@@ -67,12 +67,9 @@ def test_a_stopped_run_leaves_no_worker_and_resumes(project, how):
         """,
     )
     stall = project.write("stall", "")
-    run = subprocess.Popen(
-        [*COMMAND, "check", "--jobs", "2"],
-        stderr=subprocess.PIPE,
-        text=True,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
-    )
+    # A job in the background inherits a SIGINT that is ignored.
+    command = command_after("import signal; signal.signal(2, signal.default_int_handler)")
+    run = subprocess.Popen([*command, "check", "--jobs", "2"], stderr=subprocess.PIPE, text=True)
     wait_until(lambda: len(list(Path().glob("*.pid"))) == 2)
     workers = [int(path.stem) for path in Path().glob("*.pid")]
     run.send_signal(how)
