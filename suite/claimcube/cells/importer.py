@@ -8,11 +8,10 @@ import importlib
 import os
 import site
 import sys
-import sysconfig
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cached_property
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from importlib.util import spec_from_file_location
 from pathlib import Path
@@ -22,6 +21,8 @@ from typing import Any
 from claimcube.errors import UsageError, nearest
 
 ENGINE = f"{Path(__file__).parents[1]}{os.sep}"
+# Found now, since they are needed in the middle of imports, where finding them could import more.
+_LIBRARIES = *site.getsitepackages(), site.getusersitepackages(), Path(os.__file__).parent
 
 
 @dataclass(frozen=True)
@@ -56,16 +57,10 @@ class Code:
         return hashlib.sha256(repr(sorted(self.manifest.items())).encode()).hexdigest()
 
 
-@cache
-def _library_folders() -> tuple[Path, ...]:
-    folders = [*site.getsitepackages(), site.getusersitepackages(), sysconfig.get_path("stdlib")]
-    return tuple(Path(folder) for folder in folders)
-
-
 def is_installed(location: str) -> bool:
     path = Path(location)
     packaged = "site-packages" in path.parts or "dist-packages" in path.parts
-    return packaged or any(map(path.is_relative_to, _library_folders()))
+    return packaged or any(map(path.is_relative_to, _LIBRARIES))
 
 
 def file_digest(path: str | Path) -> str:
