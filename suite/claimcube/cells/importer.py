@@ -22,7 +22,7 @@ from claimcube.errors import UsageError, nearest
 
 ENGINE = f"{Path(__file__).parents[1]}{os.sep}"
 # Found now, since they are needed in the middle of imports, where finding them could import more.
-_LIBRARIES = *site.getsitepackages(), site.getusersitepackages(), Path(os.__file__).parent
+_LIBRARIES = *site.getsitepackages(), site.getusersitepackages(), str(Path(os.__file__).parent)
 
 
 @dataclass(frozen=True)
