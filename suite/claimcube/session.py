@@ -16,7 +16,7 @@ from claimcube.cubes.table import read_rows
 from claimcube.errors import UsageError, within
 from claimcube.judging.drift import compare
 from claimcube.judging.judge import judge, judge_published
-from claimcube.judging.verdict import Judgement, Results, Verdict, Word
+from claimcube.judging.verdict import FIGURE_ELSEWHERE, Judgement, Results, Verdict, Word
 from claimcube.labels import describe, size
 from claimcube.options import Options
 from claimcube.spec.experiments import is_table
@@ -25,7 +25,6 @@ from claimcube.suite import Suite
 from claimcube.value.labelled import Cube
 
 NOT_RUN = "its cells are not in the cache"
-FIGURE_ELSEWHERE = "a figure is a number on the source's own data"
 
 
 class Session:
@@ -105,9 +104,7 @@ class Session:
         if experiment.file:
             return self._file_cube(experiment)
         job = self.lab.job(experiment)
-        counted = set(self.lab.cached)
-        self.lab.fetch(job, range(size(experiment.grid)))
-        self.lab.cached = counted  # no claim asked for these
+        self.lab.fetch(job, range(size(experiment.grid)), counted=False)  # no claim asked for these
         with within(experiment.place):
             return assemble(experiment.grid, job.measured())
 
@@ -182,6 +179,5 @@ def failure(job: Job, errors: dict[int, str]) -> tuple[str, str | None]:
     lines = error.splitlines()
     frames = [i for i, text in enumerate(lines) if text.startswith('  File "')]
     said = [text for text in lines[frames[-1] if frames else 0 :] if text[:1].strip()]
-    return f"cell {name}{others}: {said[0] if said else lines[-1].strip()}", error if len(
-        lines
-    ) > 1 else None
+    reason = f"cell {name}{others}: {said[0] if said else lines[-1].strip()}"
+    return reason, error if len(lines) > 1 else None

@@ -77,13 +77,14 @@ class Lab:
             self._jobs[experiment] = Job(replace(experiment, params=params), code, inputs)
         return self._jobs[experiment]
 
-    def fetch(self, job: Job, cells: Sequence[int]) -> list[Task]:
+    def fetch(self, job: Job, cells: Sequence[int], counted: bool = True) -> list[Task]:
         """Fill in what the cache has, and give back the rest."""
         cells = [cell for cell in cells if cell not in job.outcomes]
         calls = job.calls(cells)
         stored = self.store.get(job.state, calls)
         found = {k: o for k, o in stored.items() if not (o.strays and job.stale_files(o))}
-        self.cached.update((job.state, call) for call in found)
+        if counted:
+            self.cached.update((job.state, call) for call in found)
         missing = []
         for cell, call in zip(cells, calls, strict=True):
             if call in found:

@@ -32,10 +32,9 @@ def app() -> None:
 
 def _closing(results: "Results") -> Iterator["Line"]:
     from claimcube.output.terminal import summary, wrapped
-    from claimcube.session import FIGURE_ELSEWHERE
 
     yield from summary(results)
-    if figures := [v for v in results if (v.reason or "").startswith(FIGURE_ELSEWHERE)]:
+    if figures := [v for v in results if v.figure_elsewhere]:
         yield from wrapped(f"Figures skipped: {len(figures)}, since {figures[0].reason}.", "yellow")
 
 

@@ -65,12 +65,12 @@ def recorded_at(claims: Path, revision: str | None) -> dict[str, Judgement]:
         f"{name.removesuffix(SUFFIX)}/{claim}": judgement
         for name in names
         if name.endswith(SUFFIX) and (claims.is_dir() or name == record_path(claims).name)
-        for claim, judgement in record_at(folder / name, commit).claims.items()
+        for claim, judgement in _record_at(folder / name, commit).claims.items()
     }
 
 
-def record_at(path: Path, commit: str | None) -> Record:
+def _record_at(path: Path, commit: str | None) -> Record:
     if commit is None:
         return read_record(path)
     with within(f"{path.name} at {commit[:10]}"):
-        return parse_record(git(path.parent, "show", f"{commit}:./{path.name}").lstrip("\ufeff"))
+        return parse_record(git(path.parent, "show", f"{commit}:./{path.name}"))

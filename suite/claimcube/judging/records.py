@@ -56,6 +56,7 @@ def record_path(claim_file: Path) -> Path:
 
 
 def parse_record(text: str) -> Record:
+    text = text.lstrip("\ufeff")  # git hands over a file as it was saved
     try:
         if (version := msgspec.json.decode(text, type=_Version).format) != FORMAT:
             raise UsageError(f"has format {version}, and this claimcube reads {FORMAT}: upgrade it")

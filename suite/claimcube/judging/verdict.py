@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 Word = Literal["holds", "fails", "inconclusive", "skipped", "error"]
 WORDS: tuple[Word, ...] = ("holds", "fails", "inconclusive", "skipped", "error")
 NOT_RECORDED = "not recorded"
+FIGURE_ELSEWHERE = "a figure is a number on the source's own data"
 
 
 class Point(Struct, omit_defaults=True):
@@ -170,6 +171,11 @@ class Verdict:
     def unrecorded(self) -> bool:
         """In a list of recorded verdicts: this claim has none."""
         return self.reason == NOT_RECORDED
+
+    @property
+    def figure_elsewhere(self) -> bool:
+        """A figure that was skipped because this run is on other data."""
+        return (self.reason or "").startswith(FIGURE_ELSEWHERE)
 
     @property
     def declared_skip(self) -> bool:

@@ -63,10 +63,8 @@ class Screen(Listener):
             self.close()
 
     def judged(self, verdicts: Sequence[Verdict]) -> None:
-        from claimcube.session import FIGURE_ELSEWHERE
-
         if self._stream:  # figures on other data are summed up in one line at the end
-            shown = [v for v in verdicts if not (v.reason or "").startswith(FIGURE_ELSEWHERE)]
+            shown = [v for v in verdicts if not v.figure_elsewhere]
             self.show(self.table.rows(shown))
 
     def ended(self, cells_run: int, cells_cached: int) -> None:

@@ -82,6 +82,6 @@ def _committed(folder: Path, names: list[str]) -> Iterator[tuple[str, Commit, Re
     texts = dict(part.partition("\n")[::2] for part in batch.split(_APART))
     for name, commit, blob in changes:
         try:
-            yield name, commit, parse_record(texts[blob].lstrip("\ufeff")) if blob else Record()
+            yield name, commit, parse_record(texts[blob]) if blob else Record()
         except (UsageError, KeyError):  # a botched merge, another format, or a partial clone
             continue
