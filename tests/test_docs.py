@@ -7,12 +7,13 @@ from pathlib import Path
 
 import pytest
 
-from claimcube.judging.judge import is_judgement_of
-from claimcube.suite import Suite
+from claimcube import list_claims
+from claimcube.commands.options import Options
+from claimcube.commands.selection import load
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
-SUITE = Suite(ROOT / "claims")
+PROJECT, _ = load(Options(claims=ROOT / "claims"))
 
 
 def test_the_findings_and_the_readme_match_the_records():
@@ -20,12 +21,9 @@ def test_the_findings_and_the_readme_match_the_records():
 
 
 def test_every_claim_is_recorded_as_it_is_written():
-    claims, gone = SUITE.select([])
-    assert not gone
-    for claim in claims:
-        record = SUITE.recorded(claim.id)
-        assert record, claim.id
-        assert is_judgement_of(claim.test, record) if claim.test else record.verdict == "skipped"
+    for result in list_claims(claims=ROOT / "claims"):
+        for reading in (result, *result.presets.values()):
+            assert reading.claim and reading.record and not reading.outdated, reading.id
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
@@ -37,6 +35,6 @@ def test_links_and_claim_ids_lead_somewhere(page):
         assert not heading or heading in [
             re.sub(r"[^\w -]", "", t).replace(" ", "-") for t in titles
         ]
-    experiments = {e.id for source in SUITE.sources.values() for e in source.experiments.values()}
-    named = set(re.findall(rf"`((?:{'|'.join(SUITE.sources)})/[\w-]+)`", text))
-    assert named <= SUITE.claims.keys() | experiments
+    experiments = {e.id for source in PROJECT.sources.values() for e in source.experiments.values()}
+    named = set(re.findall(rf"`((?:{'|'.join(PROJECT.sources)})/[\w-]+)`", text))
+    assert named <= PROJECT.claims.keys() | experiments

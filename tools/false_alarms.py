@@ -10,11 +10,13 @@ from dataclasses import replace
 
 import msgspec
 
-from claimcube.judging.drift import compare
-from claimcube.options import Options
-from claimcube.output.words import move
-from claimcube.session import Session
-from claimcube.spec.model import Claim, Experiment
+from claimcube.claimfiles.model import Claim, Experiment
+from claimcube.claimfiles.settings import on_experiment
+from claimcube.commands.options import Options
+from claimcube.commands.pipeline import judge_claims, producing
+from claimcube.commands.selection import choose, load
+from claimcube.output.formatting import move
+from claimcube.records.comparison import compare
 
 ALLOWED = 1 / 200
 
@@ -22,10 +24,10 @@ ALLOWED = 1 / 200
 def reseeded(claims: list[Claim], first: int) -> list[Claim]:
     fresh: dict[Experiment, Experiment] = {}
     for claim in claims:
-        old = claim.test.experiment
+        old = claim.assertion.experiment
         seeds = tuple(first + seed for seed in old.grid["seed"])
         fresh.setdefault(old, replace(old, grid={**old.grid, "seed": seeds}))
-    return [replace(c, test=replace(c.test, experiment=fresh[c.test.experiment])) for c in claims]
+    return [on_experiment(claim, fresh[claim.assertion.experiment]) for claim in claims]
 
 
 def main() -> int:
@@ -34,22 +36,25 @@ def main() -> int:
     parser.add_argument("--rounds", type=int, default=2, help="sets of fresh seeds")
     given = parser.parse_args()
     checks = changes = drifts = 0
-    with Session(Options(), gate=True) as session:
-        claims = [c for c in session.select(given.patterns)[0] if c.test]
-        claims = [c for c in claims if "seed" in c.test.experiment.grid]
+    options = Options()
+    project, records = load(options, or_bundled=False)
+    claims = [c for c in choose(project, records, given.patterns, options)[0] if c.assertion]
+    claims = [c for c in claims if "seed" in c.assertion.experiment.grid]
+    with producing(options, records, stand_ins=False) as producers:
         for first in range(1000, 1000 * (given.rounds + 1), 1000):
-            for verdict in session.judge(reseeded(claims, first)):
-                if not (verdict.record and verdict.judgement.points):
-                    sys.exit(f"{verdict.id} cannot be compared: {verdict.reason or 'no record'}")
-                # To the gate, other seeds are an edit; here they are the same claim.
-                same = msgspec.structs.replace(verdict.judgement, digest=verdict.record.digest)
-                difference = compare(verdict.record, same)
+            fresh = reseeded(claims, first)
+            for result in judge_claims(fresh, project, records, producers, options):
+                if not ((record := result.record) and result.judgement.points):
+                    sys.exit(f"{result.id} cannot be compared: {result.reason or 'no record'}")
+                # To the gate, other seeds are an edit; here they are the same work.
+                same = {"digest": record.digest, "rests_on": record.rests_on}
+                difference = compare(record, msgspec.structs.replace(result.judgement, **same))
                 checks += 1
                 changes += bool(difference.changed)
                 drifts += difference.drifted
                 if difference.moves:
                     how = f"changed {difference.changed}" if difference.changed else "drifted"
-                    print(f"{verdict.id}, seeds from {first}: {how}: {move(difference.moves[0])}")
+                    print(f"{result.id}, seeds from {first}: {how}: {move(difference.moves[0])}")
             print(f"{checks} claim checks on fresh seeds: {changes} changed, {drifts} drifted")
     return int(changes > ALLOWED * checks)
 

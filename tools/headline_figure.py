@@ -7,13 +7,13 @@ from pathlib import Path
 
 from markupsafe import Markup
 
+import claimcube
 from claimcube.files import read_text, write_text
-from claimcube.output import words
-from claimcube.page import svg
-from claimcube.page.entries import Entry, recorded
-from claimcube.page.render import TEMPLATES
-from claimcube.page.strip import strip
-from claimcube.suite import Suite
+from claimcube.html_report import svg
+from claimcube.html_report.entries import Entry, recorded
+from claimcube.html_report.number_line import number_line
+from claimcube.html_report.render import TEMPLATES
+from claimcube.output import formatting
 
 ROOT = Path(__file__).parents[1]
 WIDTH, MARGIN = 860, 20
@@ -38,10 +38,10 @@ def _text(style: str, text: str | Sequence[str], x: int, y: int) -> Markup:
 
 
 def _row(entry: Entry, lines: Sequence[str], top: int) -> Iterator[Markup]:
-    judgement = entry.verdict.judgement
+    judgement = entry.result.judgement
     assert judgement.point
     notes = [entry.claim.id, judgement.basis.partition(",")[0]]
-    notes += ["miniature"] * (entry.fidelity == "miniature") + ["fitted"] * entry.fitted
+    notes += ["miniature"] * (entry.fidelity == "miniature") + ["fitted"] * entry.result.fitted
     word = svg.tag("tspan", "toned strong", judgement.verdict)
     measured, needs = entry.figures
     yield svg.tag("line", "grid", x1=MARGIN, x2=WIDTH - MARGIN, y1=top, y2=top)
@@ -49,7 +49,7 @@ def _row(entry: Entry, lines: Sequence[str], top: int) -> Iterator[Markup]:
         yield _text("says", line, MARGIN, top + 24 + count * LINE)
     yield _text("small", " · ".join(notes), MARGIN, top + 24 + len(lines) * LINE)
     frame = {"x": PICTURE, "y": top + 13, "width": PICTURE_WIDTH, "overflow": "visible"}
-    yield svg.tag("svg", "", strip(judgement.point), **frame)
+    yield svg.tag("svg", "", number_line(judgement.point), **frame)
     yield _text("says strong", [word, f" at {measured}"], FIGURES, top + 24)
     yield _text("small", needs, FIGURES, top + 24 + LINE)
     yield _text("small toned", entry.distance, FIGURES, top + 24 + 2 * LINE)
@@ -70,17 +70,17 @@ def _key() -> Iterator[Markup]:
     yield from (_text("small", text, x, 27) for x, text in (labels | {785: "published"}).items())
 
 
-def figure(suite: Suite) -> str:
-    headlines = [recorded(suite, c) for c in suite.claims.values() if c.headline and c.test]
+def figure(claims: Path) -> str:
+    headlines = [recorded(r) for r in claimcube.list_claims(claims=claims) if r.claim.headline]
     for entry in headlines:
-        if entry.outdated or not entry.verdict.judgement.points:
+        if entry.result.outdated or not entry.result.judgement.points:
             sys.exit(f"{entry.claim.id} has no current record: run `claimcube record` first")
     data = ", ".join(dict.fromkeys(entry.data for entry in headlines if entry.data))
     title = f"Headline claims, as recorded{f' on {data}' * bool(data)}"
     marks, top = [_text("says strong", title, MARGIN, 28), svg.tag("g", "key", _key())], 44
     for entry in headlines:
         lines = textwrap.wrap(entry.claim.says or entry.claim.name, SENTENCE)
-        marks.append(svg.tag("g", entry.verdict.verdict, _row(entry, lines, top)))
+        marks.append(svg.tag("g", entry.result.verdict, _row(entry, lines, top)))
         top += 38 + LINE * max(2 + bool(entry.holds_in), len(lines))
     height = top + 4
     parts = [
@@ -92,8 +92,8 @@ def figure(suite: Suite) -> str:
     size = {"width": WIDTH, "height": height, "viewBox": f"0 0 {WIDTH} {height}"}
     lines = [f"\n{part}" for part in parts]
     whole = svg.tag("svg", "", map(Markup, lines), xmlns="http://www.w3.org/2000/svg", **size)
-    return words.printable(f"{whole}\n")
+    return formatting.printable(f"{whole}\n")
 
 
 if __name__ == "__main__":
-    write_text(ROOT / "docs" / "headlines.svg", figure(Suite(ROOT / "claims")))
+    write_text(ROOT / "docs" / "headlines.svg", figure(ROOT / "claims"))

@@ -3,8 +3,8 @@
 import os
 
 import claimcube
-from claimcube.cells.store import cache_folder
-from claimcube.suite import bundled_claims
+from claimcube.cache import cache_folder
+from claimcube.claimfiles.project import bundled_claims
 
 from .timing import CLAIMCUBE, IMPORT_XARRAY, Scratch
 

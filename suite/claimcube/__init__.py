@@ -12,16 +12,18 @@ if TYPE_CHECKING:
     from claimcube.commands.bisect import bisect as bisect
     from claimcube.commands.check import check as check
     from claimcube.commands.check import record as record
+    from claimcube.commands.cubes import run as run
     from claimcube.commands.diff import diff as diff
     from claimcube.commands.explain import explain as explain
+    from claimcube.commands.init import init as init
     from claimcube.commands.listing import list_claims as list_claims
     from claimcube.commands.replicate import replicate as replicate
-    from claimcube.commands.replicate import run as run
+    from claimcube.commands.report import report as report
     from claimcube.commands.robustness import robustness as robustness
-    from claimcube.commands.start import init as init
-    from claimcube.cubes.netcdf import save as save
-    from claimcube.judging.verdict import Results as Results
-    from claimcube.judging.verdict import Verdict as Verdict
+    from claimcube.netcdf import load as load
+    from claimcube.netcdf import save as save
+    from claimcube.output.notebook import Results as Results
+    from claimcube.records.claim_result import ClaimResult as ClaimResult
 
 # Loaded on first use: a worker needs only Skip, and `--help` needs nothing.
 _HOMES = {
@@ -32,13 +34,14 @@ _HOMES = {
     "explain": "commands.explain",
     "list_claims": "commands.listing",
     "replicate": "commands.replicate",
-    "run": "commands.replicate",
+    "run": "commands.cubes",
     "robustness": "commands.robustness",
-    "init": "commands.start",
+    "init": "commands.init",
     "report": "commands.report",
-    "save": "cubes.netcdf",
-    "Results": "judging.verdict",
-    "Verdict": "judging.verdict",
+    "load": "netcdf",
+    "save": "netcdf",
+    "Results": "output.notebook",
+    "ClaimResult": "records.claim_result",
 }
 __all__ = ["Skip", "UsageError"]
 __all__ += list(_HOMES)

@@ -1,11 +1,16 @@
 """Reading what users saved, and writing so that a crash or an open reader loses nothing."""
 
+import hashlib
 import os
+import site
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from claimcube.errors import UsageError
+
+# Found now, since they are needed in the middle of imports, where finding them could import more.
+_LIBRARIES = *site.getsitepackages(), site.getusersitepackages(), str(Path(os.__file__).parent)
 
 
 def shown(path: Path) -> str:
@@ -41,3 +46,35 @@ def replacing(path: Path) -> Iterator[Path]:
 def write_text(path: Path, text: str) -> None:
     with replacing(path) as draft:
         draft.write_text(text, encoding="utf-8", newline="\n")
+
+
+def file_digest(path: str | Path) -> str:
+    with Path(path).open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def digest_of(*parts: object) -> str:
+    """Short, of plain values. Records hold such digests, so it must stay as it is."""
+    return hashlib.sha256(ascii(parts).encode()).hexdigest()[:16]
+
+
+def is_installed(location: str) -> bool:
+    path = Path(location)
+    packaged = "site-packages" in path.parts or "dist-packages" in path.parts
+    return packaged or any(map(path.is_relative_to, _LIBRARIES))
+
+
+@contextmanager
+def locked(path: Path) -> Iterator[None]:
+    """Keep other writers of `path` waiting. A lock file works on a shared disk too."""
+    from filelock import SoftFileLock, Timeout
+
+    lock = path.with_name(f".{path.name}.lock")
+    try:
+        held = SoftFileLock(lock).acquire(timeout=60, poll_interval=0.01)
+    except Timeout:
+        raise UsageError(f"{shown(path)} is being written; if not, delete {shown(lock)}") from None
+    except OSError as problem:
+        raise UsageError(f"{shown(path)} cannot be written: {problem.strerror}") from None
+    with held:
+        yield

@@ -1,9 +1,25 @@
 """The few things that are asked of git."""
 
 import subprocess
+from dataclasses import dataclass
 from pathlib import Path
 
 from claimcube.errors import UsageError
+from claimcube.files import is_installed
+
+
+@dataclass(frozen=True)
+class Checkout:
+    """Another commit of the project at `home`, checked out at `path`."""
+
+    home: Path
+    path: Path
+
+    def moved(self, location: str) -> str:
+        path = Path(location).resolve()
+        if is_installed(location) or not path.is_relative_to(self.home):
+            return location
+        return str(self.path / path.relative_to(self.home))
 
 
 def git(folder: Path, *arguments: str, stdin: str | None = None) -> str:

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence, Sized
 from typing import Any
 
 from claimcube.errors import UsageError
@@ -38,11 +38,11 @@ def canonical(label: Label) -> Label:
     return int(label) if whole else label
 
 
-def size(axes: Axes) -> int:
+def size(axes: Mapping[str, Sized]) -> int:
     return math.prod(map(len, axes.values()))
 
 
-def checked_shape(axes: Axes) -> tuple[int, ...]:
+def checked_shape(axes: Mapping[str, Sized]) -> tuple[int, ...]:
     if size(axes) > MAX_POINTS:
         raise UsageError(f"{' x '.join(axes)} has {size(axes):,} points; at most {MAX_POINTS:,}")
     return tuple(map(len, axes.values()))

@@ -9,7 +9,7 @@ import pytest
 from projects import CLAIM, EXPERIMENT, command_after
 
 import claimcube
-from claimcube.cells.code import CodeFinder
+from claimcube.results.cells.code import CodeFinder
 
 ONE_CELL = '[experiment.e]\nrun = "trial:measure"\n'
 READS_X = "[claim.c]\nvalue = 'x'\nabove = 0"
@@ -254,7 +254,7 @@ def test_a_corrupt_cache_is_named_with_the_way_out(project):
 def test_a_damaged_number_is_never_a_verdict(project):
     project("check")
     with sqlite3.connect(cache_file()) as db:
-        db.execute("UPDATE cells SET outcome = (SELECT outcome FROM cells LIMIT 1)")
+        db.execute("UPDATE entries SET value = (SELECT value FROM entries LIMIT 1)")
     db.close()
     ran = project("check")
     assert ran.code == 2 and "damaged" in ran.text

@@ -45,7 +45,7 @@ def measure(**keywords):
             "value = 'score.sel(seed=[0, 1]) - score.sel(seed=[1, 2])'\nabove = 0",
             "different labels",
         ),
-        ("value = '9**9**9 + score'\nabove = 0", "is not allowed"),
+        ("value = '9 % 9 + score'\nabove = 0", "is not allowed"),
         ("above = 0", "needs a `value`"),
         ("skip = ''", "needs a reason"),
     ],

@@ -12,9 +12,8 @@ from pages import PLOT, claim, classed, published_at, read, replicated, reported
 from projects import CLAIM, EXPERIMENT, LEAD
 
 import claimcube
-from claimcube.page import history
-from claimcube.page.summary import duration
-from claimcube.suite import Suite
+from claimcube.html_report.summary import duration
+from claimcube.records import history
 
 ON_DATA = """
 from pathlib import Path
@@ -167,7 +166,7 @@ def test_history_lists_the_commits_that_moved_a_claim_in_two_calls_of_git(projec
         return message and project.commit(message)[:7]
 
     first = record(1.0, "first")
-    project.edit("claims/t.record.json", '"format": 1', '"format": <<<<<<<')
+    project.edit("claims/t.record.json", '"format": 2', '"format": <<<<<<<')
     project.commit("a botched merge")
     project.git("checkout", first, "--", "claims")
     project.commit("mended")
@@ -200,22 +199,22 @@ def test_the_headline_figure_is_drawn_from_a_current_record(project):
     figure = runpy.run_path(str(Path(__file__).parents[2] / "tools/headline_figure.py"))["figure"]
     project.claims(EXPERIMENT, CLAIM, 'headline = true\nsays = "New & <better>."', FIGURE)
     project("record")
-    drawn = ElementTree.fromstring(figure(Suite()))
+    drawn = ElementTree.fromstring(figure(project.root / "claims"))
     assert len(classed(drawn, "strip")) == 1
     assert "New & <better>." in text(drawn)
     assert "holds at 1.008 ± 0.010" in text(drawn)
     project.edit("claims/t.toml", "above = 0", "above = 50")
     with pytest.raises(SystemExit, match="t/better has no current record"):
-        figure(Suite())
+        figure(project.root / "claims")
 
 
 def test_a_notebook_shows_each_verdict_with_its_sentence(project):
     choices = "params.gain = 1.0\nalternatives.gain = [-1.0]"
     project.claims(EXPERIMENT, choices, CLAIM, 'says = "New <b>wins</b>."')
     results = claimcube.check()
-    for shown in (results, results["t/better"]):
-        table = ElementTree.fromstring(shown._repr_html_().replace("<br>", "<br/>"))
-        assert text(table.find("thead")).startswith("Claim Verdict Measured Bound")
-        assert text(table.find("tr")) == "t/better New <b>wins</b>. holds 1.008±0.010 > 0 5 seeds"
+    table = ElementTree.fromstring(results._repr_html_().replace("<br>", "<br/>"))
+    assert text(table.find("thead")).startswith("Claim Verdict Measured Bound")
+    assert text(table.find("tr")) == "t/better New <b>wins</b>. holds 1.008±0.010 > 0 5 seeds"
+    assert repr(results["t/better"]) == "<t/better holds: 1.008 (0.9976 to 1.018), 5 seeds>"
     (sweep,) = claimcube.robustness()
     assert repr(sweep).splitlines()[1].strip().startswith("of 2 combinations: 1 holds, 1 fails")

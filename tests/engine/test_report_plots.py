@@ -7,7 +7,7 @@ from pages import PLOT, classed, published_at, read, replicated, text, values_at
 from projects import CLAIM, EXPERIMENT
 
 import claimcube
-from claimcube.page import scales
+from claimcube.html_report import scales
 
 
 def test_a_plot_draws_means_intervals_and_published_values_in_their_panels(project):

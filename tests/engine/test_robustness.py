@@ -41,7 +41,7 @@ def test_a_sample_is_seeded_and_starts_from_the_claim_files_own_setting(open_cho
     (first,), (again,) = claimcube.robustness(limit=7), claimcube.robustness(limit=7)
     assert (first.summary.judged, first.cube.estimate.count()) == (7, 7)
     assert first.cube.equals(again.cube)
-    assert first.verdicts[0].estimate == pytest.approx(1.008)
+    assert first.results[0].estimate == pytest.approx(1.008)
     assert not (open_choices.root / "claims/t.record.json").exists()
 
 

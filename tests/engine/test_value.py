@@ -1,4 +1,4 @@
-"""The value language against xarray, of which it is a subset."""
+"""The value language against xarray, of which it is a stricter subset."""
 
 import numpy as np
 import pytest
@@ -8,27 +8,29 @@ from hypothesis import strategies as st
 from scipy.stats import rankdata
 
 from claimcube import UsageError
-from claimcube.value.evaluate import Evaluation, Outline
-from claimcube.value.labelled import Labelled
-from claimcube.value.syntax import parse, spelled
+from claimcube.claimfiles.syntax import parse, spelled
+from claimcube.cubes.evaluate import Evaluation
+from claimcube.plan.reads import Outline
 
 AXES = {"arm": ("b", "a", "c"), "scale": (1, 10, 100, 1000), "level": (1, 2)}
 GRID = {dim: AXES[dim] for dim in ("arm", "scale")}
 _rng = np.random.default_rng(0)
-CUBE = {
-    "x": Labelled(AXES, _rng.uniform(1, 2, (3, 4, 2))),
-    "y": Labelled(dict(reversed(GRID.items())), _rng.uniform(1, 2, (4, 3))),
-}
-ARRAYS = {
-    name: xr.DataArray(array.values, {dim: list(labels) for dim, labels in array.axes.items()})
-    for name, array in CUBE.items()
-}
+CUBE = xr.Dataset(
+    {
+        "x": (list(AXES), _rng.uniform(1, 2, (3, 4, 2))),
+        "y": (["scale", "arm"], _rng.uniform(1, 2, (4, 3))),
+    },
+    {dim: list(labels) for dim, labels in AXES.items()},
+)
 STEPS = [
     '.sel(arm="a")', '.sel(arm=["c", "b"])', ".sel(scale=10)", ".sel(scale=slice(5, 100))",
     ".sel(scale=slice(10, None))", ".isel(scale=-1)", ".isel(scale=slice(1, None, 2))",
     ".isel(scale=[0, 2])", ".isel(scale=slice(2))", ".sel(level=2)", '.sel(arm="b", scale=1e2)',
     '.diff("scale")', '.diff(dim="level")', '.mean("arm")', '.median("scale")', '.std("scale")',
-    '.min("level")', '.max("arm")', '.sum(dim="scale")',
+    '.min("level")', '.max("arm")', '.sum(dim="scale")', '.std("arm", ddof=1)', ".round(1)",
+    '.quantile(0.3, "scale")', '.count("level")', '.drop_sel(arm="b")', '.drop_sel(scale=[1, 100])',
+    '.mean(["arm", "scale"])', '.max(["level", "arm"])', '.sel(arm=slice("a", "c"))',
+    '.dropna("arm")',
 ]  # fmt: skip
 values = st.recursive(
     st.sampled_from(["x", "y"]),
@@ -38,83 +40,134 @@ values = st.recursive(
         st.builds("({} {} {})".format, inner, st.sampled_from("+-*/"), inner | st.just("2.5")),
         st.builds("(({} {} 1.5) * 1.0)".format, inner, st.sampled_from(["<", ">=", "!="])),
         st.builds("abs(-{})".format, inner),
+        st.builds("{}(abs({}) + 1)".format, st.sampled_from(["log", "sqrt"]), inner),
+        st.builds("exp(-({} ** 2))".format, inner),
+        st.builds("{}.where({} > 1.5, 0.5)".format, inner, inner),
     ),
     max_leaves=4,
 )
 
 
 def ours(text, cube=CUBE):
-    return Evaluation(parse(text), cube)
+    return Evaluation(parse(text), cube).result
+
+
+def along(*numbers, **coordinates):
+    return xr.Dataset({"x": ("i", np.array(numbers, float))}, coordinates)
 
 
 @settings(max_examples=200)
 @given(values)
 def test_a_value_is_what_xarray_gives_with_exact_joins(text):
     try:
-        result = ours(text).result
+        result = ours(text).array
     except UsageError:
         result = None
     try:
         with xr.set_options(arithmetic_join="exact"), np.errstate(all="ignore"):
-            expected = eval(text, dict(ARRAYS))
+            expected = eval(text, {**CUBE, "log": np.log, "exp": np.exp, "sqrt": np.sqrt})
     except (KeyError, ValueError, IndexError):
-        assert result is None
+        assert result is None or ".where" in text  # xarray finds no scalar label in what it masks
         return
     if result is None:  # only ours refuses an empty step, wherever in the value it is
-        with pytest.raises(UsageError, match=r"empty|no dimension"):
+        with pytest.raises(UsageError, match=r"empty|no dimension|leaves nothing"):
             ours(text)
         return
-    expected = expected.transpose(*result.axes)
-    assert {dim: tuple(expected[dim].values.tolist()) for dim in expected.dims} == result.axes
+    expected = expected.transpose(*result.dims)
+    assert all(result[dim].values.tolist() == expected[dim].values.tolist() for dim in result.dims)
     known = np.isfinite(result.values)
-    assert known.all() or "/" in text
+    assert known.all() or "/" in text or "ddof" in text
     np.testing.assert_allclose(result.values[known], expected.values[known], atol=1e-12)
 
 
 @settings(max_examples=100)
 @given(values)
-def test_the_cells_that_are_planned_are_exactly_those_that_the_value_rests_on(text):
+def test_the_cells_that_are_planned_are_those_that_the_value_rests_on(text):
     try:
-        whole = ours(text).result.values
+        whole = ours(text).array
     except UsageError:
         return
     if not np.isfinite(whole).all():
         return
-    planned = {
-        (arm, scale)
-        for _, block in Outline(parse(text), GRID).reads()
-        for arm in block["arm"]
-        for scale in block["scale"]
-    }
-    for i, arm in enumerate(GRID["arm"]):
-        for j, scale in enumerate(GRID["scale"]):
-            holed = {name: Labelled(a.axes, a.values.copy()) for name, a in CUBE.items()}
-            holed["x"].values[i, j] = holed["y"].values[j, i] = np.nan
-            noticed = np.isnan(ours(text, holed).result.values).any()
-            assert noticed == ((arm, scale) in planned)
+    planned = xr.zeros_like(CUBE.y, bool)
+    for _, block in Outline(parse(text), GRID).reads({}):
+        planned.loc[{dim: list(labels) for dim, labels in block.items()}] = True
+    assert ours(text, CUBE.where(planned)).array.equals(whole)
+    if not any(asks_what_is_there in text for asks_what_is_there in ("count", "dropna", "where")):
+        for i, j in np.argwhere(planned.values):
+            holed = CUBE.copy(deep=True)
+            holed.x[j, i] = holed.y[i, j] = np.nan
+            assert ours(text, holed).unknown.any()
 
 
 @given(st.lists(st.integers(0, 3), min_size=1, max_size=8))
 def test_ranks_equal_scipys_through_ties(scores):
-    cube = {"x": Labelled({"i": tuple(range(len(scores)))}, scores)}
-    assert ours('x.rank("i")', cube).result.values.tolist() == rankdata(scores).tolist()
+    assert ours('x.rank("i")', along(*scores)).array.values.tolist() == rankdata(scores).tolist()
 
 
 @pytest.mark.parametrize("bad", [np.nan, np.inf, -np.inf])
 @pytest.mark.parametrize(
     "text",
     ['x.min("i")', 'x.max("i")', 'x.median("i")', '(x > 0).sum("i")', '(1 / x).sum("i")',
-     'x.rank("i").sel(i=0)', '(x != x).max("i")'],
+     'x.rank("i").isel(i=0)', '(x != x).max("i")', '(x ** 0).sum("i")', 'exp(-x).min("i")',
+     'x.quantile(0, "i")', 'x.where(x > 1.5).mean("i")', 'x.where(x < 1.5, 0).sum("i")'],
 )  # fmt: skip
 def test_nothing_hides_a_number_that_is_not_finite(text, bad):
-    cube = {"x": Labelled({"i": (0, 1, 2)}, [1.0, 2.0, bad])}
-    assert np.isnan(ours(text, cube).result.values)
+    assert ours(text, along(1, 2, bad)).unknown
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ('x.dropna("i").mean("i")', 3),
+        ('x.count("i")', 3),
+        ('x.where(i != 2).mean("i")', 3),
+        ('x.where(i < 2).sum("i")', 3),
+        ('x.where(i < 2).rank("i").max("i")', 2),
+        ('x.where(i != 2, 0).mean("i")', 2.25),
+    ],
+)
+def test_a_missing_number_is_skipped_when_that_is_asked_for(text, expected):
+    assert ours(text, along(1, 2, np.nan, 6, i=[0, 1, 2, 3])).array == expected
+
+
+def test_dropping_what_is_missing_does_not_drop_what_diverged():
+    assert ours('(x - 1).dropna("i").min("i")', along(1, np.nan, np.inf)).unknown
+
+
+def test_a_dimension_without_labels_is_selected_by_position():
+    assert ours('x.sel(i=slice(0, 2)).min("i")', along(5, 4, 3, 2, 1)).array == 4
+
+
+@pytest.mark.parametrize(
+    "selector", ['"2024-01"', '"2024-02-01"', 'slice("2024-01-31", "2024-02")', '["2024-01-30"]']
+)
+def test_dates_select_as_in_xarray(selector):
+    cube = along(1, 2, 3, 4, i=xr.date_range("2024-01-30", periods=4))
+    assert ours(f"x.sel(i={selector})", cube).array.values.tolist() == (
+        eval(f"x.sel(i={selector})", dict(cube)).values.tolist()
+    )
+
+
+def test_true_and_false_are_labels_and_no_mask():
+    assert ours("x.sel(i=[true, false])", along(1, 2, i=[False, True])).array.values.tolist() == [
+        2,
+        1,
+    ]
+
+
+def test_numbers_that_differ_only_by_rounding_are_equal():
+    cube = xr.Dataset({"x": (("i", "j"), [[0.1, 0.2], [0.3, 0.0]])})
+    assert ours('x.mean("j").rank("i")', cube).array.values.tolist() == [1.5, 1.5]
+    for operator, truth in ((">", 0), ("<", 0), ("==", 1), ("<=", 1), (">=", 1), ("!=", 0)):
+        assert ours(f'x.mean("j").isel(i=0) {operator} x.mean("j").isel(i=1)', cube).array == truth
+    assert ours("x.isel(i=0) > x.isel(i=1)", along(1 + 1e-13, 1)).array == 1
 
 
 def test_rounding_is_measured_on_the_terms_of_a_difference_but_not_of_a_ratio():
-    cube = {"a": Labelled({}, 1e9 + 1), "b": Labelled({}, 1e9)}
-    assert ours("a - b", cube).result.magnitude == pytest.approx(1e9)
-    assert ours("a / b", cube).result.magnitude == pytest.approx(1)
+    cube = xr.Dataset({"a": 1e9 + 1, "b": 1e9})
+    assert ours("a - b", cube).magnitude == pytest.approx(1e9)
+    assert ours("a / b", cube).magnitude == pytest.approx(1)
 
 
 def test_how_a_value_is_typed_does_not_change_it():
@@ -123,12 +176,14 @@ def test_how_a_value_is_typed_does_not_change_it():
 
 
 def test_a_quoted_name_is_a_variable():
-    assert ours('"top-1" * 2', {"top-1": Labelled({}, 3)}).result.values == 6
+    assert ours('"top-1" * 2', xr.Dataset({"top-1": 3.0})).array == 6
 
 
 @pytest.mark.parametrize(
     "text",
     ["__import__('os')", "x.values", "x.__class__", "9**9**9", "x[0]", "lambda: x", "1 < x < 2",
+     "x.where()", "x.round(0.5)", "x.quantile(2, 'i')", "x.diff(['i', 'j'])", "x.std('i', ddof=9)",
+     "x.mean('i', skipna=True)", "x.dropna('i', how='some')",
      "x.mean()", "x.sel()", "x.sel(**y)", "x.sel(arm=x.y)", "1 > 0", "", "x +", "x + 1e999",
      "-" * 5000 + "x", "(" * 500 + "x" + ")" * 500, "x" + " + x" * 2000, "x" * 20_000,
      "x + " + "9" * 5000, "x.sel(" + ", ".join(f"a{i}=1" for i in range(1000)) + ")", "x\0"],
@@ -141,12 +196,13 @@ def test_what_is_not_in_the_language_is_refused(text):
 
 _PIECES = [*STEPS, *'xy()[],.+-*/<>=" \n\\', "abs(", "slice(", ".sel(", ".isel(", "arm=", "scale="]
 _PIECES += ["None", "True", "1e308", "0", "-1", "2.5", '"a"', '.rank("arm")', "{", "}", ":"]
+_PIECES += ["**", ".where(", ".drop_sel(", "level=", "log("]
 
 
 @settings(max_examples=500)
 @given(st.text(max_size=20) | st.lists(st.sampled_from(_PIECES), max_size=10).map("".join))
 def test_any_text_gives_a_value_or_a_clear_error(tail):
     try:
-        assert ours("x" + tail).result.values.size > 0
+        assert ours("x" + tail).array.size > 0
     except UsageError as mistake:
         assert str(mistake)

@@ -1,1 +1,1 @@
-"""One module a command. The command line and the Python API both call these."""
+"""One function a command. They string the stages together, and are the Python API."""

@@ -12,16 +12,17 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Unpack
 
-from claimcube.cells.code import Checkout
-from claimcube.cells.store import cache_folder
-from claimcube.commands.diff import recorded_at
+from claimcube.cache import cache_folder
+from claimcube.claimfiles.model import Claim
+from claimcube.claimfiles.patterns import select_one
+from claimcube.commands.options import BisectOptions, Options
+from claimcube.commands.pipeline import judge_claims, producing
+from claimcube.commands.selection import load
 from claimcube.errors import UsageError
-from claimcube.git import commit_of, git, top_level
-from claimcube.judging.drift import compare
-from claimcube.judging.verdict import Judgement
-from claimcube.options import Listener, Options, Shared
-from claimcube.session import Session
-from claimcube.suite import locate, select_ids
+from claimcube.git import Checkout, commit_of, git, top_level
+from claimcube.records.comparison import compare
+from claimcube.records.store import Records
+from claimcube.verdicts.judgement import Judgement
 
 GOOD, BAD, CANNOT_TELL, ABORT = 0, 1, 125, 255  # as `git bisect run` reads them
 
@@ -38,43 +39,41 @@ class Question:
 
 
 def bisect(
-    claim_id: str, good: str, bad: str = "HEAD", strict: bool = False, **shared: Unpack[Shared]
+    claim_id: str,
+    good: str,
+    bad: str = "HEAD",
+    strict: bool = False,
+    **given: Unpack[BisectOptions],
 ) -> str:
     """The first commit at which the claim changed from the record at `good`.
 
     With `strict`, drift counts too. The working tree and the branch are left as they are.
     """
-    options = Options(**shared)
-    if options.inputs or options.settings:
-        raise UsageError("bisect compares with the record: drop --input and --set")
-    claims, _ = locate(options.claims, or_bundled=False)
-    home = top_level(claims if claims.is_dir() else claims.parent)
+    options = Options.of(given, BisectOptions)
+    project, _ = load(options, or_bundled=False)
+    home = top_level(project.folder)
     first, last = commit_of(home, good), commit_of(home, bad)
-    records = recorded_at(claims, first)
+    records = Records(project, first).all()
     if not records:
         raise UsageError(f"there is no record at {good} to compare with")
-    found = select_ids({i: judgement.kind for i, judgement in records.items()}, [claim_id], ())
-    if len(found) > 1:
-        raise UsageError(f"{claim_id!r} matches {len(found)} claims: name one, such as {found[0]}")
+    found = select_one({i: judgement.kind for i, judgement in records.items()}, claim_id)
     with _worktree(home, last) as tree:
         checkout = Checkout(home, tree)
         there = replace(
             options,
-            claims=checkout.moved(str(claims)),
+            claims=checkout.moved(str(project.path)),
             cache=cache_folder(options.cache),
             checkout=checkout,
-            listener=Listener(),
+            listener=None,
         )
         working = Path(checkout.moved(str(Path.cwd())))
         question = tree.parent / "question"
-        question.write_bytes(
-            pickle.dumps(Question(found[0], records[found[0]], strict, there, working))
-        )
+        question.write_bytes(pickle.dumps(Question(found, records[found], strict, there, working)))
         step = [sys.executable, "-P", "-m", __name__, str(question)]
         for commit, name, due in ((last, bad, BAD), (first, good, GOOD)):
             git(tree, "checkout", "--quiet", "--force", "--detach", commit)
             if (answer := subprocess.run(step, cwd=tree, stdout=2).returncode) != due:
-                raise UsageError(_wrong_end(found[0], name, good, answer))
+                raise UsageError(_wrong_end(found, name, good, answer))
         git(tree, "bisect", "start", last, first)
         subprocess.run(["git", "bisect", "run", *step], cwd=tree, stdout=subprocess.DEVNULL)
         return _culprit(git(tree, "bisect", "log"))
@@ -109,10 +108,12 @@ def _worktree(home: Path, commit: str) -> Iterator[Path]:
             git(home, "worktree", "remove", "--force", str(tree))
 
 
-def _lend_untracked_data(session: Session, claim_id: str, checkout: Checkout) -> None:
+def _lend_untracked_data(claim: Claim, checkout: Checkout) -> None:
     """Data that git does not hold exists in the user's tree alone, so it is linked from there."""
-    test = session.suite.claims[claim_id].test
-    paths = [test.experiment.file, *(i.path for i in test.experiment.inputs)] if test else []
+    if claim.assertion is None:
+        return
+    experiment = claim.assertion.experiment
+    paths = [*experiment.origin.paths(), *(item.path for item in experiment.inputs)]
     for path in (Path(os.path.normpath(path)) for path in paths if path):
         original = Path(os.path.normpath(checkout.home / os.path.relpath(path, checkout.path)))
         if not (original.exists() and path.is_relative_to(checkout.path.parent)):
@@ -129,22 +130,22 @@ def _lend_untracked_data(session: Session, claim_id: str, checkout: Checkout) ->
 
 
 def _answer(question: Question) -> tuple[int, str]:
-    assert question.options.checkout
+    options = question.options
+    assert options.checkout
     question.working_folder.mkdir(parents=True, exist_ok=True)
     try:
-        with (
-            contextlib.chdir(question.working_folder),
-            Session(question.options, gate=True) as session,
-        ):
-            if question.claim_id not in session.suite.claims:
+        with contextlib.chdir(question.working_folder):
+            project, records = load(options, or_bundled=False)
+            if (claim := project.claims.get(question.claim_id)) is None:
                 return BAD, "gone from the claim file"
-            _lend_untracked_data(session, question.claim_id, question.options.checkout)
-            (verdict,) = session.judge([session.suite.claims[question.claim_id]])
+            _lend_untracked_data(claim, options.checkout)
+            with producing(options, records, stand_ins=False) as producers:
+                (result,) = judge_claims([claim], project, records, producers, options)
     except UsageError as mistake:
         return CANNOT_TELL, f"cannot be judged: {mistake}"
-    if not (verdict.judgement.points or verdict.declared_skip):
-        return CANNOT_TELL, f"cannot be judged: {verdict.reason}"
-    difference = compare(question.record, verdict.judgement)
+    if not (result.judgement.points or result.declared_skip):
+        return CANNOT_TELL, f"cannot be judged: {result.reason}"
+    difference = compare(question.record, result.judgement)
     if difference.changed or (question.strict and difference.drifted):
         return BAD, f"changed: {difference.changed}" if difference.changed else "drifted"
     return GOOD, "as recorded"

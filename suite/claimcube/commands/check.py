@@ -5,71 +5,84 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Unpack
 
-from claimcube.errors import UsageError
-from claimcube.judging.records import Record, read_record, write_record
-from claimcube.judging.verdict import Results, Verdict
-from claimcube.options import Options, Shared
-from claimcube.session import Session
+from claimcube.claimfiles.model import Source
+from claimcube.claimfiles.patterns import source_and_name
+from claimcube.claimfiles.project import Project
+from claimcube.commands.options import CheckOptions, Options, RecordOptions
+from claimcube.commands.pipeline import judge_claims, producing, summed_up
+from claimcube.commands.selection import choose, listener_of, load
+from claimcube.output.notebook import Results
+from claimcube.records.claim_result import ClaimResult
+from claimcube.records.format import Record
+from claimcube.records.store import Records
+from claimcube.results.producers import Producers
 
 
-def check(*patterns: str, strict: bool = False, **shared: Unpack[Shared]) -> Results:
+def check(*patterns: str, strict: bool = False, **given: Unpack[CheckOptions]) -> Results:
     """Judge the claims and compare each with its record.
 
     `exit_code` is 0 if each agrees with its record, or holds where it has none; 1 if one does
-    not; 2 if one could not be judged, or none was. `strict` counts drift as disagreement.
+    not; 2 if one could not be judged, or none was. With `strict`, drift is disagreement, and so
+    is having no record.
     """
-    with Session(Options(**shared), gate=True) as session:
-        verdicts = _judged_and_gone(session, patterns)
-        code = max(verdict.status(strict) for verdict in verdicts)
-        return session.results(verdicts, code or 2 * all(v.declared_skip for v in verdicts))
+    options = Options.of(given, CheckOptions)
+    project, records = load(options, or_bundled=False)
+    with producing(options, records, stand_ins=False) as producers:
+        results = _judged_and_gone(project, records, producers, patterns, options)
+        code = max(result.status(strict) for result in results)
+        nothing_judged = all(result.declared_skip for result in results)
+        return summed_up(results, code or 2 * nothing_judged, producers, options)
 
 
-def record(*patterns: str, **shared: Unpack[Shared]) -> Results:
+def record(*patterns: str, **given: Unpack[RecordOptions]) -> Results:
     """Accept today's results as the record. A claim that cannot be judged keeps its old one."""
-    options = Options(**shared)
-    if options.inputs or options.settings:
-        raise UsageError("a record is of the claim file as written: drop --input and --set")
-    with Session(options, gate=True) as session:
-        verdicts = _judged_and_gone(session, patterns)
-        accepted = defaultdict(list)
-        for verdict in verdicts:
-            if verdict.status() != 2:
-                accepted[verdict.id.partition("/")[0]].append(verdict)
-        for source, own in accepted.items():
-            path = session.suite.record_files[source]
-            # Read again: another run may have recorded other claims while this one was judging.
-            stored = _accept(read_record(path), own, session)
-            if stored.claims:
-                write_record(path, stored)
-            else:
-                path.unlink(missing_ok=True)
-        return session.results(verdicts, 2 * any(v.status() == 2 for v in verdicts))
+    options = Options.of(given, RecordOptions)
+    project, records = load(options, or_bundled=False)
+    with producing(options, records, stand_ins=False) as producers:
+        results = _judged_and_gone(project, records, producers, patterns, options)
+    accepted = defaultdict(list)
+    for result in results:
+        if result.status() != 2:
+            accepted[source_and_name(result.id)[0]].append(result)
+    for source, own in accepted.items():
+        with records.editing(source) as stored:
+            _accept(stored, own)
+            _note_costs(stored, own, project.sources.get(source))
+    return summed_up(results, 2 * any(r.status() == 2 for r in results), producers, options)
 
 
-def _judged_and_gone(session: Session, patterns: Sequence[str]) -> list[Verdict]:
-    claims, gone = session.select(patterns)
-    verdicts = session.judge(claims)
-    session.options.listener.judged(gone)
-    return [*verdicts, *gone]
+def _judged_and_gone(
+    project: Project,
+    records: Records,
+    producers: Producers,
+    patterns: Sequence[str],
+    options: Options,
+) -> list[ClaimResult]:
+    claims, gone = choose(project, records, patterns, options)
+    results = judge_claims(claims, project, records, producers, options)
+    listener_of(options).judged(gone)
+    return [*results, *gone]
 
 
-def _accept(stored: Record, verdicts: Sequence[Verdict], session: Session) -> Record:
-    for verdict in verdicts:
-        name = verdict.id.partition("/")[2]
-        if verdict.changed or verdict.drifted:
+def _accept(stored: Record, results: Sequence[ClaimResult]) -> None:
+    for result in results:
+        _, name = source_and_name(result.id)
+        if result.robustness is None:
             stored.robustness.pop(name, None)
-        if verdict.claim:
-            stored.claims[name] = verdict.judgement
+        if result.claim:
+            stored.claims[name] = result.judgement
         else:
             stored.claims.pop(name, None)
-    experiments = {v.claim.test.experiment for v in verdicts if v.claim and v.claim.test}
-    for experiment in filter(lambda experiment: experiment.run, experiments):
-        outcomes = session.lab.job(experiment).outcomes.values()
-        seconds = max(0.001, statistics.fmean(outcome.seconds for outcome in outcomes))
+
+
+def _note_costs(stored: Record, results: Sequence[ClaimResult], source: Source | None) -> None:
+    took: dict[str, dict[int, float]] = defaultdict(dict)
+    for receipt in (r.receipt for r in results if r.receipt and r.receipt.seconds):
+        took[receipt.request.experiment.name].update(receipt.seconds)
+    for name, cells in took.items():
+        seconds = max(0.001, statistics.fmean(cells.values()))
         # Timing noise must not show in every diff.
-        if not 0.5 < stored.seconds_a_cell.get(experiment.name, 0) / seconds < 2:
-            stored.seconds_a_cell[experiment.name] = float(f"{seconds:.2g}")
-    if source := session.suite.sources.get(verdicts[0].id.partition("/")[0]):
-        for name in stored.seconds_a_cell.keys() - source.experiments.keys():
-            del stored.seconds_a_cell[name]
-    return stored
+        if not 0.5 < stored.seconds_a_cell.get(name, 0) / seconds < 2:
+            stored.seconds_a_cell[name] = float(f"{seconds:.2g}")
+    for name in stored.seconds_a_cell.keys() - source.experiments.keys() if source else ():
+        del stored.seconds_a_cell[name]

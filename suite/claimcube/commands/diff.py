@@ -1,48 +1,52 @@
 """Records across commits."""
 
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Unpack
 
-from claimcube.errors import UsageError, within
-from claimcube.git import commit_of, git
-from claimcube.judging.drift import compare
-from claimcube.judging.records import SUFFIX, Record, parse_record, read_record, record_path
-from claimcube.judging.verdict import Difference, Judgement, Results, Verdict
-from claimcube.options import Options, Shared
-from claimcube.suite import Suite, gone_verdict, matches, select_ids
+from claimcube.claimfiles.patterns import matches, select_ids
+from claimcube.commands.options import Choosing, Options
+from claimcube.commands.selection import load
+from claimcube.errors import UsageError
+from claimcube.git import commit_of
+from claimcube.output.notebook import Results
+from claimcube.records.claim_result import ClaimResult, as_gone
+from claimcube.records.comparison import Difference, compare
+from claimcube.records.currency import is_current
+from claimcube.records.store import Records
 
 
 def diff(
-    before: str, after: str | None = None, *patterns: str, **shared: Unpack[Shared]
+    before: str, after: str | None = None, *patterns: str, **given: Unpack[Choosing]
 ) -> Results:
     """The claims whose record differs between two commits, or one and the working tree.
 
     As in git, `after` is a pattern if it names claims and no commit. Nothing is run.
     `exit_code` is 1 if there is any such claim.
     """
-    options = Options(**shared)
-    suite = Suite(options.claims, or_bundled=False)
-    names_claims = after and any(matches(claim_id, after) for claim_id in suite.claims)
-    if after and names_claims and not _is_commit(suite.folder, after):
+    options = Options.of(given, Choosing)
+    project, records = load(options, or_bundled=False)
+    names_claims = after and any(matches(claim_id, after) for claim_id in project.claims)
+    if after and names_claims and not _is_commit(project.folder, after):
         patterns = (after, *patterns)
         after = None
-    old, new = recorded_at(suite.path, before), recorded_at(suite.path, after)
+    old = Records(project, commit_of(project.folder, before)).all()
+    new = (Records(project, commit_of(project.folder, after)) if after else records).all()
     if not old and not new:
         raise UsageError("neither side has a record: run `claimcube record`, and commit it")
-    kind_of: dict[str, str] = {i: judgement.kind for i, judgement in (new | old | new).items()}
-    verdicts = []
+    kind_of = {i: judgement.kind for i, judgement in (new | old | new).items()}
+    results = []
     for i in select_ids(kind_of, patterns, options.kinds):
         if i not in new:
-            verdicts.append(gone_verdict(i, old[i]))
+            results.append(as_gone(i, old[i]))
             continue
         difference = compare(old[i], new[i]) if i in old else Difference("it is new in the record")
         # Today's claim file describes the working tree's record only.
-        claim = suite.claims.get(i) if after is None else None
-        verdict = Verdict(i, new[i], claim, record=old.get(i), difference=difference)
-        if verdict.changed or verdict.drifted or verdict.wavered:
-            verdicts.append(verdict)
-    return Results(verdicts, exit_code=int(bool(verdicts)))
+        claim = project.claims.get(i) if after is None else None
+        outdated = claim is not None and not is_current(claim, new[i])
+        result = ClaimResult(i, new[i], claim, None, old.get(i), difference, outdated=outdated)
+        if result.changed or result.drifted or result.wavered:
+            results.append(result)
+    return Results(results, exit_code=int(bool(results)), preset=options.preset)
 
 
 def _is_commit(folder: Path, name: str) -> bool:
@@ -50,27 +54,3 @@ def _is_commit(folder: Path, name: str) -> bool:
         return bool(commit_of(folder, name))
     except UsageError:
         return False
-
-
-def recorded_at(claims: Path, revision: str | None) -> dict[str, Judgement]:
-    """By claim ID, for a claim file or folder. With no revision, from the working tree."""
-    folder = claims if claims.is_dir() else claims.parent
-    commit = None if revision is None else commit_of(folder, revision)
-    names: Iterable[str]
-    if commit:
-        names = git(folder, "ls-tree", "-z", "--name-only", commit, ".").split("\0")
-    else:
-        names = sorted(path.name for path in folder.iterdir())
-    return {
-        f"{name.removesuffix(SUFFIX)}/{claim}": judgement
-        for name in names
-        if name.endswith(SUFFIX) and (claims.is_dir() or name == record_path(claims).name)
-        for claim, judgement in _record_at(folder / name, commit).claims.items()
-    }
-
-
-def _record_at(path: Path, commit: str | None) -> Record:
-    if commit is None:
-        return read_record(path)
-    with within(f"{path.name} at {commit[:10]}"):
-        return parse_record(git(path.parent, "show", f"{commit}:./{path.name}"))

@@ -2,22 +2,16 @@
 
 from typing import Unpack
 
-from claimcube.judging.verdict import NOT_RECORDED, Judgement, Results, Verdict
-from claimcube.options import Options, Shared
-from claimcube.spec.model import Claim
-from claimcube.suite import Suite
+from claimcube.commands.options import Choosing, Options
+from claimcube.commands.selection import choose, listener_of, load, recorded_results
+from claimcube.output.notebook import Results
 
 
-def list_claims(*patterns: str, **shared: Unpack[Shared]) -> Results:
-    """The claims with their recorded verdicts. Nothing is run."""
-    options = Options(**shared)
-    suite = Suite(options.claims)
-    claims, gone = suite.select(patterns, options.kinds)
-    options.listener.began(suite.bundled, ())
-    return Results([*(as_recorded(suite, claim) for claim in claims), *gone])
-
-
-def as_recorded(suite: Suite, claim: Claim) -> Verdict:
-    record = suite.recorded(claim.id)
-    unknown = Judgement("skipped", claim.kind, reason=claim.skip or NOT_RECORDED)
-    return Verdict(claim.id, record or unknown, claim, record=record)
+def list_claims(*patterns: str, **given: Unpack[Choosing]) -> Results:
+    """The claims with their recorded verdicts, under each preset. Nothing is run."""
+    options = Options.of(given, Choosing)
+    project, records = load(options)
+    claims, gone = choose(project, records, patterns, options)
+    listener_of(options).began(project.bundled, ())
+    recorded = recorded_results(project, records, [claim.id for claim in claims])
+    return Results([*recorded, *gone], preset=options.preset)

@@ -1,18 +1,111 @@
-"""The report, from the cache and the records."""
+"""Gather all that the report shows, and write it."""
 
+from collections import defaultdict
+from dataclasses import replace
 from pathlib import Path
 from typing import Unpack
 
-from claimcube.options import Options, Shared
-from claimcube.page.render import write_page
-from claimcube.session import Session
+import numpy as np
+
+from claimcube import git
+from claimcube.claimfiles.model import Experiment, Plot
+from claimcube.claimfiles.project import Project
+from claimcube.claimfiles.settings import with_settings
+from claimcube.claimfiles.syntax import variables
+from claimcube.commands.cubes import cube_of, whole
+from claimcube.commands.options import Options, ReportOptions
+from claimcube.commands.pipeline import judge_claims, producing, summed_up
+from claimcube.commands.selection import choose, load, recorded_results
+from claimcube.errors import UsageError, within
+from claimcube.files import shown, write_text
+from claimcube.html_report.contents import Contents, Cost, Plotted
+from claimcube.html_report.render import page
+from claimcube.plan.reads import Outline, cells_read
+from claimcube.records.claim_result import ResultSet
+from claimcube.records.history import history
+from claimcube.records.store import Records
+from claimcube.results.inputs import Unavailable
+from claimcube.results.producers import Producers
+from claimcube.verdicts.curves import curves
+
+_NOT_RUN = "the cells have not run"
 
 
-def report(*patterns: str, output: Path | str = "results", **shared: Unpack[Shared]) -> Path:
+def report(*patterns: str, output: Path | str = "results", **given: Unpack[ReportOptions]) -> Path:
     """Write `index.html` in `output`, and give its path. No cell is run.
 
     A claim whose cells are not all in the cache shows its record.
     """
-    with Session(Options(**shared), stand_ins=False) as session:
-        verdicts = session.judge(session.select(patterns)[0], run=False)
-        return write_page(session, verdicts, output)
+    options = Options.of(given, ReportOptions)
+    project, records = load(options)
+    claims, _ = choose(project, records, patterns, options)
+    with producing(options, records, stand_ins=False, may_run=False) as producers:
+        judged = judge_claims(claims, project, records, producers, options)
+        results = summed_up(judged, 0, producers, options)
+        return write_report(results, project, records, producers, options, Path(output))
+
+
+def write_report(
+    results: ResultSet,
+    project: Project,
+    records: Records,
+    producers: Producers,
+    options: Options,
+    folder: Path,
+) -> Path:
+    sources = dict.fromkeys(result.claim.source for result in results if result.claim)
+    plots = {
+        name: [_plotted(plot, producers, options) for plot in project.sources[name].plots]
+        for name in sources
+    }
+    contents = Contents(
+        project,
+        results,
+        {old.id: old for old in recorded_results(project, records, list(project.claims))},
+        history(records, project.folder),
+        plots,
+        _costs(results, records),
+        list({str(found): found for found in producers.inputs.used}.values()),
+        None if options.claims is None else shown(Path(options.claims)),
+        *git.state(project.folder),
+    )
+    write_text(path := folder / "index.html", page(contents))
+    return path
+
+
+def _plotted(plot: Plot, producers: Producers, options: Options) -> Plotted:
+    """From the cells that the cache has."""
+    try:
+        with within(plot.place):
+            Outline(plot.value, plot.experiment.grid)
+            request = whole(with_settings(plot.experiment, options.settings), producers)
+            if not producers.read(request):
+                return Plotted(plot, problem=_NOT_RUN)
+            found = curves(
+                plot, cube_of(replace(request, variables=variables(plot.value)), producers)
+            )
+    except Unavailable:
+        return Plotted(plot, problem="the input is not available here")
+    except UsageError as mistake:
+        return Plotted(plot, problem=str(mistake))
+    if np.isnan(found.estimate).all():
+        return Plotted(plot, problem=f"{_NOT_RUN}, or give no number")
+    return Plotted(plot, found, inputs=request.inputs)
+
+
+def _costs(results: ResultSet, records: Records) -> dict[str, list[Cost]]:
+    read: dict[Experiment, set[int]] = defaultdict(set)
+    took: dict[Experiment, dict[int, float]] = defaultdict(dict)
+    for result in results:
+        if assertion := result.claim and result.claim.assertion:
+            has_cells = assertion.experiment.origin.has_cells
+            read[assertion.experiment].update(cells_read(assertion) if has_cells else ())
+            took[assertion.experiment].update(result.receipt.seconds if result.receipt else {})
+    costs = defaultdict(list)
+    for experiment, cells in read.items():
+        each = records.of(experiment.source).seconds_a_cell.get(experiment.name)
+        cost = Cost(experiment, len(cells), each and each * len(cells), from_record=True)
+        if cells and cells <= took[experiment].keys():
+            cost = Cost(experiment, len(cells), sum(took[experiment].values()))
+        costs[experiment.source].append(cost)
+    return costs

@@ -1,41 +1,40 @@
 """Judge a claim over the other defensible settings of its experiment."""
 
-import json
 import math
 import random
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import Unpack
 
 import numpy as np
+import xarray as xr
 
-from claimcube.commands.replicate import dataset
+from claimcube.claimfiles.model import Claim, Experiment
+from claimcube.claimfiles.settings import on_experiment, with_settings
+from claimcube.commands.cubes import with_provenance
+from claimcube.commands.options import COMBINATIONS, CheckOptions, Options
+from claimcube.commands.pipeline import judge_claims, producing
+from claimcube.commands.selection import choose, listener_of, load
 from claimcube.errors import UsageError
-from claimcube.judging.records import Robustness, Tally, read_record, write_record
-from claimcube.judging.verdict import Verdict
-from claimcube.labels import MAX_CELLS, Axes, Label, axis, checked_shape
-from claimcube.options import COMBINATIONS, Options, Shared
-from claimcube.session import Session
-from claimcube.spec.model import Claim, Experiment
-from claimcube.value.labelled import Labelled
-
-if TYPE_CHECKING:
-    import xarray as xr
-
-Combination = tuple[int, ...]  # a position in each choice; 0 is the claim file's own value
+from claimcube.labels import MAX_CELLS
+from claimcube.netcdf import save
+from claimcube.output.details import robustness_lines
+from claimcube.records.claim_result import ClaimResult
+from claimcube.records.currency import choice_labels, is_current
+from claimcube.records.format import Robustness
+from claimcube.records.store import Records
+from claimcube.records.sweeps import Combination, summary_of, sweep_cube
 
 
 @dataclass(frozen=True, repr=False)
 class Sweep:
     id: str
     summary: Robustness
-    cube: "xr.Dataset"
-    verdicts: Sequence[Verdict]  # the claim file's own setting first
+    cube: xr.Dataset
+    results: Sequence[ClaimResult]  # the claim file's own setting first
 
     def __repr__(self) -> str:
-        from claimcube.output.details import robustness_lines
-
         return "\n".join(line.plain for line in robustness_lines(self.id, self.summary))
 
 
@@ -44,7 +43,7 @@ def robustness(
     limit: int = COMBINATIONS,
     headlines: bool = False,
     output: Path | str | None = None,
-    **shared: Unpack[Shared],
+    **given: Unpack[CheckOptions],
 ) -> list[Sweep]:
     """Each claim over every combination of its alternatives, or a seeded sample of `limit`.
 
@@ -52,145 +51,62 @@ def robustness(
     """
     if limit < 2:
         raise UsageError(f"--limit must be at least 2, not {limit}")
-    options = Options(**shared)
-    with Session(options) as session:
-        claims = [
-            claim
-            for claim in session.select(patterns)[0]
-            if claim.test and _choices(claim, options) and (claim.headline or not headlines)
-        ]
-        if not claims:
-            raise UsageError("no chosen claim has an experiment with `alternatives`")
-        settings: dict[Experiment, dict[Combination, Experiment]] = {}
-        variants = {claim: _variants(claim, options, limit, settings) for claim in claims}
-        judged = iter(session.judge([v for own in variants.values() for v in own.values()]))
-        sweeps = []
-        for claim, own in variants.items():
-            sweep = _sweep(session, claim, {combination: next(judged) for combination in own})
-            _keep(session, claim, sweep, output)
-            sweeps.append(sweep)
-        return sweeps
-
-
-def _choices(claim: Claim, options: Options) -> dict[str, list[Any]]:
-    """Each open choice's values, the claim file's own first. `--set` closes a choice."""
-    assert claim.test
-    experiment, choices = claim.test.experiment, {}
-    for name in sorted(experiment.alternatives.keys() - options.settings.keys()):
-        values: list[Any] = []
-        for value in (experiment.params[name], *experiment.alternatives[name]):
-            if value not in values:
-                values.append(value)
-        if len(values) > 1:
-            choices[name] = values
-    return choices
-
-
-def _variants(
-    claim: Claim,
-    options: Options,
-    limit: int,
-    made: dict[Experiment, dict[Combination, Experiment]],
-) -> dict[Combination, Claim]:
-    assert claim.test
-    experiment, choices = claim.test.experiment, _choices(claim, options)
-    if experiment not in made:
-        shape = [len(values) for values in choices.values()]
-        if (total := math.prod(shape)) > MAX_CELLS:
-            raise UsageError(f"{experiment.place}: {total:,} combinations; at most {MAX_CELLS:,}")
-        others = random.Random(0).sample(range(1, total), min(limit, total) - 1)
-        made[experiment] = {}
-        for flat in (0, *sorted(others)):
-            combination = tuple(map(int, np.unravel_index(flat, shape)))
-            chosen = {name: choices[name][i] for name, i in zip(choices, combination, strict=True)}
-            made[experiment][combination] = replace(
-                experiment, params={**experiment.params, **chosen}
-            )
-    return {
-        combination: replace(claim, test=replace(claim.test, experiment=variant))
-        for combination, variant in made[experiment].items()
+    options = Options.of(given, CheckOptions)
+    project, records = load(options)
+    experiments = {
+        claim: claim.assertion.experiment
+        for claim in choose(project, records, patterns, options)[0]
+        if claim.assertion and claim.assertion.experiment.choices
+        if claim.headline or not headlines
     }
-
-
-def _labels(values: list[Any]) -> tuple[Label, ...]:
-    try:
-        axis(values)
-        return tuple(values)
-    except UsageError:  # lists, tables or mixed types
-        return tuple(json.dumps(value, default=str) for value in values)
-
-
-def _margin(verdict: Verdict) -> float:
-    """How far inside the bound the estimate lies, at the point where that is least."""
-    return min(point.margin for point in verdict.judgement.points)
-
-
-def _effects(axes: Axes, margins: Mapping[Combination, float]) -> dict[str, float]:
-    """Each choice's range of main effects. They are fitted together: a sample is not balanced."""
-    if not margins:
-        return {}
-    at = np.array(list(margins))
-    columns = [at[:, [i]] == np.unique(at[:, i]) for i in range(len(axes))]
-    design, response = np.hstack(columns).astype(float), np.array(list(margins.values()))
-    fitted = np.linalg.lstsq(design - design.mean(axis=0), response - response.mean())[0]
-    parts = np.split(fitted, np.cumsum([column.shape[1] for column in columns])[:-1])
-    noise = 1e-9 * np.abs(response).max()
-    spreads = [float(np.ptp(part)) for part in parts]
-    return {
-        name: float(f"{s:.3g}") * bool(s > noise) for name, s in zip(axes, spreads, strict=True)
-    }
-
-
-def _sweep(session: Session, claim: Claim, verdicts: Mapping[Combination, Verdict]) -> Sweep:
-    assert claim.test
-    axes = {name: _labels(values) for name, values in _choices(claim, session.options).items()}
-    judged = {at: verdict for at, verdict in verdicts.items() if verdict.judgement.points}
-    if not judged and (first := next(iter(verdicts.values()))).verdict == "skipped":
-        raise UsageError(f"{claim.id} cannot be judged here: {first.reason}")
-    effects = _effects(axes, {at: _margin(verdict) for at, verdict in judged.items()})
-    summary = Robustness(
-        combinations=math.prod(checked_shape(axes)),
-        judged=len(verdicts),
-        tally=Tally.of(verdicts.values()),
-        moved_most_by=max(effects, key=effects.__getitem__) if any(effects.values()) else None,
-        effects=effects,
-        by_choice={
-            name: {
-                str(label): Tally.of(v for at, v in verdicts.items() if at[choice] == position)
-                for position, label in enumerate(labels)
-            }
-            for choice, (name, labels) in enumerate(axes.items())
-        },
-    )
-    names = "estimate", "low", "high", "margin", "holds", "fails"
-    values = np.full((*checked_shape(axes), len(names)), np.nan)
-    for at, v in judged.items():
-        values[at] = (
-            v.estimate,
-            v.low,
-            v.high,
-            _margin(v),
-            v.verdict == "holds",
-            v.verdict == "fails",
+    if not experiments:
+        raise UsageError("no chosen claim has an experiment with `alternatives`")
+    variants = {experiment: _variants(experiment, limit) for experiment in experiments.values()}
+    claims = [on_experiment(c, v) for c, e in experiments.items() for v in variants[e].values()]
+    with producing(options, records, stand_ins=True) as producers:
+        judged = iter(judge_claims(claims, project, records, producers, options))
+    sweeps, preset = [], f".{options.preset}" if options.preset else ""
+    for claim, experiment in experiments.items():
+        sweeps.append(
+            sweep := _sweep(experiment, {at: next(judged) for at in variants[experiment]})
         )
-    ascending = {name: axis(labels) for name, labels in axes.items()}
-    cube = {name: Labelled(axes, values[..., i]).part(ascending) for i, name in enumerate(names)}
-    labelled = dataset(session, claim.test.experiment, cube, claim=claim.id)
-    return Sweep(claim.id, summary, labelled, list(verdicts.values()))
+        if output is not None:
+            save(sweep.cube, Path(output, claim.source, f"{claim.name}{preset}.robustness.nc"))
+        if not (project.bundled or options.settings or sweep.summary.tally.error):
+            _keep(claim, sweep, records, options)
+    return sweeps
 
 
-def _keep(session: Session, claim: Claim, sweep: Sweep, output: Path | str | None) -> None:
-    from claimcube.cubes.netcdf import save
+def _variants(experiment: Experiment, limit: int) -> dict[Combination, Experiment]:
+    choices = experiment.choices
+    shape = [len(values) for values in choices.values()]
+    if (total := math.prod(shape)) > MAX_CELLS:
+        raise UsageError(f"{experiment.place}: {total:,} combinations; at most {MAX_CELLS:,}")
+    others = random.Random(0).sample(range(1, total), min(limit, total) - 1)
+    variants = {}
+    for flat in (0, *sorted(others)):
+        combination = tuple(map(int, np.unravel_index(flat, shape)))
+        chosen = {name: choices[name][i] for name, i in zip(choices, combination, strict=True)}
+        variants[combination] = with_settings(experiment, chosen)
+    return variants
 
-    if output is not None:
-        save(sweep.cube, Path(output, claim.source, f"{claim.name}.robustness.nc"))
-    own, options = sweep.verdicts[0], session.options
-    if session.suite.bundled or options.settings or sweep.summary.tally.error:
+
+def _sweep(experiment: Experiment, results: Mapping[Combination, ClaimResult]) -> Sweep:
+    own = next(iter(results.values()))
+    judgements = {at: result.judgement for at, result in results.items()}
+    if own.verdict == "skipped" and not any(j.points for j in judgements.values()):
+        raise UsageError(f"{own.id} cannot be judged here: {own.reason}")
+    assert own.receipt
+    axes = {name: choice_labels(values) for name, values in experiment.choices.items()}
+    cube = with_provenance(sweep_cube(axes, judgements), own.receipt, claim=own.id)
+    return Sweep(own.id, summary_of(axes, judgements), cube, list(results.values()))
+
+
+def _keep(claim: Claim, sweep: Sweep, records: Records, options: Options) -> None:
+    own = sweep.results[0]
+    if own.record is None or own.status(strict=True) or not is_current(claim, own.record):
+        why = "no record agrees with this run"
+        listener_of(options).warned(f"{claim.id}: not recorded, since {why}")
         return
-    if own.record is None or own.status(strict=True):
-        options.listener.warned(f"{claim.id}: not recorded, since no record agrees with this run")
-        return
-    path = session.suite.record_files[claim.source]
-    record = read_record(path)
-    record.robustness[claim.name] = sweep.summary
-    write_record(path, record)
+    with records.editing(claim.source) as record:
+        record.robustness[claim.name] = sweep.summary

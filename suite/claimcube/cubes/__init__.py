@@ -1,1 +1,1 @@
-"""Cubes: built from cells, files or published rows, and saved as netCDF."""
+"""Stage 4: results as an xarray.Dataset, and the values that xarray computes on it."""

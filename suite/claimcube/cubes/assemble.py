@@ -1,65 +1,147 @@
-"""Put the measurements of many cells together into one cube."""
+"""Make a cube of an experiment's results.
+
+Its numbers are float64, its numeric labels ascend, and whatever was not measured is NaN.
+"""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
 import numpy as np
+import xarray as xr
 
-from claimcube.cells.outcome import Block, Measurements
-from claimcube.errors import UsageError, within
-from claimcube.labels import Axes, axis, checked_shape, size
-from claimcube.value.labelled import Labelled
+from claimcube.errors import UsageError, nearest, within
+from claimcube.labels import Axes, Label, axis, checked_shape, size
+from claimcube.results.contract import UNREAD, Measured
+from claimcube.results.measurements import Axis, Block, Measurements, labels_of
+
+PRECISION = "precision"  # an attribute, "float32" on a variable that was measured so
+# In a variable's encoding: its own positions along a dimension where others have more labels.
+OWN_POSITIONS = "claimcube_positions"
+
+Values = Mapping[int, float | Block]  # of one variable, by cell
 
 
-def assemble(grid: Axes, cells: Mapping[int, Measurements]) -> dict[str, Labelled]:
-    """`cells` are keyed by flat position on the grid. Whatever none of them gives is NaN."""
+def assemble(grid: Axes, measured: Measured, variables: Sequence[str] | None = None) -> xr.Dataset:
+    """With `variables`, the cube holds only those."""
+    if isinstance(measured, xr.Dataset):
+        return _normalised(measured, variables)
+    return _from_cells(grid, measured, variables)
+
+
+def _normalised(given: xr.Dataset, variables: Sequence[str] | None) -> xr.Dataset:
+    numeric = [str(name) for name, v in given.data_vars.items() if v.dtype.kind in "biuf"]
+    cube = given[[name for name in numeric if variables is None or name in variables]]
+    for name, variable in list(cube.data_vars.variables.items()):
+        attributes = {PRECISION: "float32"} if variable.dtype == np.float32 else {}
+        cube[name] = variable.astype(np.float64, copy=False)
+        cube[name].attrs = variable.attrs | attributes
+    for dim, index in cube.indexes.items():
+        with within(f"dimension {dim!r}"):
+            if not index.is_unique or index.hasnans or not len(index):
+                axis(labels_of(cube[dim].values))  # which says what is wrong
+        if index.dtype == np.float32:
+            cube = cube.assign_coords({dim: labels_of(cube[dim].values)})
+        if index.dtype.kind in "biuf" and not index.is_monotonic_increasing:
+            cube = cube.sortby(dim)
+    cube.encoding = {UNREAD: {*numeric, *map(str, given.dims), *given.encoding.get(UNREAD, ())}}
+    return cube
+
+
+def _from_cells(
+    grid: Axes, cells: Mapping[int, Measurements], variables: Sequence[str] | None
+) -> xr.Dataset:
     by_name: dict[str, dict[int, float | Block]] = defaultdict(dict)
     for position in sorted(cells):
         for name, value in cells[position].items():
             by_name[name][position] = value
-    cube = {}
-    for name, values in by_name.items():
+    for name in by_name.keys() & grid.keys():
+        raise UsageError(f"variable {name!r} has the name of a dimension of the grid: rename it")
+    own = {}
+    for name in by_name if variables is None else filter(by_name.__contains__, variables):
         with within(f"variable {name!r}"):
-            if name in grid:
-                raise UsageError("has the name of a dimension of the grid: rename it")
-            cube[name] = _variable(grid, values)
+            own[name] = _inner_axes(grid, by_name[name])
+    inner = _united(own.values())
+    for name in own.keys() & inner.keys():
+        raise UsageError(f"variable {name!r} has the name of a dimension: rename it")
+    coordinates: dict[str, Any] = {dim: list(labels) for dim, labels in grid.items()}
+    coordinates |= {dim: np.array(a.labels, a.dtype) for dim, a in inner.items() if a.labels}
+    arrays = {name: _variable(grid, inner, axes, by_name[name]) for name, axes in own.items()}
+    cube = xr.Dataset(arrays, coordinates)
+    firsts = (next(iter(values.values())) for values in by_name.values())
+    cube.encoding = {UNREAD: set(by_name).union(*(getattr(v, "axes", ()) for v in firsts))}
     return cube
 
 
-def is_ragged(cells: Mapping[int, Measurements]) -> bool:
-    """Whether cells disagree on the inner axes of some variable."""
-    first: dict[str, object] = {}
-    return any(
-        first.setdefault(name, axes := getattr(value, "axes", None)) != axes
-        for cell in cells.values()
-        for name, value in cell.items()
-    )
-
-
-def _variable(grid: Axes, values: Mapping[int, float | Block]) -> Labelled:
-    blocks = {position: value for position, value in values.items() if isinstance(value, Block)}
-    if blocks and len(blocks) < len(values):
-        raise UsageError("is a number in some cells and an array in others")
-    inner = _inner_axes(list(blocks.values()))
+def _inner_axes(grid: Axes, values: Values) -> dict[str, Axis]:
+    shapes = {tuple(getattr(value, "axes", {}).items()) for value in values.values()}
+    if len({frozenset(dict(shape)) for shape in shapes}) > 1:
+        if () in shapes:
+            raise UsageError("is a number in some cells and an array in others")
+        raise UsageError("has different dimensions in different cells")
+    alike = list(values.values())[: 1 if len(shapes) == 1 else None]
+    inner = _united(getattr(value, "axes", {}) for value in alike)
     if shared := inner.keys() & grid.keys():
         raise UsageError(f"has its own dimension {shared.pop()!r}, which the grid has too")
-    axes = {**grid, **inner}
-    array = Labelled(axes, np.full(checked_shape(axes), np.nan))
-    by_cell = array.values.reshape(size(grid), *checked_shape(inner))
-    if not blocks:
-        by_cell[list(values)] = np.array(list(values.values()))
-    for position, block in blocks.items():
-        own = Labelled(block.axes, np.frombuffer(block.data).reshape(checked_shape(block.axes)))
-        where = [[array.index(dim)[label] for label in block.axes[dim]] for dim in inner]
-        by_cell[position][np.ix_(*where)] = own.spread({d: block.axes[d] for d in inner}).values
-    return array
+    return inner
 
 
-def _inner_axes(blocks: list[Block]) -> Axes:
-    if len({frozenset(block.axes) for block in blocks}) > 1:
-        raise UsageError("has different dimensions in different cells")
-    axes = {}
-    for dim in blocks[0].axes if blocks else ():
+def _labels(along: Axis) -> Sequence[Label]:
+    return range(along.size) if along.labels is None else along.labels
+
+
+def _united(several: Iterable[Mapping[str, Axis]]) -> dict[str, Axis]:
+    by_dim: dict[str, list[Axis]] = defaultdict(list)
+    for axes in several:
+        for dim, along in axes.items():
+            by_dim[dim].append(along)
+    united = {}
+    for dim, all_along in by_dim.items():
         with within(dim):
-            axes[dim] = axis(list(dict.fromkeys(x for block in blocks for x in block.axes[dim])))
-    return axes
+            labels = axis(list(dict.fromkeys(x for along in all_along for x in _labels(along))))
+        labelled = any(along.labels for along in all_along)
+        united[dim] = Axis(len(labels), labels if labelled else None, all_along[0].dtype)
+    return united
+
+
+def _variable(
+    grid: Axes, inner: Mapping[str, Axis], own: Mapping[str, Axis], values: Values
+) -> xr.Variable:
+    axes: Any = {**grid, **{dim: _labels(inner[dim]) for dim in own}}
+    data = np.full(checked_shape(axes), np.nan)
+    by_cell = data.reshape(size(grid), *data.shape[len(grid) :])
+    indexes = {dim: {label: i for i, label in enumerate(axes[dim])} for dim in own}
+
+    def positions(of: Mapping[str, Axis]) -> dict[str, list[int]]:
+        return {dim: [indexes[dim][x] for x in _labels(of[dim])] for dim in own}
+
+    numbers = {cell: value for cell, value in values.items() if not isinstance(value, Block)}
+    if numbers:
+        by_cell[list(numbers)] = np.array(list(numbers.values()))
+    blocks = {cell: value for cell, value in values.items() if isinstance(value, Block)}
+    for cell, block in blocks.items():
+        array = np.frombuffer(block.data, block.dtype).reshape(
+            [a.size for a in block.axes.values()]
+        )
+        whole = all(block.axes[dim] == inner[dim] for dim in own)
+        where: Any = () if whole else np.ix_(*positions(block.axes).values())
+        by_cell[cell, *where] = array.transpose([list(block.axes).index(dim) for dim in own])
+    single = any(block.dtype == "float32" for block in blocks.values())
+    apart = {dim: at for dim, at in positions(own).items() if own[dim] != inner[dim]}
+    attributes = {PRECISION: "float32"} if single else {}
+    return xr.Variable(list(axes), data, attributes, {OWN_POSITIONS: apart})
+
+
+def variable_of(cube: xr.Dataset, name: str) -> xr.DataArray:
+    """A variable or a numeric coordinate, on its own labels."""
+    if name not in cube.variables or cube[name].dtype.kind not in "biuf":
+        known = (cube.encoding.get(UNREAD, set()) - set(cube.dims)).union(cube.data_vars)
+        raise UsageError(f"there is no variable {name!r}; {nearest(name, sorted(known))}")
+    array = cube[name]
+    apart = array.encoding.get(OWN_POSITIONS)
+    return (array.isel(apart) if apart else array).astype(np.float64, copy=False)
+
+
+def labels_along(array: xr.DataArray | xr.Dataset, dim: str) -> list[Label]:
+    """Positions stand in where a dimension has no labels."""
+    return labels_of(array[dim].values)

@@ -1,1 +1,1 @@
-"""Verdicts as text: for a terminal, Markdown, JUnit and JSON."""
+"""Stage 7: results as text, for a terminal, a notebook, Markdown, JUnit and JSON."""

@@ -1,54 +1,80 @@
 """The longer accounts: one claim explained, and a claim over its alternatives."""
 
-from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 
-from claimcube.judging.records import Robustness
-from claimcube.judging.verdict import Judgement, Point
-from claimcube.labels import describe
-from claimcube.output import words
+from claimcube.labels import Label, describe
+from claimcube.output import formatting
 from claimcube.output.terminal import STYLES, Line, line, wrapped
-
-if TYPE_CHECKING:
-    from claimcube.commands.explain import Explanation
+from claimcube.records.claim_result import ClaimResult
+from claimcube.records.format import Robustness
+from claimcube.verdicts.judgement import Judgement, Point
 
 _MOST_LISTED = 40
+
+
+@dataclass(frozen=True)
+class Cell:
+    at: dict[str, Label]
+    rerun: str | None  # why it would run; None if it is cached
+
+
+@dataclass(frozen=True, repr=False)
+class Explanation:
+    result: ClaimResult  # from the cache; skipped if a cell is not there
+    recorded: ClaimResult
+    cells: list[Cell]
+
+    @property
+    def robustness(self) -> Robustness | None:
+        return self.recorded.robustness
+
+    @property
+    def reruns(self) -> Mapping[str, int]:
+        """How many cells would run, by reason."""
+        return Counter(cell.rerun for cell in self.cells if cell.rerun)
+
+    def __repr__(self) -> str:
+        return "\n".join(row.plain for row in explanation_lines(self))
 
 
 def _field(name: str, text: object, style: str = "") -> Iterator[Line]:
     return wrapped(str(text or ""), style, name.ljust(12))
 
 
-def explanation_lines(explanation: "Explanation") -> Iterator[Line]:
-    verdict, claim = explanation.verdict, explanation.verdict.claim
+def explanation_lines(explanation: Explanation) -> Iterator[Line]:
+    result, claim = explanation.result, explanation.result.claim
     assert claim
     marks = [claim.kind, *["headline"] * claim.headline, *["fitted"] * claim.fitted]
     yield Line([(claim.id, "bold"), (f"  ({', '.join(marks)})", "dim")])
     yield from wrapped(claim.says)
     yield line()
-    if test := claim.test:
-        experiment = test.experiment
-        yield from _field("value", test.text)
-        yield from _field("bound", f"{test.bound}{', for every replicate' * test.every}")
-        origin = filter(None, [experiment.run or str(experiment.file), experiment.fidelity])
+    if assertion := claim.assertion:
+        experiment = assertion.experiment
+        yield from _field("value", assertion.text)
+        yield from _field("bound", f"{assertion.bound}{', for every replicate' * assertion.every}")
+        origin = filter(None, [str(experiment.origin), experiment.fidelity])
         yield from _field("experiment", f"{experiment.id} ({', '.join(origin)})")
-        yield from _field("inputs", "; ".join(map(str, verdict.inputs)))
-    judgement = verdict.judgement
+        yield from _field("inputs", "; ".join(map(str, result.inputs)))
+    judgement = result.judgement
     told = judgement.basis if judgement.points else judgement.reason
     yield from _field("verdict", f"{judgement.verdict}: {told}", STYLES[judgement.verdict])
-    if verdict.on_published:
-        yield from _field("source", f"on its own numbers, the claim {verdict.on_published}")
-    if verdict.record:
-        difference = verdict.difference
-        moves = [words.move(moved) for moved in difference.moves]
+    if result.on_published:
+        yield from _field("source", f"on its own numbers, the claim {result.on_published}")
+    if result.record:
+        difference = result.difference
+        moves = [formatting.move(moved) for moved in difference.moves]
         state = f"changed: {difference.changed}" if difference.changed else "drifted" * bool(moves)
-        yield from _field("record", "\n".join([verdict.record.verdict, state, *moves]))
+        edited = "out of date: the claim was edited since" * explanation.recorded.outdated
+        yield from _field("record", "\n".join([result.record.verdict, edited, state, *moves]))
+    yield from _field("presets", "\n".join(formatting.under_presets(explanation.recorded)))
     if explanation.robustness:
-        yield from _field("robustness", words.robustness(explanation.robustness))
+        yield from _field("robustness", formatting.robustness(explanation.robustness))
     if judgement.points:
         yield from _points(judgement, "Measured")
-    elif verdict.record and verdict.record.points:
-        yield from _points(verdict.record, "Recorded")
+    elif result.record and result.record.points:
+        yield from _points(result.record, "Recorded")
     yield from _cells(explanation)
 
 
@@ -60,24 +86,27 @@ def _points(judgement: Judgement, title: str) -> Iterator[Line]:
 
 
 def _point(judgement: Judgement, point: Point) -> Iterator[Line]:
-    text = words.measured(point, judgement.every)
+    text = formatting.measured(point, judgement.every)
     if point.published is not None:
-        text += f", published {words.number(point.published)}"
+        text += f", published {formatting.number(point.published)}"
     where = f"{describe(point.at)}: " * bool(point.at)
     yield Line([(f"  {where}{text}  ", ""), (point.verdict, STYLES[point.verdict])])
     if judgement.replicate:
         pairs = zip(judgement.replicates[: 5 * _MOST_LISTED], point.values, strict=False)
-        each = "  ".join(f"{label}:\u00a0{words.number(value)}" for label, value in pairs)
+        each = "  ".join(f"{label}:\u00a0{formatting.number(value)}" for label, value in pairs)
         for part in wrapped(each, "dim", f"    {judgement.replicate} "):
             yield line(part.plain.replace("\u00a0", " "), "dim")
 
 
-def _cells(explanation: "Explanation") -> Iterator[Line]:
+def _cells(explanation: Explanation) -> Iterator[Line]:
     cells = explanation.cells
     if not cells:
         return
     cached = sum(cell.rerun is None for cell in cells)
-    yield from (line(), line(f"{words.counted(len(cells), 'cell')}, {cached:,} cached", "bold"))
+    yield from (
+        line(),
+        line(f"{formatting.counted(len(cells), 'cell')}, {cached:,} cached", "bold"),
+    )
     for why in (None, *explanation.reruns):
         own = [cell.at for cell in cells if cell.rerun == why]
         if why:
@@ -97,10 +126,10 @@ def _rest(count: int, noun: str) -> Iterator[Line]:
 
 def robustness_lines(claim_id: str, summary: Robustness) -> Iterator[Line]:
     yield line(claim_id, "bold")
-    yield from wrapped(words.robustness(summary), "", "  ")
+    yield from wrapped(formatting.robustness(summary), "", "  ")
     for name in sorted(summary.by_choice, key=lambda name: -summary.effects.get(name, 0)):
-        effect = words.number(summary.effects.get(name))
+        effect = formatting.number(summary.effects.get(name))
         yield Line([(f"  {name}", ""), (f"  moves it by {effect}" * bool(effect), "dim")])
         for label, tally in summary.by_choice[name].items():
-            yield line(f"    {label:<24} {words.tallied(tally) or 'not sampled'}")
+            yield line(f"    {label:<24} {formatting.tallied(tally) or 'not sampled'}")
     yield line()

@@ -1,25 +1,87 @@
-"""The headlines once more, at the end of a replication."""
+"""The headline claims side by side: as published, as measured, retested, and under each preset."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 
-from claimcube.judging.verdict import Results
-from claimcube.output.terminal import Line, Table, line
+from claimcube.claimfiles.project import Project
+from claimcube.output import formatting
+from claimcube.output.terminal import STYLES, Line, line, wrapped
+from claimcube.records.claim_result import ClaimResult, ResultSet
+
+RETESTED = "other data"
 
 
-def headlines(results: Results, recorded: Results) -> Iterator[Line]:
-    """On other data than the declared, the recorded ones follow, so that neither is mistaken."""
-    own = [verdict for verdict in results if verdict.claim and verdict.claim.headline]
+@dataclass(frozen=True)
+class Column:
+    title: str
+    says: str  # what it is evidence of
+    results: Mapping[str, ClaimResult]  # by the headline's ID
+
+
+def headline_columns(project: Project, results: ResultSet, recorded: ResultSet) -> list[Column]:
+    """The first is of `results`. A retest that they lack, and every preset, is as recorded."""
+    own = {r.id: r for r in results if r.claim and r.claim.headline}
+    if not own:
+        return []
+    reading = next(project.sources[r.claim.source].reading for r in own.values() if r.claim)
+    as_written = "The settings in the claim files."
+    if any(result.fitted for result in own.values()):
+        as_written += (
+            " Where † stands they were fitted to the published numbers, so a claim that holds"
+            " shows only that some model of this kind gives them."
+        )
+    says = {reading: as_written, **project.presets}
+    elsewhere = any(result.on_other_data for result in results) or bool(results.settings)
+    known = [*recorded, *(r for r in results if r.judgement.points and not elsewhere)]
+    retests = {r.claim.retests: r for r in known if r.claim and r.claim.retests in own}
+    columns = [Column(project.preset or reading, says[project.preset or reading], own)]
+    if retests:
+        evidence = "The same settings on data that nothing was fitted to: this is the evidence."
+        columns.append(Column(RETESTED, evidence, {str(i): r for i, r in retests.items()}))
+    for name in dict.fromkeys(name for i in own for name in recorded[i].presets):
+        beside = {i: recorded[i].presets[name] for i in own if name in recorded[i].presets}
+        columns.append(Column(name, says.get(name, as_written), beside))
+    return columns
+
+
+def headline_table(columns: Sequence[Column]) -> Iterator[Line]:
+    """Two rows a claim: the verdicts, and under them the bound and what was measured."""
+    rows = [[("claim", "bold"), ("published", "bold"), *((c.title, "bold") for c in columns)]]
+    for claim_id, first in columns[0].results.items():
+        _, bound, published = formatting.columns(first)
+        verdicts, numbers = [(claim_id, ""), (published, "")], [(f"  {bound}", "dim"), ("", "")]
+        for result in (column.results.get(claim_id) for column in columns):
+            verdict = formatting.verdict_shown(result) + " †" * result.fitted if result else ""
+            verdicts.append((verdict, STYLES[result.verdict] if result else ""))
+            numbers.append((formatting.columns(result)[0] if result else "", "dim"))
+        rows += [verdicts, numbers]
+    widths = [max(len(row[i][0]) for row in rows) + 1 for i in range(len(rows[0]))]
+    spare = int(sum(widths) + len(widths) <= 82)
+    for row in rows:
+        yield Line(
+            [(text.ljust(n + spare), style) for (text, style), n in zip(row, widths, strict=True)]
+        )
+    yield line()
+    for column in columns if len(columns) > 1 else ():
+        yield from wrapped(column.says, "dim", f"{column.title}: ".ljust(12))
+
+
+def headlines(project: Project, results: ResultSet, recorded: ResultSet) -> Iterator[Line]:
+    """At the end of a replication. On other data the recorded ones follow, to be told apart."""
+    columns = headline_columns(project, results, recorded)
+    own = columns[0].results.values() if columns else ()
     others = [str(found) for found in results.inputs if found.origin != "declared"]
-    unjudged = any(not verdict.judgement.points and not verdict.declared_skip for verdict in own)
+    unjudged = any(not result.judgement.points and not result.declared_skip for result in own)
     if not own or (len(results) < 10 and not others and not unjudged):
         return
+    if not (others or unjudged):
+        title = "Headlines" + f" (all but {columns[0].title} as recorded)" * (len(columns) > 1)
+        yield from (line(), line(title, "bold"), *headline_table(columns))
+        return
     title = f"Headlines of this run, with {'; '.join(others)}" if others else "Headlines"
-    yield from (line(), line(title, "bold"), *Table().bare_rows(own))
-    if others or unjudged:
-        old = [recorded[v.id] for v in own if recorded[v.id].record]
-        inputs = {
-            i for v in old if v.claim and v.claim.test for i in v.claim.test.experiment.inputs
-        }
-        data = ", ".join(sorted({item.label for item in inputs}))
-        title = f"Headlines as recorded{f' on {data}' * bool(data)} (not run now)"
-        yield from (line(), line(title, "bold"), *Table().bare_rows(old)) if old else ()
+    yield from (line(), line(title, "bold"), *headline_table(columns[:1]))
+    if old := [recorded[result.id] for result in own if recorded[result.id].record]:
+        experiments = [r.claim.assertion.experiment for r in old if r.claim and r.claim.assertion]
+        data = ", ".join(sorted({item.label for e in experiments for item in e.inputs}))
+        yield line(f"Headlines as recorded{f' on {data}' * bool(data)} (not run now)", "bold")
+        yield from headline_table(headline_columns(project, ResultSet(old), recorded))

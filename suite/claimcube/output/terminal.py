@@ -5,9 +5,10 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from claimcube.judging.records import Tally
-from claimcube.judging.verdict import Results, Verdict
-from claimcube.output import words
+from claimcube.claimfiles.patterns import source_and_name
+from claimcube.output import formatting
+from claimcube.records.claim_result import ClaimResult, ResultSet
+from claimcube.records.format import Tally
 
 STYLES = {
     "holds": "green",
@@ -28,7 +29,7 @@ class Line(NamedTuple):
 
     @property
     def plain(self) -> str:
-        return words.printable("".join(text for text, _ in self.pieces)).rstrip()
+        return formatting.printable("".join(text for text, _ in self.pieces)).rstrip()
 
 
 def line(text: str = "", style: str = "") -> Line:
@@ -59,125 +60,124 @@ class Table:
         self._heading: str | None = None
         self._told: set[str] = set()
 
-    def rows(self, verdicts: Sequence[Verdict]) -> Iterator[Line]:
+    def rows(self, results: Sequence[ClaimResult]) -> Iterator[Line]:
         groups = defaultdict(list)
-        for verdict in verdicts:
-            groups[_heading(verdict)].append(verdict)
+        for result in results:
+            groups[_heading(result)].append(result)
         for heading, group in groups.items():
             if self._heading is None:
                 yield from self._row(*_TITLES, "bold")
             if heading != self._heading:
                 self._heading = heading
                 yield from (line(), line(heading, "dim"))
-            for verdict in group:
-                yield from self._verdict(verdict)
+            for result in group:
+                yield from self._result(result)
 
-    def bare_rows(self, verdicts: Sequence[Verdict]) -> Iterator[Line]:
-        """A row each, with no headings and no notes."""
-        yield from self._row(*_TITLES, "bold")
-        for verdict in verdicts:
-            yield from self._figures(verdict)
-
-    def _figures(self, verdict: Verdict) -> Iterator[Line]:
-        claim = verdict.claim
-        mark = "★" if claim and claim.headline else "†" if claim and claim.fitted else ""
-        value, bound, published = words.columns(verdict)
+    def _figures(self, result: ClaimResult) -> Iterator[Line]:
+        claim = result.claim
+        mark = "★" * claim.headline + "†" * claim.fitted if claim else ""
+        value, bound, published = formatting.columns(result)
         bound = bound.replace(" ± ", "±")
         if ", " in bound:
             bound = bound.replace(" ", "").replace(",", " ")
-        word = "no record" if verdict.unrecorded else verdict.verdict
-        return self._row(f"{verdict.id} {mark}".strip(), word, value, bound, published)
+        verdict = formatting.verdict_shown(result)
+        return self._row(f"{result.id} {mark}".strip(), verdict, value, bound, published)
 
-    def _verdict(self, verdict: Verdict) -> Iterator[Line]:
-        yield from self._figures(verdict)
-        word = verdict.verdict
-        notes = [] if word == "holds" else [words.worst_of(verdict.judgement)]
-        if verdict.on_published == "fails":
-            notes.append("it fails on the source's own numbers" + " too" * (word == "fails"))
-        if verdict.claim and verdict.reason and not verdict.unrecorded:
+    def _result(self, result: ClaimResult) -> Iterator[Line]:
+        yield from self._figures(result)
+        verdict = result.verdict
+        notes = [] if verdict == "holds" else [formatting.worst_of(result.judgement)]
+        if result.on_published == "fails":
+            notes.append("it fails on the source's own numbers" + " too" * (verdict == "fails"))
+        if result.claim and result.reason and result.skipped_for != "no record":
             # One cause often stops a whole experiment, and is worth reading once.
-            told = verdict.reason in self._told and len(verdict.reason) > self._width - 4
-            notes.append("for the reason above" if told else verdict.reason)
-            self._told.add(verdict.reason)
+            told = result.reason in self._told and len(result.reason) > self._width - 4
+            notes.append("for the reason above" if told else result.reason)
+            self._told.add(result.reason)
+        notes += formatting.under_presets(result)
         for note in filter(None, notes):
-            yield from wrapped(note, "red" if word == "error" else "dim", "    ", self._width)
-        for note in words.differences(verdict):
+            yield from wrapped(note, "red" if verdict == "error" else "dim", "    ", self._width)
+        for note in formatting.differences(result):
             yield from wrapped(
-                note, "bold red" if verdict.changed else "yellow", "    ", self._width
+                note, "bold red" if result.changed else "yellow", "    ", self._width
             )
-        if verdict.traceback and verdict.traceback not in self._told:
-            self._told.add(verdict.traceback)
-            yield from (line(f"    {text}") for text in verdict.traceback.splitlines())
+        if result.traceback and result.traceback not in self._told:
+            self._told.add(result.traceback)
+            yield from (line(f"    {text}") for text in result.traceback.splitlines())
 
     def _row(
-        self, name: str, word: str, value: str, bound: str, published: str, style: str = ""
+        self, name: str, verdict: str, value: str, bound: str, published: str, style: str = ""
     ) -> Iterator[Line]:
         gap = " " * self._spare
         right = f"  {value:<14} {gap}{bound:<9}"
         right += published.rjust(max(_RIGHT + 2 * self._spare - len(right), len(published) + 1))
         # The ID and the verdict share a field, so that a long one can borrow from a short one.
-        room = self._width - len(right) - len(word)
+        room = self._width - len(right) - len(verdict)
         if len(name) >= room:
             yield line(name, style)
             name = ""
         yield Line(
-            [(name.ljust(room), style), (word, style or STYLES.get(word, "dim")), (right, style)]
+            [
+                (name.ljust(room), style),
+                (verdict, style or STYLES.get(verdict, "dim")),
+                (right, style),
+            ]
         )
 
 
-def _heading(verdict: Verdict) -> str:
-    test = verdict.claim and verdict.claim.test
-    name = test.experiment.id if test else verdict.id.partition("/")[0]
-    small = ", a miniature" if test and test.experiment.fidelity == "miniature" else ""
-    return f"{name}{small}: {verdict.judgement.basis}"
+def _heading(result: ClaimResult) -> str:
+    assertion = result.claim and result.claim.assertion
+    name = assertion.experiment.id if assertion else source_and_name(result.id)[0]
+    small = ", a miniature" if assertion and assertion.experiment.fidelity == "miniature" else ""
+    return f"{name}{small}: {result.judgement.basis}"
 
 
-def summary(results: Results, cells: bool = True) -> Iterator[Line]:
-    fitted = [v for v in results if v.claim and v.claim.fitted and v.judgement.points]
-    unrecorded = [v for v in results if v.unrecorded]
-    apart = {verdict.id for verdict in fitted + unrecorded}
-    others = [v for v in results if v.id not in apart]
+def summary(results: ResultSet, cells: bool = True) -> Iterator[Line]:
+    groups = defaultdict(list)
+    for result in results:
+        shown = formatting.verdict_shown(result)
+        group = "fitted" * result.fitted if shown == result.verdict else shown
+        groups[group].append(result.verdict)
     yield line()
-    if unrecorded:
-        yield line(f"{words.counted(len(unrecorded), 'claim')} with no record")
-    if others:
-        yield line(
-            f"{words.counted(len(others), 'claim')}: {words.tallied(Tally.of(others))}", "bold"
-        )
-    if fitted:
-        count, tally = words.counted(len(fitted), "fitted claim"), words.tallied(Tally.of(fitted))
-        yield from wrapped(f"{count} (†, used to choose the model, so no evidence): {tally}")
-    if results.settings or any(found.origin != "declared" for found in results.inputs):
+    for group, told in (("no record", "with no record"), ("out of date", "edited since recorded")):
+        if group in groups:
+            yield line(f"{formatting.counted(len(groups[group]), 'claim')} {told}")
+    for group, noun, aside in (
+        ("", "claim", ""),
+        ("fitted", "fitted claim", " (†, used to choose the model, so no evidence)"),
+    ):
+        if own := groups[group]:
+            count, tally = formatting.counted(len(own), noun), formatting.tallied(Tally.of(own))
+            yield from wrapped(f"{count}{aside}: {tally}", "bold" * (not aside))
+    if results.preset or results.settings or any(result.on_other_data for result in results):
         yield from wrapped(f"With {results.conditions}", "yellow")
-    key = ["★ a headline"] * any(v.claim and v.claim.headline for v in results)
-    key += ["± the 95% interval of a mean"] * any(v.low != v.high for v in results)
+    key = ["★ a headline"] * any(r.claim and r.claim.headline for r in results)
+    key += ["± the 95% interval of a mean"] * any(r.low != r.high for r in results)
     if cells:
         key += [f"cells: {results.cells_run:,} run, {results.cells_cached:,} cached"]
     yield from wrapped("; ".join(key), "dim")
 
 
-def gate(results: Results, strict: bool, recordable: bool) -> Iterator[Line]:
+def gate(results: ResultSet, strict: bool, recordable: bool) -> Iterator[Line]:
     """The last word of `check`."""
-    counts = Counter(_standing(verdict) for verdict in results)
+    counts = Counter(_standing(result) for result in results)
     told = ", ".join(f"{count} {standing}" for standing, count in counts.items() if standing)
     outcome = ("passed", "failed", "incomplete")[results.exit_code]
     style = "bold red" if results.exit_code else "bold green"
     yield from wrapped(f"check {outcome}: {told or 'nothing was judged'}", style)
-    if recordable and any(verdict.status(strict) == 1 for verdict in results):
+    if recordable and any(result.status(strict) == 1 for result in results):
         yield line("If that is as it should be, `claimcube record` accepts it.")
 
 
-def _standing(verdict: Verdict) -> str | None:
-    if verdict.changed or verdict.drifted:
-        return "changed" if verdict.changed else "drifted"
-    if not verdict.judgement.points:
-        return None if verdict.declared_skip else "not judged"
-    if verdict.record:
+def _standing(result: ClaimResult) -> str | None:
+    if result.changed or result.drifted:
+        return "changed" if result.changed else "drifted"
+    if not result.judgement.points:
+        return None if result.declared_skip else "not judged"
+    if result.record:
         return "as recorded"
-    return (
-        "holding, with no record" if verdict.verdict == "holds" else "not holding, with no record"
-    )
+    return "holding, with no record" if result.verdict == "holds" else "not holding, with no record"
 
 
-def as_text(results: Results) -> str:
+def as_text(results: ResultSet) -> str:
     return "\n".join(row.plain for row in (*wrapped(results.conditions), *Table().rows(results)))

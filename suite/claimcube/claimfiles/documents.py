@@ -1,0 +1,122 @@
+"""Find claim files, read their TOML, and lay a preset over it."""
+
+import math
+import os
+import re
+import tomllib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from claimcube.claimfiles.schema import FileTable, PresetTable, convert
+from claimcube.errors import UsageError, nearest, within
+from claimcube.files import read_text
+
+_OUR_TABLE = re.compile(rb"^\W*(claim|experiment)\W", re.MULTILINE)
+_OUR_KEY = re.compile(rb"\b(value|skip|run|file|command|benchmark|extends)\s*=\s*[\"'\[]")
+_SECTIONS = "input", "experiment", "claim", "plot"
+
+
+def files_under(folder: Path, suffix: str) -> Iterator[Path]:
+    """At any depth, in any case of letters. Editors' hidden lock files are left out."""
+    for parent, folders, names in os.walk(folder):
+        folders[:] = sorted(name for name in folders if name[0] != ".")
+        wanted = sorted(name for name in names if name.lower().endswith(suffix) and name[0] != ".")
+        yield from (Path(parent, name) for name in wanted)
+
+
+def looks_like_claims(path: Path) -> bool:
+    """By its text, so that a claim file with a mistake in it still counts."""
+    try:
+        text = path.read_bytes()
+    except OSError:
+        return True  # loading it will say why
+    return bool(_OUR_TABLE.search(text) and _OUR_KEY.search(text))
+
+
+def claim_files(folder: Path) -> dict[str, Path]:
+    """By source name. Subfolders hold data too, so there a TOML file must look like claims."""
+    found: dict[str, Path] = {}
+    for path in files_under(folder, ".toml"):
+        if path.name != "pyproject.toml" and (path.parent == folder or looks_like_claims(path)):
+            name = path.relative_to(folder).with_suffix("").as_posix()
+            if found.setdefault(name, path) != path:
+                raise UsageError(f"{found[name]} and {path.name} would share a record: rename one")
+    return found
+
+
+def read_document(path: Path) -> FileTable:
+    text = read_text(path)
+    try:
+        document = tomllib.loads(text, parse_float=_Exponent.or_float)
+    except (ValueError, RecursionError) as problem:
+        raise UsageError(f"is not valid TOML: {problem}") from None
+    tables = convert(_numbers(document, ()), FileTable)
+    tables.preset = {name: _preset(name, raw) for name, raw in tables.preset.items()}
+    return tables
+
+
+class _Exponent(float):
+    """A whole number that was written like 1e7."""
+
+    @classmethod
+    def or_float(cls, text: str) -> float:
+        number = float(text)
+        whole = math.isfinite(number) and number.is_integer() and abs(number) < 2**53
+        return cls(number) if whole and re.search(r"[eE]\+?\d", text) else number
+
+
+def _numbers(value: Any, keys: tuple[str, ...]) -> Any:
+    """On a grid, 1e7 is a way to write a count. Elsewhere it is the float that TOML makes it."""
+    if isinstance(value, dict):
+        return {key: _numbers(item, (*keys, key)) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_numbers(item, keys) for item in value]
+    if not isinstance(value, _Exponent):
+        return value
+    own = keys[2:] if keys[0] == "preset" else keys
+    return int(value) if own[:3:2] == ("experiment", "grid") else float(value)
+
+
+def _preset(name: str, raw: Any) -> PresetTable:
+    with within(f"preset.{name}"):
+        if not re.fullmatch(r"\w[\w+-]*", name):  # it becomes part of a record's file name
+            raise UsageError("a preset's name may hold letters, digits and _ - +")
+        return convert(raw, PresetTable)
+
+
+def with_preset(tables: FileTable, name: str | None) -> FileTable:
+    """Tables merge key by key, and other values are replaced. `false` leaves an entry out."""
+    if (preset := tables.preset.get(name or "")) is None:
+        return tables
+    sections = {}
+    for section in _SECTIONS:
+        entries = sections[section] = dict(getattr(tables, section))
+        for key, overlay in getattr(preset, section).items():
+            if overlay is not False:
+                entries[key] = _merged(_without_rivals(entries.get(key), overlay), overlay)
+            elif entries.pop(key, None) is None:
+                hint = nearest(key, entries)
+                raise UsageError(
+                    f"preset.{name}: there is no {section} {key!r} to leave out; {hint}"
+                )
+    return msgspec.structs.replace(tables, **sections)
+
+
+def _without_rivals(base: Any, overlay: Any) -> Any:
+    """As under `extends`, grid.k replaces params.k with its alternatives, and the reverse."""
+    if not (isinstance(base, dict) and isinstance(overlay, dict)):
+        return base
+    kept = dict(base)
+    for table, rival in (("grid", "params"), ("params", "grid"), ("alternatives", "grid")):
+        if isinstance(base.get(table), dict) and isinstance(overlay.get(rival), dict):
+            kept[table] = {k: v for k, v in base[table].items() if k not in overlay[rival]}
+    return kept
+
+
+def _merged(base: Any, overlay: Any) -> Any:
+    if not (isinstance(base, dict) and isinstance(overlay, dict)):
+        return overlay
+    return base | {key: _merged(base.get(key), value) for key, value in overlay.items()}

@@ -1,0 +1,173 @@
+"""Load claim files. Every mistake that can be seen in the file is refused here."""
+
+import re
+from collections.abc import Callable, Mapping
+from pathlib import Path
+
+from claimcube.claimfiles import schema
+from claimcube.claimfiles.bounds import bound_of
+from claimcube.claimfiles.documents import with_preset
+from claimcube.claimfiles.experiments import (
+    Kinds,
+    build_experiment,
+    build_input,
+    build_origin,
+    replicate_of,
+    split_keys,
+)
+from claimcube.claimfiles.model import Assertion, Claim, Experiment, Plot, Source
+from claimcube.claimfiles.schema import convert
+from claimcube.claimfiles.syntax import collapses, parse
+from claimcube.errors import UsageError, nearest, within
+from claimcube.files import shown
+
+MAX_EXTENDS = 50
+
+
+class Loader:
+    """Loads the claim files of one folder, which may extend each other's experiments."""
+
+    def __init__(
+        self,
+        files: Mapping[str, Path],
+        read: Callable[[Path], schema.FileTable],
+        kinds: Kinds,
+        preset: str | None,
+    ) -> None:
+        self._files, self._read, self._kinds, self._preset = files, read, kinds, preset
+        self._tables: dict[str, schema.FileTable] = {}
+        self._experiments: dict[tuple[str, str], Experiment] = {}
+
+    def source(self, source: str) -> Source:
+        path, tables = self._files[source], self._file(source)
+        place = self._place(source)
+        experiments = {name: self._experiment(source, name, ()) for name in tables.experiment}
+        with within(f"{place}: source"):
+            about = convert(tables.source, schema.SourceTable)
+        claims, plots = {}, []
+        for name, raw in tables.claim.items():
+            with within(f"{place}: claim.{name}"):
+                table = convert(raw, schema.ClaimTable)
+                if table.retests is not None and table.retests not in tables.claim:
+                    hint = nearest(table.retests, tables.claim)
+                    raise UsageError(f"retests: there is no claim {table.retests!r}; {hint}")
+                claims[name] = _claim(source, name, path, table, experiments)
+        for name, raw in tables.plot.items():
+            with within(f"{place}: plot.{name}"):
+                plots.append(_plot(name, convert(raw, schema.PlotTable), experiments))
+        return Source(
+            source,
+            path,
+            title=about.title or source,
+            date=str(about.date or ""),
+            url=about.url,
+            note=about.note,
+            reading=about.reading,
+            experiments=experiments,
+            claims=claims,
+            plots=tuple(plots),
+            presets={name: preset.says for name, preset in tables.preset.items()},
+        )
+
+    def _place(self, source: str) -> str:
+        path = self._files[source]
+        laid_over = self._preset in self._read(path).preset
+        return shown(path) + f", with preset.{self._preset}" * laid_over
+
+    def _file(self, source: str) -> schema.FileTable:
+        if source not in self._tables:
+            document = self._read(path := self._files[source])
+            with within(shown(path)):
+                tables = with_preset(document, self._preset)
+                for name in (*tables.experiment, *tables.claim, *tables.plot):
+                    # Names become file names, patterns and links.
+                    if not re.fullmatch(r"\w[\w .+-]*", name):
+                        raise UsageError(f"the name {name!r} may hold letters, digits and _ - + .")
+            self._tables[source] = tables
+        return self._tables[source]
+
+    def _experiment(self, source: str, name: str, extending: tuple[str, ...]) -> Experiment:
+        if (source, name) in self._experiments:
+            return self._experiments[source, name]
+        path, tables, inputs, base = self._files[source], self._file(source), {}, None
+        place = f"{self._place(source)}: experiment.{name}"
+        for key, raw in tables.input.items():
+            with within(f"{self._place(source)}: input.{key}"):
+                inputs[key] = build_input(key, convert(raw, schema.InputTable, path), path)
+        with within(place):
+            if f"{source}/{name}" in extending or len(extending) > MAX_EXTENDS:
+                raise UsageError(f"extends itself, through {' and '.join(extending[:5])}")
+            table, own_keys = split_keys(tables.experiment[name], self._kinds)
+        if table.extends is not None:
+            extended = self._extended(source, table.extends, f"{place}: extends")
+            base = self._experiment(*extended, (*extending, f"{source}/{name}"))
+        with within(place):
+            blank = Experiment(source, name, path, build_origin(own_keys, base, self._kinds, path))
+            self._experiments[source, name] = build_experiment(blank, table, base, inputs)
+        return self._experiments[source, name]
+
+    def _extended(self, child: str, reference: str, place: str) -> tuple[str, str]:
+        """A source is looked for beside the child's file, and then from the top folder."""
+        given, _, name = reference.rpartition("/")
+        sibling = Path(child).parent.joinpath(given).as_posix() if given else child
+        source = sibling if sibling in self._files else given
+        if source not in self._files:
+            raise UsageError(f"{place}: there is no {given}.toml; {nearest(given, self._files)}")
+        if name not in (known := self._file(source).experiment):
+            raise UsageError(f"{place}: there is no experiment {name!r}; {nearest(name, known)}")
+        return source, name
+
+
+def _chosen(name: str | None, experiments: Mapping[str, Experiment]) -> Experiment:
+    if name is None and len(experiments) == 1:
+        return next(iter(experiments.values()))
+    if name is None:
+        raise UsageError(f"must name its `experiment`; {nearest('', experiments)}")
+    if name not in experiments:
+        raise UsageError(f"there is no experiment {name!r}; {nearest(name, experiments)}")
+    return experiments[name]
+
+
+def _claim(
+    source: str,
+    name: str,
+    path: Path,
+    table: schema.ClaimTable,
+    experiments: Mapping[str, Experiment],
+) -> Claim:
+    if table.skip is not None and not table.skip.strip():
+        raise UsageError("skip needs a reason")
+    assertion = None if table.skip else assertion_of(table, _chosen(table.experiment, experiments))
+    marks = table.kind, table.fitted, table.headline, table.retests and f"{source}/{table.retests}"
+    return Claim(source, name, path, assertion, table.says, *marks, table.skip)
+
+
+def assertion_of(table: schema.ClaimTable, experiment: Experiment) -> Assertion:
+    if table.value is None:
+        raise UsageError("needs a `value`")
+    replicate = replicate_of(table.replicate, experiment.replicate)
+    with within("value"):
+        value = parse(table.value)
+        if replicate and collapses(value, replicate):
+            raise UsageError(
+                f"it reduces over {replicate!r}, the replicates. A value is computed for each "
+                "replicate and judged by the interval of their mean; to hold each to the bound "
+                "set `every = true`, or to treat them as data set `replicate = false`"
+            )
+    bound = bound_of(table)
+    if table.every and replicate is None:
+        raise UsageError("`every` needs a `replicate` dimension")
+    if bound.about_published and table.published is None and not experiment.published:
+        raise UsageError('about = "published", but neither it nor its experiment has `published`')
+    text = " ".join(table.value.split())
+    return Assertion(experiment, text, value, bound, replicate, table.every, table.published)
+
+
+def _plot(name: str, table: schema.PlotTable, experiments: Mapping[str, Experiment]) -> Plot:
+    with within("value"):
+        value = parse(table.value)
+    experiment = _chosen(table.experiment, experiments)
+    label = table.label or table.value
+    return Plot(
+        name, table.title or name, experiment, value, table.x, table.by, table.panels, label
+    )

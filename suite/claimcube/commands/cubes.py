@@ -1,0 +1,144 @@
+"""An experiment's cube, with where it came from."""
+
+import datetime
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any, Unpack
+
+import numpy as np
+import xarray as xr
+
+from claimcube import git
+from claimcube.claimfiles.model import Experiment
+from claimcube.claimfiles.settings import check_overrides, with_settings
+from claimcube.claimfiles.syntax import Number, Select
+from claimcube.commands.options import Options, RunOptions
+from claimcube.commands.pipeline import producing
+from claimcube.commands.selection import listener_of, load
+from claimcube.cubes.assemble import assemble
+from claimcube.cubes.evaluate import part_of
+from claimcube.errors import UsageError, within
+from claimcube.labels import Label, size
+from claimcube.netcdf import save
+from claimcube.plan.selection import selected
+from claimcube.results.contract import Receipt, Request
+from claimcube.results.inputs import Unavailable
+from claimcube.results.producers import Producers
+
+FORMAT = 1
+
+
+def run(
+    experiment: str,
+    sel: Mapping[str, Label | Sequence[Label]] | None = None,
+    output: Path | str | None = None,
+    **given: Unpack[RunOptions],
+) -> xr.Dataset:
+    """The cube of "source/experiment", or the part of it at the labels in `sel`.
+
+    With `output` it is saved there too.
+    """
+    options = Options.of(given, RunOptions)
+    project, records = load(options)
+    chosen = project.experiment(experiment)
+    check_overrides([chosen], options.settings, options.inputs)
+    if output and is_read_by(chosen, Path(output)):
+        raise UsageError(f"{output} is what {chosen.id} reads: save the cube elsewhere")
+    wanted = {dim: _labels(dim, labels) for dim, labels in (sel or {}).items()}
+    chosen = _narrowed(with_settings(chosen, options.settings), wanted)
+    with producing(options, records, stand_ins=True) as producers:
+        try:
+            request = whole(chosen, producers)
+        except Unavailable as problem:
+            raise UsageError(str(problem)) from None
+        listener_of(options).began(project.bundled, request.inputs)
+        ((receipt,),) = producers.obtain([request])
+        if caveat := _caveat(receipt):
+            listener_of(options).warned(caveat)
+        cube = cube_of(request, producers)
+    with within("--sel"):
+        inner = {
+            d: _like(own, cube.coords.get(d)) for d, own in wanted.items() if d not in chosen.grid
+        }
+        cube = with_provenance(part_of(cube, inner), receipt)
+    if output:
+        save(cube, output)
+    return cube
+
+
+def _labels(dim: str, given: Label | Sequence[Label]) -> list[Label]:
+    labels = list(np.ravel(np.array(given, object)))
+    labels = [label.item() if isinstance(label, np.generic) else label for label in labels]
+    if not all(isinstance(label, Label) for label in labels):
+        raise UsageError(f"sel: {dim} takes a label or a list of labels, not {given!r}")
+    return labels
+
+
+def _like(labels: list[Label], known: Any) -> list[Label]:
+    """On the command line, the label "1" looks like a number."""
+    is_text = known is not None and isinstance(np.ravel(known)[0], str)
+    return [str(label) if is_text else label for label in labels]
+
+
+def _narrowed(experiment: Experiment, wanted: Mapping[str, list[Label]]) -> Experiment:
+    grid = dict(experiment.grid)
+    for dim in wanted.keys() & grid.keys():
+        with within("--sel"):
+            labels = tuple(_like(wanted[dim], grid[dim]))
+            kept = set(selected(Select(Number(0), dim, labels, "sel"), grid[dim]))
+        grid[dim] = tuple(label for label in grid[dim] if label in kept)
+    return replace(experiment, grid=grid)
+
+
+def _caveat(receipt: Receipt) -> str | None:
+    """Raises UsageError unless there is a cube to give."""
+    if (problem := receipt.problem) is None:
+        return None
+    if problem.verdict == "error":
+        raise UsageError("\n".join(filter(None, [problem.reason, problem.traceback])))
+    if not receipt.seconds:
+        raise UsageError(f"every cell was skipped: {problem.reason}")
+    skipped = len(receipt.request.cells) - len(receipt.seconds)
+    return f"{skipped} cells were skipped, and are NaN in the cube: {problem.reason}"
+
+
+def is_read_by(experiment: Experiment, path: Path) -> bool:
+    read = [*experiment.origin.paths(), *(item.path for item in experiment.inputs)]
+    return any(source.resolve() == path.resolve() for source in read if source)
+
+
+def whole(experiment: Experiment, producers: Producers) -> Request:
+    return producers.request(experiment, range(size(experiment.grid)))
+
+
+def cube_of(request: Request, producers: Producers) -> xr.Dataset:
+    """From this run's cells, and any others of the request that are in the cache."""
+    measured = producers.read(request)
+    with within(request.experiment.place):
+        return assemble(request.experiment.grid, measured, request.variables)
+
+
+def with_provenance(cube: xr.Dataset, receipt: Receipt, **more: Any) -> xr.Dataset:
+    experiment = receipt.request.experiment
+    commit, dirty = git.state(experiment.claim_file.parent)
+    provenance = {
+        "format": FORMAT,
+        "experiment": experiment.id,
+        "created": datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds"),
+        "commit": commit,
+        "dirty": dirty,
+        "claimcube": version("claimcube"),
+        **experiment.origin.settings(),
+        "params": experiment.params,
+        "inputs": {
+            found.name: {"name": found.label, "origin": found.origin, "sha256": found.digest}
+            for found in receipt.request.inputs
+        },
+        **receipt.provenance,
+        **more,
+    }
+    # netCDF attributes cannot hold a bool, None or a mapping, so provenance is one JSON string.
+    return cube.drop_encoding().assign_attrs(provenance=json.dumps(provenance, default=str))

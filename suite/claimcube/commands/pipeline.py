@@ -1,0 +1,192 @@
+"""Take claims through the stages: plan, results, cube, verdict, comparison with the record."""
+
+import contextlib
+from collections.abc import Callable, Generator, Iterator, Sequence
+from dataclasses import replace
+
+import msgspec
+
+from claimcube.cache import cache_folder
+from claimcube.claimfiles.model import Claim
+from claimcube.claimfiles.project import Project
+from claimcube.claimfiles.syntax import variables
+from claimcube.commands.options import Options
+from claimcube.commands.selection import listener_of
+from claimcube.errors import UsageError, within
+from claimcube.output.notebook import Results
+from claimcube.plan.reads import cells_read
+from claimcube.records.claim_result import ClaimResult
+from claimcube.records.comparison import compare
+from claimcube.records.currency import current_robustness, rests_on
+from claimcube.records.store import Records
+from claimcube.results.contract import Problem, Receipt, Request, RunOptions
+from claimcube.results.inputs import Inputs, Unavailable
+from claimcube.results.producers import Producers
+from claimcube.verdicts.cache import VerdictCache
+from claimcube.verdicts.judgement import Judged, Judgement
+
+
+@contextlib.contextmanager
+def producing(
+    options: Options, records: Records, stand_ins: bool, may_run: bool = True
+) -> Iterator[Producers]:
+    cache, listener = cache_folder(options.cache), listener_of(options)
+    seconds = {
+        f"{source}/{experiment}": each
+        for source in records.sources
+        for experiment, each in records.of(source).seconds_a_cell.items()
+    }
+    how = RunOptions(
+        cache=cache,
+        may_run=may_run,
+        jobs=options.jobs,
+        scheduler=options.scheduler,
+        checkout=options.checkout,
+        progress=listener,
+        seconds_a_cell=seconds,
+    )
+    with Producers(how, Inputs(cache, options.inputs, stand_ins, options.checkout)) as producers:
+        try:
+            yield producers
+        finally:
+            listener.ended(producers.cells_run, producers.cells_cached)
+
+
+def summed_up(
+    results: Sequence[ClaimResult], exit_code: int, producers: Producers, options: Options
+) -> Results:
+    cells = producers.cells_run, producers.cells_cached
+    return Results(results, exit_code, *cells, options.settings, options.preset)
+
+
+def judge_claims(
+    claims: Sequence[Claim],
+    project: Project,
+    records: Records,
+    producers: Producers,
+    options: Options,
+) -> list[ClaimResult]:
+    """In the order given. The listener hears of each as soon as it is known."""
+    listener, found = listener_of(options), dict[Claim | None, ClaimResult]()
+    requests, settled = _planned(claims, producers)
+    listener.began(project.bundled, producers.inputs.used)
+    with (
+        contextlib.closing(VerdictCache(producers.options.cache)) as cache,
+        contextlib.closing(_judged(requests, settled, producers, cache)) as groups,
+    ):
+        for group in groups:
+            results = [_compared(result, records) for result in group]
+            listener.judged(results)
+            found |= {result.claim: result for result in results}
+    return [found[claim] for claim in claims]
+
+
+def _planned(
+    claims: Sequence[Claim], producers: Producers
+) -> tuple[dict[Request, Claim], list[ClaimResult]]:
+    """What must be obtained, and the claims that are skipped without that."""
+    cells = {}
+    for claim in claims:  # every value is checked before any input is fetched
+        with within(f"{claim.place}: value"):
+            cells[claim] = cells_read(claim.assertion) if claim.assertion else []
+    requests, settled = {}, []
+    for claim in claims:
+        if claim.assertion is None:
+            settled.append(_unjudged(claim, Problem("skipped", str(claim.skip))))
+            continue
+        try:
+            names = variables(claim.assertion.value)
+            request = producers.request(claim.assertion.experiment, cells[claim], names)
+        except Unavailable as problem:
+            settled.append(_unjudged(claim, Problem("skipped", str(problem))))
+            continue
+        others = [found for found in request.inputs if found.origin != "declared"]
+        if others and claim.kind == "figure":
+            why = f"a figure is a number on the source's own data, and this run has {others[0]}"
+            skipped = _unjudged(claim, Problem("skipped", why), Receipt(request))
+            settled.append(replace(skipped, skipped_for="other data"))
+        else:
+            requests[request] = claim
+    return requests, settled
+
+
+def _judged(
+    requests: dict[Request, Claim],
+    settled: Sequence[ClaimResult],
+    producers: Producers,
+    cache: VerdictCache,
+) -> Generator[list[ClaimResult], None, None]:
+    yield [_with_published(result, cache) for result in settled]
+    for receipts in producers.obtain(list(requests)):
+        yield [_on_results(requests[r.request], r, producers, cache) for r in receipts]
+
+
+def _unjudged(claim: Claim, problem: Problem, receipt: Receipt | None = None) -> ClaimResult:
+    judgement = Judgement(problem.verdict, claim.kind, reason=problem.reason)
+    return ClaimResult(claim.id, judgement, claim, receipt=receipt)
+
+
+def _cached(cache: VerdictCache, claim: Claim, digest: str, judge: Callable[[], Judged]) -> Judged:
+    if not digest:
+        return judge()
+    if (judged := cache.get(key := cache.key(claim, digest))) is None:
+        cache.put(key, judged := judge())
+    return judged
+
+
+def _on_results(
+    claim: Claim, receipt: Receipt, producers: Producers, cache: VerdictCache
+) -> ClaimResult:
+    assertion = claim.assertion
+    assert assertion
+    if receipt.problem:
+        return _with_published(_unjudged(claim, receipt.problem, receipt), cache)
+
+    def judge() -> Judged:
+        from claimcube.cubes.assemble import assemble  # xarray is imported only for what is new
+        from claimcube.verdicts.judge import judge
+
+        measured, experiment = producers.read(receipt.request), assertion.experiment
+        with within(experiment.origin):
+            cube = assemble(experiment.grid, measured, receipt.request.variables)
+        with within(claim.place):
+            return judge(assertion, claim.kind, cube)
+
+    try:
+        judged = _cached(cache, claim, receipt.digest, judge)
+    except UsageError as mistake:
+        return _with_published(_unjudged(claim, Problem("error", str(mistake)), receipt), cache)
+    basis = rests_on(assertion, receipt.rests_on)
+    judgement = msgspec.structs.replace(judged.judgement, rests_on=basis)
+    return ClaimResult(claim.id, judgement, claim, judged.on_published, receipt=receipt)
+
+
+def _with_published(result: ClaimResult, cache: VerdictCache) -> ClaimResult:
+    """A claim with no results of ours can still be judged on its source's."""
+    claim = result.claim
+    assert claim
+    assertion = claim.assertion
+    if not assertion or (assertion.published is None and not assertion.experiment.published):
+        return result
+
+    def judge() -> Judged:
+        from claimcube.verdicts.judge import judge_published
+
+        return Judged(result.judgement, judge_published(assertion))
+
+    return replace(result, on_published=_cached(cache, claim, "none", judge).on_published)
+
+
+def _compared(result: ClaimResult, records: Records) -> ClaimResult:
+    claim = result.claim
+    assert claim
+    recorded = records.recorded(claim.id)
+    if recorded is None or result.on_other_data:
+        return result
+    if not (result.judgement.points or claim.skip):
+        return replace(result, record=recorded)
+    difference = compare(recorded, result.judgement)
+    # The record's sweep says nothing of a result that has since moved.
+    agrees = not (difference.changed or difference.moves)
+    robustness = current_robustness(claim, records.of(claim.source)) if agrees else None
+    return replace(result, record=recorded, difference=difference, robustness=robustness)

@@ -1,0 +1,198 @@
+"""The operations of the value language, on xarray's arrays.
+
+Three rules are stricter than xarray's: labels must match exactly, nothing is ever empty, and what
+rests on a missing or infinite number is itself missing or infinite.
+"""
+
+import math
+import operator
+import warnings
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from numpy.typing import NDArray
+
+from claimcube.cubes.assemble import labels_along
+from claimcube.errors import UsageError
+from claimcube.labels import checked_shape
+from claimcube.plan.reads import different_labels
+
+Floats = NDArray[np.float64]
+# The share of a number that rounding may account for, with room for a few steps of arithmetic.
+DOUBLE = 16 * float(np.finfo(np.float64).eps)
+SINGLE = 2 * float(np.finfo(np.float32).eps)
+
+_COMPARISONS = {
+    "<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge,
+    "==": operator.eq, "!=": operator.ne,
+}  # fmt: skip
+_ARITHMETIC: dict[str, Callable[..., Any]] = {
+    "+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv,
+    "**": operator.pow, "negate": operator.neg, "abs": abs, "log": np.log, "exp": np.exp,
+    "sqrt": np.sqrt, "round": lambda x, decimals: x.round(int(decimals)),
+}  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Term:
+    """An array, with two more of its shape that say how to read it.
+
+    Rounding scales with `magnitude`, the size of what each number was computed from, and not with
+    the number itself, which may be a small difference of large terms. `left_out` marks the NaNs
+    that `.where` made, which may be skipped since they were asked for.
+    """
+
+    array: xr.DataArray
+    magnitude: Floats
+    left_out: NDArray[np.bool_]
+    precision: float = DOUBLE
+
+    @classmethod
+    def of(cls, array: xr.DataArray, precision: float = DOUBLE) -> "Term":
+        magnitude = np.asarray(np.abs(array.values))
+        return cls(array, magnitude, np.broadcast_to(False, array.shape), precision)
+
+    @property
+    def unknown(self) -> NDArray[np.bool_]:
+        return np.asarray(~(np.isfinite(self.array.values) | self.left_out))
+
+    def take(self, dim: str, where: Any) -> "Term":
+        at = (*[slice(None)] * self.array.dims.index(dim), where)
+        array = self.array.isel({dim: where}, drop=True)
+        return Term(
+            array, np.asarray(self.magnitude[at]), np.asarray(self.left_out[at]), self.precision
+        )
+
+    def transposed(self, dims: Sequence[str]) -> "Term":
+        order = self.array.get_axis_num(dims)
+        magnitude, left_out = self.magnitude.transpose(order), self.left_out.transpose(order)
+        return Term(self.array.transpose(*dims), magnitude, left_out, self.precision)
+
+    def over(self, other: xr.DataArray) -> tuple[Floats, Floats, NDArray[np.bool_]]:
+        """Its three arrays, broadcast like `other`."""
+        parts: Any = self.array.values, self.magnitude, self.left_out
+        if self.array.dims not in (other.dims, ()):
+            sizes = dict(other.sizes)
+            parts = (xr.Variable(self.array.dims, data).set_dims(sizes).values for data in parts)
+        values, magnitude, left_out = parts
+        return values, magnitude, left_out
+
+
+def _like(array: xr.DataArray, data: Any) -> xr.DataArray:
+    return array.copy(deep=False, data=np.broadcast_to(np.asarray(data, np.float64), array.shape))
+
+
+def _joined(compute: Callable[..., xr.DataArray], terms: Sequence[Term]) -> xr.DataArray:
+    arrays = [term.array for term in terms]
+    checked_shape({str(d): range(n) for array in arrays for d, n in array.sizes.items()})
+    try:
+        with xr.set_options(arithmetic_join="exact"):
+            return compute(*arrays)
+    except ValueError:
+        seen: dict[str, Any] = {}
+        for dim, labels in ((str(d), labels_along(a, str(d))) for a in arrays for d in a.dims):
+            if seen.setdefault(dim, labels) != labels:
+                raise UsageError(different_labels(dim, seen[dim], labels)) from None
+        raise
+
+
+def operate(name: str, terms: Sequence[Term]) -> Term:
+    if name == "where":
+        return _where(*terms)
+    result = _joined(_ARITHMETIC.get(name, operator.sub), terms)
+    values, sizes, left_out = zip(*(term.over(result) for term in terms), strict=True)
+    precision = max(term.precision for term in terms)
+    data = result.values
+    if name in _COMPARISONS:
+        tied = np.abs(data) <= precision * np.maximum(*sizes)
+        data, precision = _COMPARISONS[name](np.where(tied, 0, data), 0).astype(float), DOUBLE
+    for test, mark in ((np.isinf, np.inf), (np.isnan, np.nan)):  # 1 / inf would hide it, and x ** 0
+        for given in values:
+            if (found := test(given)).any():
+                data = np.where(found, mark, data)
+    magnitude = _magnitude(name, data, values, sizes)
+    skipped = np.broadcast_to(np.logical_or(left_out[0], left_out[-1]), result.shape)
+    return Term(_like(result, data), np.broadcast_to(magnitude, result.shape), skipped, precision)
+
+
+def _magnitude(name: str, result: Floats, values: Any, sizes: Any) -> Floats:
+    """To first order, the size of the result's rounding over that of a number's."""
+    a, b, size_a, size_b = np.abs(values[0]), np.abs(values[-1]), sizes[0], sizes[-1]
+    match name:
+        case "+" | "-" | "negate" | "abs":
+            grown = np.maximum(size_a, size_b)
+        case "*" | "/":
+            grown = np.maximum(size_a * b, size_b * a) / (b * b if name == "/" else 1)
+        case "**" | "sqrt":
+            grown = np.abs(result) * size_a / a * (b if name == "**" else 1)
+        case "log":
+            grown = size_a / a
+        case "exp":
+            grown = result * size_a
+        case _:  # a comparison and a rounded number are exact
+            grown = 0
+    return np.asarray(np.fmax(np.abs(result), np.where(np.isfinite(grown), grown, 0)))
+
+
+def _where(term: Term, condition: Term, other: Term | None = None) -> Term:
+    other = other or replace(Term.of(xr.DataArray(math.nan)), left_out=np.array(True))
+    shape = _joined(lambda a, b, c: a + b + c, [term, condition, other])
+    met, _, unasked = condition.over(shape)
+    chosen = (met != 0) & ~unasked
+    pairs = zip(term.over(shape), other.over(shape), strict=True)
+    data, magnitude, left_out = (np.broadcast_to(np.where(chosen, *p), shape.shape) for p in pairs)
+    known = np.isfinite(met) | unasked
+    array = _like(shape, np.where(known, data, met))
+    return Term(array, magnitude, left_out & known, max(term.precision, other.precision))
+
+
+def reduce(term: Term, dims: Sequence[str], method: str, option: Any) -> Term:
+    array, axes = term.array, term.array.get_axis_num(list(dims))
+    if method == "count":
+        return Term.of(array.count(dims).astype(np.float64))
+    keywords = {} if option is None else {{"std": "ddof", "quantile": "q"}[method]: option}
+    skips = bool(term.left_out.any())
+    with warnings.catch_warnings(action="ignore"):  # on slices that are all left out
+        result = getattr(array, method)(dim=dims, skipna=skips, **keywords)
+    result = result.drop_vars("quantile") if method == "quantile" else result
+    missing = np.isnan(array.values) & term.unknown
+    data = np.where(np.isinf(array.values).any(axes), np.inf, result.values)
+    data = np.where(missing.any(axes), np.nan, data)
+    sizes = np.where(term.left_out, 0, term.magnitude)
+    # An extreme is one of the numbers, so the size of the others does not blur it.
+    if method in ("min", "max", "median", "quantile"):
+        excess = sizes - np.where(term.left_out, 0, np.abs(array.values))
+        magnitude = np.abs(data) + excess.mean(axes)
+    else:
+        counted = 1 if method == "sum" else np.maximum(1, (~term.left_out).sum(axes))
+        magnitude = sizes.sum(axes) / counted
+    left_out = term.left_out.all(axes) & (method != "sum")
+    return Term(_like(result, data), np.asarray(magnitude), np.asarray(left_out), term.precision)
+
+
+def difference(term: Term, dim: str) -> Term:
+    upper, lower = (term.take(dim, where) for where in (slice(1, None), slice(-1)))
+    unlabelled = lower.array.drop_vars(
+        [c for c in lower.array.coords if dim in lower.array[c].dims]
+    )
+    return operate("-", [upper, replace(lower, array=unlabelled)])
+
+
+def ranks(term: Term, dim: str) -> Term:
+    """From 1 for the smallest. Ties, which include rounding, share their mean rank."""
+    axis = term.array.dims.index(dim)
+    values, sizes = (np.moveaxis(data, axis, -1) for data in (term.array.values, term.magnitude))
+    order = values.argsort()
+    values, sizes = (np.take_along_axis(data, order, -1) for data in (values, sizes))
+    tied = np.diff(values) <= term.precision * np.maximum(sizes[..., 1:], sizes[..., :-1])
+    never, count = np.zeros_like(values[..., :1], bool), values.shape[-1]
+    follows, precedes = np.concatenate([never, tied], -1), np.concatenate([tied, never], -1)
+    first = np.maximum.accumulate(np.where(follows, 0, np.arange(count)), -1)
+    last = np.minimum.accumulate(np.where(precedes, count, np.arange(count))[..., ::-1], -1)
+    data = np.take_along_axis((first + last[..., ::-1]) / 2 + 1, order.argsort(), -1)
+    blank = term.left_out | term.unknown.any(axis, keepdims=True)
+    array = _like(term.array, np.where(blank, np.nan, np.moveaxis(data, -1, axis)))
+    return replace(Term.of(array), left_out=term.left_out)

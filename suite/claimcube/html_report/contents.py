@@ -1,0 +1,41 @@
+"""All that the page shows, finished: nothing is fetched or computed while it is drawn."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from claimcube.claimfiles.model import Experiment, Plot
+from claimcube.claimfiles.project import Project
+from claimcube.records.claim_result import ClaimResult, ResultSet
+from claimcube.records.history import Step
+from claimcube.results.contract import FoundInput
+from claimcube.verdicts.curves import Curves
+
+
+@dataclass(frozen=True)
+class Plotted:
+    plot: Plot
+    curves: Curves | None = None
+    problem: str = ""  # why there are none
+    inputs: Sequence[FoundInput] = ()
+
+
+@dataclass(frozen=True)
+class Cost:
+    experiment: Experiment
+    cells: int  # that the page's claims read
+    seconds: float | None
+    from_record: bool = False
+
+
+@dataclass(frozen=True)
+class Contents:
+    project: Project
+    results: ResultSet
+    recorded: Mapping[str, ClaimResult]  # by ID, each with its other presets
+    history: Mapping[str, Sequence[Step]]  # by ID
+    plots: Mapping[str, Sequence[Plotted]]  # by source
+    costs: Mapping[str, list[Cost]]  # by source
+    inputs: Sequence[FoundInput]
+    claims_option: str | None  # as it was given with --claims
+    commit: str | None
+    dirty: bool | None

@@ -1,1 +1,0 @@
-"""Verdicts: how they are reached, recorded and compared with the record."""

@@ -1,0 +1,143 @@
+"""Numbers and notes as every format shows them."""
+
+import math
+import re
+
+from claimcube.labels import describe
+from claimcube.records.claim_result import ClaimResult
+from claimcube.records.comparison import Move
+from claimcube.records.format import Robustness, Tally
+from claimcube.verdicts.judgement import VERDICTS, Judgement, Point
+
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
+_MOVES_SHOWN = 3
+
+
+def printable(text: str) -> str:
+    """Control characters would steer a terminal, and XML has no way to hold them."""
+    return _CONTROL.sub("\ufffd", text)
+
+
+def number(value: float | None, digits: int = 4) -> str:
+    """Three decimals for everyday sizes, so that a column lines up with what papers print."""
+    if value is None:
+        return ""
+    size = abs(value)
+    if size < 1e7 and abs(value - round(value)) <= 1e-12 * size:
+        return str(round(value))
+    if not 1e-4 <= size < 1e7:
+        return re.sub(r"e\+?(-?)0*", r"e\1", f"{value:.{max(digits - 3, 1)}e}")
+    decimals = digits - 1 - math.floor(math.log10(size))
+    text = f"{value:.{max(0, min(decimals, digits - 1 if size >= 0.01 else digits))}f}"
+    return text if size >= 0.01 else text.removesuffix("0")
+
+
+def measured(point: Point | None, every: bool = False) -> str:
+    """A mean with the half-width of its interval, or under `every` the range of replicates."""
+    if point is None:
+        return ""
+    if point.low == point.high:
+        return _beside_bound(point)
+    if every:
+        return f"{number(point.low)}..{number(point.high)}"
+    reach = (point.high - point.low) / 2
+    largest = max(abs(point.estimate), reach)
+    if not 1e-3 <= largest < 1e7 or reach < 1e-4:
+        return f"{number(point.estimate)}±{number(reach)}"
+    decimals = 4 if reach < 1e-3 else max(0, min(3, 3 - math.floor(math.log10(largest))))
+    return f"{point.estimate:.{decimals}f}±{reach:.{decimals}f}"
+
+
+def _beside_bound(point: Point) -> str:
+    """With the digits that it takes not to look like the bound itself."""
+    edges = [edge for edge in (point.lower, point.upper) if edge not in (None, point.estimate)]
+    texts = (number(point.estimate, digits) for digits in range(4, 12))
+    return next((text for text in texts if float(text) not in edges), repr(point.estimate))
+
+
+def columns(result: ClaimResult) -> tuple[str, str, str]:
+    """Measured, bound and published."""
+    judgement, assertion = result.judgement, result.claim and result.claim.assertion
+    bound = str(assertion.bound) if assertion and not result.outdated else _edges(judgement.point)
+    return (
+        measured(judgement.point, judgement.every),
+        bound.replace("e-0", "e-"),
+        number(result.published),
+    )
+
+
+def verdict_shown(result: ClaimResult) -> str:
+    if result.skipped_for == "no record":
+        return "no record"
+    return "out of date" if result.outdated else result.verdict
+
+
+def under_presets(result: ClaimResult) -> list[str]:
+    return [
+        f"{name}: {verdict_shown(other)} {columns(other)[0]}".rstrip() + ", fitted" * other.fitted
+        for name, other in result.presets.items()
+    ]
+
+
+def _edges(point: Point | None) -> str:
+    return f"{number(point.lower)}..{number(point.upper)}" if point else ""
+
+
+def worst_of(judgement: Judgement) -> str | None:
+    if len(judgement.points) < 2 or judgement.point is None:
+        return None
+    return f"worst of {len(judgement.points)}: {describe(judgement.point.at)}"
+
+
+def move(moved: Move) -> str:
+    before, now = moved.before.estimate, moved.now.estimate
+    digits = next((d for d in range(4, 12) if number(before, d) != number(now, d)), 4)
+    where = f" at {describe(moved.now.at)}" * bool(moved.now.at)
+    shift = f"{'+' * (now >= before)}{number(now - before)}"
+    return f"recorded {number(before, digits)}, now {number(now, digits)} ({shift}){where}"
+
+
+def differences(result: ClaimResult) -> list[str]:
+    """What differs from the record, the verdict's change first."""
+    difference = result.difference
+    lines = [move(moved) for moved in difference.moves[:_MOVES_SHOWN]]
+    if (more := len(difference.moves) - _MOVES_SHOWN) > 0:
+        lines.append(f"and {more} more points: see `claimcube explain {result.id}`")
+    if difference.changed:
+        return [f"changed: {difference.changed}", *lines]
+    lines[:1] = [f"drifted: {first}" for first in lines[:1]]
+    if result.outdated:
+        lines.append(f"the record ({result.verdict}) is out of date: the claim was edited since")
+    if result.wavered and result.record:
+        lines.append(f"recorded as {result.record.verdict}, which is within the replicates' noise")
+    return lines
+
+
+def complaint(result: ClaimResult) -> str:
+    """Why `check` would not pass this claim, in a sentence or a few."""
+    value, bound, _ = columns(result)
+    if not result.judgement.points:
+        return "; ".join(differences(result) or [f"{result.verdict}: {result.reason}"])
+    parts = [f"{result.verdict}: {value} against {bound} ({result.judgement.basis})"]
+    parts += filter(None, [worst_of(result.judgement), *differences(result)])
+    return "; ".join(parts if result.record else [*parts, "it has no record"])
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def tallied(tally: Tally) -> str:
+    plural = {"holds": "hold", "fails": "fail", "error": "in error"}
+    counts = [(getattr(tally, verdict), verdict) for verdict in VERDICTS]
+    return ", ".join(
+        f"{n} {plural.get(verdict, verdict) if n > 1 or verdict == 'error' else verdict}"
+        for n, verdict in counts
+        if n
+    )
+
+
+def robustness(summary: Robustness) -> str:
+    sampled = f" sampled from {summary.combinations:,}" * (summary.judged < summary.combinations)
+    most = f"; {summary.moved_most_by} moves it most" * bool(summary.moved_most_by)
+    return f"of {counted(summary.judged, 'combination')}{sampled}: {tallied(summary.tally)}{most}"

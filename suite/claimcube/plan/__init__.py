@@ -1,0 +1,1 @@
+"""Stage 2: the part of its experiment that a claim reads, known before anything runs."""

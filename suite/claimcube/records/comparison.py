@@ -1,0 +1,93 @@
+"""The gate's rule: whether a judgement has changed or drifted from its record."""
+
+import math
+import statistics
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from claimcube.labels import describe
+from claimcube.verdicts.judgement import Judgement, Point
+
+ROUNDING = 1e-6  # of the numbers that were read
+# Another processor's rounding can send a chaotic run anywhere that another seed could. With two
+# tests at this level, shared among a claim's points, chance alone raises few alarms.
+SIGNIFICANCE = 0.002
+BLOW_UP = 100  # one wild replicate widens both tests' intervals, so it is looked for directly
+
+
+@dataclass(frozen=True)
+class Move:
+    """A point as it was recorded and as it is now."""
+
+    before: Point
+    now: Point
+
+
+@dataclass(frozen=True)
+class Difference:
+    """How a judgement stands to a recorded one. `changed` says how, if it has."""
+
+    changed: str | None = None
+    moves: tuple[Move, ...] = ()
+
+    @property
+    def drifted(self) -> bool:
+        return bool(self.moves) and not self.changed
+
+
+def compare(before: Judgement, now: Judgement) -> Difference:
+    recorded = {point.key: point for point in before.points}
+    pairs = [Move(recorded[point.key], point) for point in now.points if point.key in recorded]
+    if before.digest != now.digest:
+        how = "its value, bound or replicates were edited"
+        return Difference(how, tuple(pair for pair in pairs if _beyond_rounding(pair)))
+    if not len(pairs) == len(before.points) == len(now.points):
+        return Difference("it covers other points than were recorded")
+    # Only the same work may be excused by noise, since then the noise is another processor's.
+    excusable = before.rests_on is not None and before.rests_on == now.rests_on
+    moves: list[Move] = []
+    flips: list[Move] = []
+    for pair in pairs:
+        verdicts = {pair.before.verdict, pair.now.verdict}
+        moved = _beyond_rounding(pair) and (not excusable or _beyond_noise(pair, len(pairs)))
+        in_doubt = excusable and "inconclusive" in verdicts and before.verdict != "holds"
+        if len(verdicts) > 1 and (moved or not in_doubt):
+            flips.append(pair)
+        elif moved:
+            moves.append(pair)
+    flips.sort(key=lambda flip: flip.now is not now.point)
+    moves.sort(key=lambda move: -abs(move.now.estimate - move.before.estimate))
+    how = f"from {flips[0].before.verdict} to {flips[0].now.verdict}" if flips else ""
+    if flips and len(pairs) > 1:
+        how += f" at {describe(flips[0].now.at)}"
+    return Difference(how or None, (*flips, *moves))
+
+
+def _beyond_rounding(pair: Move) -> bool:
+    before, now = pair.before.values, pair.now.values
+    rounding = ROUNDING * max(pair.before.magnitude, pair.now.magnitude)
+    if before == now or len(before) != len(now):
+        return before != now
+    return any(abs(a - b) > rounding for a, b in zip(before, now, strict=True))
+
+
+def _beyond_noise(pair: Move, points: int) -> bool:
+    before, now = pair.before.values, pair.now.values
+    if len(now) < 2 or min(p_values(before, now)) < SIGNIFICANCE / points:
+        return True
+    return statistics.stdev(now) > BLOW_UP * statistics.stdev(before)
+
+
+def p_values(before: Sequence[float], now: Sequence[float]) -> tuple[float, float]:
+    """Of the paired t-test, and of the pooled two-sample one."""
+    shifts = [new - old for old, new in zip(before, now, strict=True)]
+    shift, count, root = statistics.fmean(shifts), len(now), math.sqrt(len(now))
+    paired = _two_sided(shift, statistics.stdev(shifts) / root, count - 1)
+    pooled = math.hypot(statistics.stdev(before), statistics.stdev(now)) / root
+    return paired, _two_sided(shift, pooled, 2 * count - 2)
+
+
+def _two_sided(shift: float, error: float, freedom: int) -> float:
+    from scipy.special import stdtr  # slow to import, and needed only on another processor
+
+    return float(2 * stdtr(freedom, -abs(shift) / error)) if error else float(shift == 0)

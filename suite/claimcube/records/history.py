@@ -1,0 +1,87 @@
+"""Each claim's past, from the committed records, in two calls of git."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from claimcube.errors import UsageError
+from claimcube.git import git
+from claimcube.records.comparison import compare
+from claimcube.records.format import Record, parse_record
+from claimcube.records.store import Records
+from claimcube.verdicts.judgement import Judgement
+
+MOST_COMMITS = 100  # of those that touch a record
+_APART = "\x1e"  # JSON cannot hold a control character
+
+
+@dataclass(frozen=True)
+class Commit:
+    hash: str
+    date: str
+    subject: str
+
+
+@dataclass(frozen=True)
+class Step:
+    commit: Commit | None  # None for the working tree
+    judgement: Judgement | None  # None where the claim left the record
+    what: str
+
+
+def history(records: Records, folder: Path) -> dict[str, list[Step]]:
+    """By claim ID and oldest first: where each was recorded, changed, drifted or was removed."""
+    sources = {records.file_name(source): source for source in records.sources}
+    versions: dict[str, list[tuple[Commit | None, Record]]] = defaultdict(list)
+    try:
+        for name, commit, record in _committed(folder, list(sources)):
+            versions[sources[name]].append((commit, record))
+    except UsageError:  # no git, no repository, or no commit yet
+        return {}
+    steps: dict[str, list[Step]] = defaultdict(list)
+    for source, own in versions.items():
+        before: dict[str, Judgement] = {}
+        for made, record in (*own, (None, records.of(source))):
+            for name in before.keys() | record.claims.keys():
+                if what := _what(before.get(name), now := record.claims.get(name)):
+                    steps[f"{source}/{name}"].append(Step(made, now, what))
+            before = record.claims
+    return dict(steps)
+
+
+def _what(before: Judgement | None, now: Judgement | None) -> str | None:
+    if before is None or now is None:
+        return "recorded" if now else "removed"
+    if before == now:
+        return None
+    difference = compare(before, now)
+    if difference.changed:
+        return f"changed: {difference.changed}"
+    if difference.drifted:
+        return "drifted"
+    # Chance can carry an interval over the bound; the history must still end at today's verdict.
+    return f"from {before.verdict}, within noise" if before.verdict != now.verdict else None
+
+
+def _committed(folder: Path, names: list[str]) -> Iterator[tuple[str, Commit, Record]]:
+    """Along first parents, so that a branch's records do not interleave with the trunk's."""
+    log = git(
+        *(folder, "--literal-pathspecs", "log", f"--max-count={MOST_COMMITS}", "--reverse"),
+        *("--first-parent", "-m", "--root", "--raw", "-z", "--no-abbrev", "--no-renames"),
+        *("--relative", "--no-show-signature", f"--format={_APART}%H %cs %s", "--", *names),
+    )
+    changes = []
+    for found in re.finditer(rf"{_APART}(\w+) (\S+) ([^\0]*)\0\n?((?::[^\0]*\0[^\0]*\0)*)", log):
+        commit = Commit(*found.group(1, 2, 3))
+        files = re.findall(r"(\w+) (\w)\0([^\0]*)\0", found[4])
+        changes += [(name, commit, None if how == "D" else blob) for blob, how, name in files]
+    wanted = "".join(f"{blob}\n" for _, _, blob in changes if blob)
+    batch = git(folder, "cat-file", f"--batch={_APART}%(objectname)", stdin=wanted)
+    texts = dict(part.partition("\n")[::2] for part in batch.split(_APART))
+    for name, commit, blob in changes:
+        try:
+            yield name, commit, parse_record(texts[blob]) if blob else Record()
+        except (UsageError, KeyError):  # a botched merge, another format, or a partial clone
+            continue

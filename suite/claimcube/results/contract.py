@@ -1,0 +1,116 @@
+"""What every kind of experiment is asked, and what it answers."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
+
+from claimcube.claimfiles.model import Experiment, Origin
+from claimcube.git import Checkout
+from claimcube.results.measurements import Measurements
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+# By each cell's flat position on the grid; or whole, where the results have no cells.
+Measured: TypeAlias = "Mapping[int, Measurements] | xr.Dataset"
+# In a Dataset's encoding: the names that the results have, and that no one asked to read.
+UNREAD = "claimcube_unread"
+
+
+@dataclass(frozen=True)
+class FoundInput:
+    name: str
+    path: Path
+    digest: str
+    origin: Literal["declared", "stand-in", "own"]
+    label: str
+    why: str = ""  # for a stand-in: what is wrong with the declared input
+
+    def __str__(self) -> str:
+        notes = {"declared": "", "stand-in": " (a stand-in)", "own": " (your own)"}
+        return f"{self.name} = {self.label}{notes[self.origin]}"
+
+
+@dataclass(frozen=True, eq=False)
+class Request:
+    """The part of an experiment that one claim reads."""
+
+    experiment: Experiment
+    cells: Sequence[int]  # flat positions on the grid, ascending
+    variables: Sequence[str] | None = None  # None for all
+    inputs: tuple[FoundInput, ...] = ()
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Why there are no results."""
+
+    verdict: Literal["skipped", "error"]
+    reason: str
+    traceback: str | None = None
+
+
+@dataclass(frozen=True)
+class Receipt:
+    """What is known of a request's results before they are read."""
+
+    request: Request
+    digest: str = ""  # differs whenever the numbers do, so that their verdict can be cached
+    rests_on: str = ""  # a digest of the code and inputs, the same on any machine
+    problem: Problem | None = None
+    seconds: Mapping[int, float] = field(default_factory=dict)  # that each finished cell took
+    reruns: Mapping[int, str] = field(default_factory=dict)  # why each cell that has not would run
+    provenance: Mapping[str, Any] = field(default_factory=dict)  # for a saved cube
+
+
+class Progress:
+    """Told of the work as it goes. This one ignores it all."""
+
+    def progressed(self, done: int, total: int, experiment: str) -> None:
+        pass
+
+    def warned(self, message: str) -> None:
+        pass
+
+
+@dataclass(frozen=True)
+class RunOptions:
+    cache: Path
+    may_run: bool = True  # if not, only what is already known is given
+    jobs: int | None = None
+    scheduler: str | None = None
+    checkout: Checkout | None = None
+    progress: Progress = field(default_factory=Progress)
+    seconds_a_cell: Mapping[str, float] = field(default_factory=dict)  # by experiment, as recorded
+
+
+class Producer(ABC):
+    """Gets the results of some kinds of experiment, for one run."""
+
+    cells_run = 0
+    cells_cached = 0
+
+    def __init__(self, options: RunOptions) -> None:
+        self.options = options
+
+    @abstractmethod
+    def obtain(self, requests: Sequence[Request]) -> Iterator[list[Receipt]]:
+        """Do the work, cheapest first, and give each receipt as soon as its results are whole."""
+
+    @abstractmethod
+    def read(self, request: Request) -> Measured:
+        """As much of the request as is known, and nothing else. Nothing is run."""
+
+    def close(self) -> None:  # noqa: B027 (most have nothing to close)
+        pass
+
+
+class Kind(Origin, frozen=True):
+    """A kind of experiment. Its fields are its keys in a claim file, and the first selects it."""
+
+    @classmethod
+    def producer(cls) -> type[Producer]:
+        """Imported here, so that listing claims loads no machinery."""
+        raise NotImplementedError

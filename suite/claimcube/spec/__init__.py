@@ -1,1 +1,0 @@
-"""Claim files: their schema, and the checked objects that they load into."""

@@ -1,0 +1,1 @@
+"""Stage 5: from a cube to a verdict."""

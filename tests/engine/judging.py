@@ -1,0 +1,29 @@
+"""Judge a few numbers, with no project around them."""
+
+from pathlib import Path
+
+import msgspec
+import numpy as np
+import xarray as xr
+
+from claimcube.claimfiles.load import assertion_of
+from claimcube.claimfiles.model import Experiment
+from claimcube.claimfiles.schema import ClaimTable
+from claimcube.results.kinds.function import Function
+from claimcube.verdicts.judge import judge
+from claimcube.verdicts.judgement import RestsOn
+
+
+def made(value="x", replicate="seed", rows=(), grid=None, **keys):
+    given = {"grid": grid or {}, "published": tuple(rows), "replicate": replicate}
+    experiment = Experiment("t", "e", Path("t.toml"), Function("m:f"), **given)
+    return assertion_of(ClaimTable(value=value, **keys), experiment)
+
+
+def judged(numbers, code="same", **claim):
+    numbers = np.array(numbers, float)
+    dims = ("arm", "seed")[2 - numbers.ndim :]
+    axes = {dim: np.arange(n) for dim, n in zip(dims, numbers.shape, strict=True)}
+    claim.setdefault("replicate", "seed" if numbers.ndim else None)
+    judgement = judge(made(**claim), "finding", xr.Dataset({"x": (dims, numbers)}, axes)).judgement
+    return msgspec.structs.replace(judgement, rests_on=code and RestsOn({}, "", code))
