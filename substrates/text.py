@@ -47,11 +47,16 @@ def read(path: Path, length: int, start: int = 0) -> Symbols:
         return encode(file.read(length))
 
 
-def split(path: Path, scale: int, held_out: int) -> Split:
-    """The first 70% of `scale` characters to train on, and the next `held_out` to score."""
+def split(path: Path, scale: int, held_out: int, start: int = 0) -> Split:
+    """From `start`, 70% of `scale` characters to train on, and the next `held_out` to score."""
     cut = scale * 7 // 10
-    text = read(path, cut + held_out)
+    text = read(path, cut + held_out, start)
     return Split(text[:cut], text[cut:])
+
+
+def start_of_slice(seed: int, first_slice: int, slice_length: int) -> int:
+    """On other text each seed reads a slice of its own. With a length of 0, all read the same."""
+    return first_slice + seed * slice_length
 
 
 def bits_per_character(predict: Predictor, held_out: Symbols) -> float:
