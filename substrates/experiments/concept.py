@@ -29,6 +29,11 @@ ARMS: dict[str, set[str] | None] = {
     "wave5-no-restarts": _WAVE5 - {"restarts"},
     "ungated": _WAVE1 | {"ungated"},
 }
+CODEBOOKS = {
+    "mapped": {"map"},
+    "transformed": {"map", "free"},
+    "plain": {"free"},
+}  # what is learned
 
 
 @skips_short_text
@@ -39,6 +44,8 @@ def waves(
     seed: int,
     scale: int,
     held_out: int,
+    first_slice: int = 0,
+    slice_length: int = 0,
     steps: int,
     quantise: str,
     target: str,
@@ -63,11 +70,12 @@ def waves(
     if has is not None:
         ungated, opened = "ungated" in has, "open-gate" in has
         predicted = _choose("inject", inject, {"predicted": True, "quantised": False})
+        learned = _choose("codebook", codebook, CODEBOOKS)
         switches = Switches(
             quantise_block=_choose("quantise", quantise, {"block": True, "pooled": False}),
             segment_norm="segment-norm" in has,
             cosine="cosine" in has,
-            transform=_choose("codebook", codebook, {"transformed": True, "plain": False}),
+            transform="map" in learned,
             straight_through="straight-through" in has,
             teach_target=_choose("target", target, {"taught": True, "stopped": False}),
             inject_predicted=ungated and predicted,
@@ -77,6 +85,7 @@ def waves(
         )
         concepts = Arm(
             switches,
+            free_codes="free" in learned,
             gate_start=open_gate if opened else 0.0,
             gate_floor=gate_floor if "gate-floor" in has else -np.inf,
             gate_held=ungated or (opened and hold_gate),
@@ -84,7 +93,8 @@ def waves(
             dead_after=dead_after,
         )
 
-    split = text.split(corpus, scale, held_out)
+    start = text.start_of_slice(seed, first_slice, slice_length)
+    split = text.split(corpus, scale, held_out, start)
     training = Training(split.train, Recipe(**recipe), concepts, steps, seed)
     measured = curves(training, split.held_out, np.random.default_rng(seed))
     step = np.arange(WINDOW, steps + 1, WINDOW)

@@ -11,8 +11,9 @@ from numpy.typing import NDArray
 
 from substrates.text import ALPHABET, Predictor, Symbols
 from substrates.transformer import model
-from substrates.transformer.model import CHUNK, Switches, Weights
+from substrates.transformer.model import CHUNK, Switches
 from substrates.transformer.training import STRIDE, Training, batches, compiled
+from substrates.transformer.weights import Weights
 
 READINGS = 5  # in a window, each on a held-out batch of its own
 WINDOW = READINGS * STRIDE

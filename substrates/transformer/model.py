@@ -7,7 +7,7 @@ and quantised, and later characters read the codes before the upper blocks predi
 Shapes: B sequences, T characters, C = T / CHUNK chunks, D width, S segments, K codes, E = D / S.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -17,13 +17,9 @@ from jax.lax import stop_gradient
 
 from substrates.text import ALPHABET
 from substrates.transformer.product import product
+from substrates.transformer.weights import CODES, SEGMENTS, Weights
 
 CHUNK = 4
-SEGMENTS = 4
-CODES = 64
-HIDDEN_PER_WIDTH = 4
-
-Weights = dict[str, Any]
 
 
 class Switches(NamedTuple):
@@ -49,54 +45,6 @@ class Concepts(NamedTuple):
     predicted: Array  # (S, B, C, E), each chunk's guess at the next
 
 
-def initial(
-    rng: np.random.Generator, *, width: int, layers: int, heads: int, spread: float, concepts: bool
-) -> Weights:
-    """Fresh weights. A seed gives the same character blocks with concepts and without."""
-    if width % heads or width % SEGMENTS or layers < 2:
-        raise ValueError(
-            f"needs a width that {heads} heads and {SEGMENTS} segments divide, and 2 layers or "
-            f"more: got width={width}, layers={layers}"
-        )
-
-    def normal(deviation: float, *shape: int) -> np.ndarray:
-        return rng.normal(0, deviation, shape).astype(np.float32)
-
-    def attention() -> Weights:
-        inward = {
-            name: normal(width**-0.5, width, heads, width // heads)
-            for name in ("query", "key", "value")
-        }
-        return inward | {"out": normal(spread * width**-0.5, width, width)}
-
-    def block() -> Weights:
-        hidden = HIDDEN_PER_WIDTH * width
-        return {
-            "attention": attention(),
-            "up": normal(width**-0.5, width, hidden),
-            "down": normal(spread * hidden**-0.5, hidden, width),
-        }
-
-    weights: Weights = {
-        "embed": normal(spread, ALPHABET, width),
-        "lower": [block() for _ in range(layers // 2)],
-        "upper": [block() for _ in range(layers - layers // 2)],
-        "unembed": normal(1 / width, width, ALPHABET),
-    }
-    if concepts:
-        segment = width // SEGMENTS
-        weights["concept"] = {
-            "block": block(),
-            "codes": np.zeros((SEGMENTS, CODES, segment), np.float32),
-            "basis": normal(1, SEGMENTS, CODES, segment),
-            "transform": np.tile(spread * np.eye(segment, dtype=np.float32), (SEGMENTS, 1, 1)),
-            "head": normal(width**-0.5, width, SEGMENTS, CODES),
-            "attention": attention(),
-            "gate": np.zeros((), np.float32),
-        }
-    return weights
-
-
 def forward(
     weights: Weights, text: Array, switches: Switches | None, nudge: Array | float = 0.0
 ) -> tuple[Array, Concepts | None]:
@@ -119,9 +67,10 @@ def forward(
 
 
 def transformer_block(weights: Weights, x: Array) -> Array:
-    position = np.arange(x.shape[1])
-    normed = rms_norm(x)
-    x = x + attend(weights["attention"], normed, normed, position[:, None] - position)
+    if "attention" in weights:
+        position = np.arange(x.shape[1])
+        normed = rms_norm(x)
+        x = x + attend(weights["attention"], normed, normed, position[:, None] - position)
     return x + product(jax.nn.relu(product(rms_norm(x), weights["up"])), weights["down"])
 
 
@@ -168,9 +117,10 @@ def conceive(weights: Weights, x: Array, switches: Switches, nudge: Array | floa
 
 
 def codebook(weights: Weights, transform: bool) -> Array:
-    """Each code is a vector of its own, plus its segment's linear map of a frozen random one."""
+    """Each code is its segment's linear map of a frozen row, plus any free vector of its own."""
     shared = stop_gradient(weights["basis"]) @ weights["transform"]
-    return weights["codes"] + jnp.where(transform, shared, stop_gradient(shared))
+    shared = jnp.where(transform, shared, stop_gradient(shared))
+    return weights["codes"] + shared if "codes" in weights else shared
 
 
 def nearest(states: Array, codes: Array, cosine: bool) -> Array:
@@ -178,7 +128,13 @@ def nearest(states: Array, codes: Array, cosine: bool) -> Array:
     # Among codes of one length, the nearest in distance is the nearest in angle.
     codes = jnp.where(cosine, rms_norm(codes), codes)
     half_square = 0.5 * (codes**2).sum(axis=-1)[:, None, None]
-    return (jnp.einsum("sbce,ske->sbck", states, codes) - half_square).argmax(axis=-1)
+    return first_largest(jnp.einsum("sbce,ske->sbck", states, codes) - half_square)
+
+
+def first_largest(x: Array) -> Array:
+    """`x.argmax(axis=-1)`, which XLA runs a number at a time, at a tenth of a step's cost."""
+    places = np.arange(x.shape[-1], dtype=np.float32)
+    return jnp.where(x == x.max(axis=-1, keepdims=True), places, np.inf).min(axis=-1).astype(int)
 
 
 def recall(weights: Weights, x: Array, concepts: Concepts, switches: Switches) -> Array:

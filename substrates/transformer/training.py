@@ -13,9 +13,10 @@ from jax import Array
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from substrates.text import Symbols, TooShort
+from substrates.text import ALPHABET, Symbols, TooShort
 from substrates.transformer import model
-from substrates.transformer.model import CHUNK, CODES, SEGMENTS, Switches, Weights
+from substrates.transformer.model import CHUNK, Switches
+from substrates.transformer.weights import CODES, SEGMENTS, Weights, initial, restart
 
 STRIDE = 10  # steps in one compiled call; measurements and restarts come between calls
 WARM_UP = 0.1  # the share of training over which the rate rises and the gate's floor holds
@@ -26,17 +27,19 @@ compiled = functools.partial(jax.jit, compiler_options={"xla_cpu_parallel_codege
 
 @dataclass(frozen=True)
 class Recipe:
-    """The model's size and its optimiser."""
+    """The model's size, its optimiser and its task."""
 
     width: int
     layers: int
     heads: int
-    spread: float  # of the embeddings, the blocks' outputs and the codes, at the start
+    spread: float  # of the embeddings, the blocks' outputs and any free codes, at the start
     context: int
     batch: int
     rate: float
     final_rate: float  # as a share of `rate`, reached in a straight line after the warm-up
     clip: float  # the largest gradient norm that is let through
+    character_attention: bool = True  # without it, only concepts carry anything between characters
+    ciphers: int = 1  # each sequence is written in one of this many alphabets
 
 
 @dataclass(frozen=True)
@@ -44,6 +47,7 @@ class Arm:
     """What an arm with concepts adds to a recipe."""
 
     switches: Switches
+    free_codes: bool = True  # each code has a vector of its own, beside the segment's map
     gate_start: float = 0.0
     gate_floor: float = -np.inf  # during the warm-up
     gate_held: bool = False
@@ -72,14 +76,17 @@ class Training:
         _check(recipe, arm, steps)
         starting, ordering, self._restarting = np.random.default_rng(seed).spawn(3)
         self.recipe, self.arm, self.steps, self.step = recipe, arm, steps, 0
-        self.switches = arm.switches if arm else None
-        self.weights = model.initial(
+        # On the device from the start, or every call would copy them there one by one.
+        self.switches = jax.device_put(arm.switches) if arm else None
+        self.weights = initial(
             starting,
             width=recipe.width,
             layers=recipe.layers,
             heads=recipe.heads,
             spread=recipe.spread,
             concepts=arm is not None,
+            free_codes=arm is not None and arm.free_codes,
+            character_attention=recipe.character_attention,
         )
         if arm:
             self.weights["concept"]["gate"] = np.float32(max(arm.gate_start, arm.gate_floor))
@@ -124,6 +131,8 @@ class Training:
 def _check(recipe: Recipe, arm: Arm | None, steps: int) -> None:
     if recipe.context % CHUNK or recipe.context < 2 * CHUNK:
         raise ValueError(f"context must be two or more chunks of {CHUNK}: got {recipe.context}")
+    if recipe.ciphers < 1:
+        raise ValueError(f"ciphers must be at least 1: got {recipe.ciphers}")
     if arm and arm.dead_after < 1:
         raise ValueError(f"dead_after must be at least 1 step: got {arm.dead_after}")
     counts = {"steps": steps, "restart_every": arm.restart_every if arm else None}
@@ -137,22 +146,21 @@ def batches(text: Symbols, recipe: Recipe, rng: np.random.Generator) -> Iterator
     if len(text) <= (needed := recipe.batch * recipe.context):
         raise TooShort(f"a batch needs {needed + 1:,} characters, and got {len(text):,}")
     sequences = sliding_window_view(text, recipe.context + 1)[:: recipe.context]
+    keys = cipher_keys(recipe.ciphers)
     while True:
         order = rng.permutation(len(sequences))
         for rows in order[: len(order) - len(order) % recipe.batch].reshape(-1, recipe.batch):
-            yield sequences[rows]
+            batch = sequences[rows]
+            if recipe.ciphers > 1:
+                batch = keys[rng.integers(recipe.ciphers, size=(len(batch), 1)), batch]
+            yield batch
 
 
-def restart(
-    weights: Weights, dead: NDArray[np.bool_], states: np.ndarray, rng: np.random.Generator
-) -> Weights:
-    """Move each dead code (S, K) onto one of its segment's recent states (S, B, C, E)."""
-    concept = {name: np.asarray(weights["concept"][name]) for name in ("basis", "transform")}
-    states = states.reshape(SEGMENTS, -1, states.shape[-1])
-    donors = np.stack([rng.choice(each, CODES, replace=len(each) < CODES) for each in states])
-    moved = donors - concept["basis"] @ concept["transform"]
-    codes = np.where(dead[..., None], moved, weights["concept"]["codes"])
-    return weights | {"concept": weights["concept"] | {"codes": codes}}
+def cipher_keys(ciphers: int) -> Symbols:
+    """A permutation of the alphabet in each row, whatever the seed. The first changes nothing."""
+    rng = np.random.default_rng(0)
+    shuffled = [rng.permutation(ALPHABET) for _ in range(ciphers - 1)]
+    return np.array([np.arange(ALPHABET), *shuffled], np.uint8)
 
 
 def loss(weights: Weights, batch: Array, switches: Switches | None) -> tuple[Array, Any]:

@@ -10,22 +10,28 @@ jax = pytest.importorskip("jax")
 from substrates.transformer import model, training  # noqa: E402
 from substrates.transformer.measuring import describe  # noqa: E402
 from substrates.transformer.product import product  # noqa: E402
+from substrates.transformer.weights import initial  # noqa: E402
 
 LENGTH, WIDTH = 12, 16
 PLAIN = model.Switches(True, False, False, True, False, True, False, False, 1.0, 0.0)
 TEXT = np.random.default_rng(1).integers(0, 27, (2, LENGTH))
 
 any_switches = st.builds(model.Switches, *[st.booleans()] * 8, st.just(0.5), st.just(0.25))
+# Each shape of weights is compiled apart, so the two that leave something out share one.
+LEAN = {"free_codes": False, "character_attention": False}
+any_shape = st.sampled_from([{}, LEAN])
 forward = jax.jit(model.forward)
 gradient_of_loss = jax.jit(jax.grad(training.loss, has_aux=True))
 
 
-def weights_with(gate, concepts=True):
+def weights_with(gate, concepts=True, **shape):
     rng = np.random.default_rng(0)
-    weights = model.initial(rng, width=WIDTH, layers=2, heads=2, spread=1.0, concepts=concepts)
+    weights = initial(rng, width=WIDTH, layers=2, heads=2, spread=1.0, concepts=concepts, **shape)
     if concepts:
-        weights["concept"]["gate"] = np.float32(gate)
-        weights["concept"]["codes"] += rng.normal(size=(4, 64, 4)).astype(np.float32)
+        own = weights["concept"]
+        own["gate"] = np.float32(gate)
+        learned = "codes" if "codes" in own else "transform"
+        own[learned] += rng.normal(size=own[learned].shape).astype(np.float32)
     return weights
 
 
@@ -49,8 +55,9 @@ def read(weights, reader, memory, ages):
 
 def block(weights, xs):
     for t, x in enumerate(xs):
-        seen = [norm(earlier) for earlier in xs[: t + 1]]
-        x = x + read(weights["attention"], norm(x), seen, range(t, -1, -1))
+        if "attention" in weights:
+            seen = [norm(earlier) for earlier in xs[: t + 1]]
+            x = x + read(weights["attention"], norm(x), seen, range(t, -1, -1))
         yield x + np.maximum(norm(x) @ weights["up"], 0) @ weights["down"]
 
 
@@ -64,7 +71,7 @@ def by_definition(weights, text, switches, frozen=None):
     xs = list(block(weights["lower"][0], weights["embed"][text]))
     pooled = [np.mean(xs[start : start + 4], axis=0) for start in range(0, len(xs), 4)]
     context = list(block(own["block"], pooled))
-    books = own["codes"] + own["basis"] @ own["transform"]
+    books = own.get("codes", 0) + own["basis"] @ own["transform"]
     states, quantised, predicted = np.zeros((3, len(pooled), 4, 4))
     for chunk, segment in np.ndindex(len(pooled), 4):
         state = (context if switches.quantise_block else pooled)[chunk].reshape(4, 4)[segment]
@@ -92,9 +99,9 @@ def by_definition(weights, text, switches, frozen=None):
     return logits, ((predicted[:-1] - target[1:]) ** 2).mean(), vq.mean(), (states, quantised)
 
 
-@given(any_switches)
-def test_logits_and_losses_follow_the_definition(switches):
-    weights = weights_with(gate=0.7)
+@given(any_switches, any_shape)
+def test_logits_and_losses_follow_the_definition(switches, shape):
+    weights = weights_with(gate=0.7, **shape)
     logits, concepts = forward(weights, TEXT, switches)
     due, ncp, vq, _ = zip(*(by_definition(weights, row, switches) for row in TEXT), strict=True)
     measured = jax.jit(describe)(concepts, switches)
@@ -103,9 +110,9 @@ def test_logits_and_losses_follow_the_definition(switches):
     assert measured["vq_loss"] == pytest.approx(np.mean(vq), rel=1e-4)
 
 
-@given(any_switches, st.integers(0, 1000))
-def test_the_gradient_matches_finite_differences_of_the_definition(switches, seed):
-    weights, rng = weights_with(gate=0.7), np.random.default_rng(seed)
+@given(any_switches, any_shape, st.integers(0, 1000))
+def test_the_gradient_matches_finite_differences_of_the_definition(switches, shape, seed):
+    weights, rng = weights_with(gate=0.7, **shape), np.random.default_rng(seed)
     batch = np.append(TEXT[0], 3)
     frozen = by_definition(weights, TEXT[0], switches)[3]
     direction = jax.tree.map(lambda leaf: rng.normal(size=leaf.shape), weights)
@@ -140,6 +147,27 @@ def test_a_closed_gate_is_the_dense_model(switches):
     dense = forward(weights_with(gate=0, concepts=False), TEXT, None)[0]
     np.testing.assert_allclose(forward(weights_with(gate=0), TEXT, gated)[0], dense, atol=1e-6)
     assert not np.allclose(forward(weights_with(gate=1), TEXT, gated)[0], dense, atol=1e-3)
+
+
+@pytest.mark.parametrize(("gate", "moved"), [(0, [1]), (1, [1, *range(3, LENGTH)])])
+def test_without_character_attention_only_concepts_carry_the_past(gate, moved):
+    weights, changed = weights_with(gate, **LEAN), TEXT.copy()
+    changed[:, 1] = (TEXT[:, 1] + 5) % 27
+    before, after = (np.array(forward(weights, each, PLAIN)[0]) for each in (TEXT, changed))
+    assert list(np.flatnonzero((before != after).any(axis=(0, 2)))) == moved
+
+
+def test_a_mapped_codebook_starts_as_short_codes_from_rows_of_length_one():
+    sizes = {"width": 64, "layers": 2, "heads": 2, "spread": 1.0, "concepts": True}
+    own = initial(np.random.default_rng(0), **sizes, free_codes=False)["concept"]
+    assert "codes" not in own
+    assert (own["basis"] ** 2).sum(axis=-1).mean() == pytest.approx(1, rel=0.1)
+    assert own["transform"].std() == pytest.approx(0.02, rel=0.1)
+
+
+@given(st.lists(st.sampled_from([-np.inf, -1.5, 0.0, 2.0, np.inf]), min_size=5, max_size=5))
+def test_the_first_largest_is_argmax_even_among_ties(row):
+    assert jax.jit(model.first_largest)(np.float32(row)) == np.argmax(row)
 
 
 def test_constant_concepts_cost_no_next_concept_loss():

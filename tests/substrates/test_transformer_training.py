@@ -1,6 +1,7 @@
 """Training, measuring and the experiments, at the claims' sizes so that all share compiled code."""
 
 import dataclasses
+import functools
 import os
 import subprocess
 import sys
@@ -18,12 +19,14 @@ jax = pytest.importorskip("jax")
 
 from substrates.transformer import measuring, model, training  # noqa: E402
 from substrates.transformer.training import Arm, Recipe, Training  # noqa: E402
+from substrates.transformer.weights import restart  # noqa: E402
 
 CLAIMS = tomllib.loads((Path(__file__).parents[2] / "claims/concept.toml").read_text())
 PARAMS = CLAIMS["experiment"]["waves"]["params"] | {"scale": 300_000, "steps": 100}
-SIZES = {field.name: PARAMS[field.name] for field in dataclasses.fields(Recipe)}
+SIZES = {name: PARAMS[name] for name in Recipe.__annotations__ if name in PARAMS}
 RECIPE = Recipe(**SIZES)
 PLAIN = model.Switches(True, False, False, True, False, True, False, False, 1.0, 0.0)
+Mapped = functools.partial(Arm, PLAIN, free_codes=False)
 
 
 @pytest.fixture(scope="module")
@@ -37,7 +40,7 @@ def run(corpus, arm, **changes):
 
 def codes_of(weights):
     own = jax.tree.map(np.array, weights["concept"])
-    return own["codes"] + own["basis"] @ own["transform"]
+    return own.get("codes", 0) + own["basis"] @ own["transform"]
 
 
 def bigram_bits(split):
@@ -69,7 +72,7 @@ def test_a_pass_predicts_each_character_once():
 
 
 def test_the_rate_warms_up_and_falls_and_the_floor_lifts(split):
-    plan = Training(split.train, RECIPE, Arm(PLAIN, gate_floor=0.05), 1000, 0).plan(
+    plan = Training(split.train, RECIPE, Mapped(gate_floor=0.05), 1000, 0).plan(
         np.array([1, 100, 101, 550, 1000])
     )
     np.testing.assert_allclose(plan.rate / RECIPE.rate, [0.01, 1, 0.999, 0.55, 0.1], rtol=1e-5)
@@ -77,7 +80,7 @@ def test_the_rate_warms_up_and_falls_and_the_floor_lifts(split):
 
 
 def test_the_gate_keeps_above_its_floor(split):
-    floored = Training(split.train, RECIPE, Arm(PLAIN, gate_floor=3.0), 1000, 0)
+    floored = Training(split.train, RECIPE, Mapped(gate_floor=3.0), 1000, 0)
     for _ in range(10):
         floored.advance()
     assert floored.weights["concept"]["gate"] >= 3
@@ -86,26 +89,35 @@ def test_the_gate_keeps_above_its_floor(split):
 
 
 @pytest.mark.parametrize("chunks", [2, 8])
-def test_a_restart_moves_dead_codes_onto_states_and_nothing_else(split, chunks):
-    learner = Training(split.train, RECIPE, Arm(PLAIN), 100, 0)
-    learner.advance()
+@pytest.mark.parametrize("free_codes", [True, False])
+def test_a_restart_gives_dead_codes_a_state_and_moves_nothing_else(split, chunks, free_codes):
+    weights = Training(split.train, RECIPE, Arm(PLAIN, free_codes), 100, 0).weights
     rng = np.random.default_rng(0)
     dead, states = rng.random((4, 64)) < 0.5, rng.normal(size=(4, 16, chunks, 4)).astype("f")
-    restarted = training.restart(learner.weights, dead, states, rng)
-    before, after = codes_of(learner.weights), codes_of(restarted)
-    np.testing.assert_array_equal(after[~dead], before[~dead])
+    restarted = restart(weights, dead, states, rng)
+    np.testing.assert_array_equal(codes_of(restarted)[~dead], codes_of(weights)[~dead])
+    given = codes_of(restarted) if free_codes else restarted["concept"]["basis"]
     for segment, code in zip(*dead.nonzero(), strict=True):
-        assert np.abs(states[segment] - after[segment, code]).max(axis=-1).min() < 1e-5
-    kept = jax.tree.map(lambda new, old: new is old, restarted, learner.weights)
-    assert not kept["concept"].pop("codes")
+        assert np.abs(states[segment] - given[segment, code]).max(axis=-1).min() < 1e-5
+    kept = jax.tree.map(lambda new, old: new is old, restarted, weights)
+    assert not kept["concept"].pop("codes" if free_codes else "basis")
     assert all(jax.tree.leaves(kept))
+
+
+def test_training_moves_the_map_and_never_the_frozen_rows(split):
+    learner = Training(split.train, RECIPE, Mapped(), 100, 0)
+    before = learner.weights["concept"]
+    learner.advance()
+    np.testing.assert_array_equal(learner.weights["concept"]["basis"], before["basis"])
+    assert (learner.weights["concept"]["transform"] != before["transform"]).all()
 
 
 def test_restarts_keep_their_cadence_and_wait_until_a_code_is_dead(split):
     # With a rate of zero nothing but a restart moves a code.
-    still = dataclasses.replace(RECIPE, rate=0.0)
-    learner = Training(split.train, still, Arm(PLAIN, restart_every=20, dead_after=30), 100, 0)
-    learner.weights["concept"]["codes"][:, :5] = 1000  # too far from any state to be chosen
+    still = dataclasses.replace(RECIPE, rate=0.0, spread=1.0)
+    learner = Training(split.train, still, Mapped(restart_every=20, dead_after=30), 100, 0)
+    learner.weights["concept"]["transform"][:] = np.eye(4)
+    learner.weights["concept"]["basis"][:, :5] = 1000  # too far from any state to be chosen
     start = codes_of(learner.weights)
     for _ in range(4):
         learner.advance()
@@ -139,7 +151,7 @@ def test_every_arm_trains_differently_and_a_seed_repeats(corpus):
     [
         ("ungated", {"inject": "quantised"}),
         ("dense", {"rate": 0.01, "final_rate": 1.0, "clip": 0.1, "spread": 0.5}),
-        ("wave1", {"quantise": "pooled", "target": "stopped", "codebook": "plain"}),
+        ("wave1", {"quantise": "pooled", "target": "taught", "first_slice": 1000}),
         ("wave1", {"ncp_weight": 0.5, "commitment": 0.25}),
         ("wave4", {"gate_floor": 0.3, "open_gate": 0.3, "restart_every": 30, "dead_after": 40}),
     ],
@@ -149,6 +161,56 @@ def test_no_setting_is_ignored(corpus, arm, changes):
     usual = run(corpus, arm, **short)["val_ce"]
     for name, value in changes.items():
         assert not run(corpus, arm, **short | {name: value})["val_ce"].equals(usual), name
+
+
+@pytest.fixture
+def set_up(corpus, monkeypatch):
+    """What a cell would train and read, without compiling it."""
+    given = []
+    monkeypatch.setattr(measuring, "curves", lambda *arguments: given.append(arguments) or {})
+
+    def cell(arm, **changes):
+        run(corpus, arm, **changes)
+        return given[-1][:2]
+
+    return cell
+
+
+@pytest.mark.parametrize(
+    ("codebook", "free", "map_learns"),
+    [("mapped", False, True), ("transformed", True, True), ("plain", True, False)],
+)
+def test_each_codebook_learns_what_its_name_says(set_up, codebook, free, map_learns):
+    learner, _ = set_up("wave1", codebook=codebook)
+    assert ("codes" in learner.weights["concept"]) == free
+    assert learner.switches.transform == map_learns
+
+
+def test_the_needed_task_leaves_attention_to_the_concepts_alone(set_up):
+    learner, _ = set_up("cond0", **CLAIMS["experiment"]["needed"]["params"])
+    assert not any(
+        "attention" in each for each in learner.weights["lower"] + learner.weights["upper"]
+    )
+    assert "attention" in learner.weights["concept"]["block"]
+    assert learner.recipe.ciphers == 4
+
+
+def test_on_other_text_each_seed_reads_its_own_slice(corpus, set_up):
+    slices = {"scale": 10_000, "held_out": 2000, "first_slice": 50_000, "slice_length": 9000}
+    _, held_out = set_up("wave1", seed=3, **slices)
+    np.testing.assert_array_equal(held_out, text.read(corpus, 2000, 50_000 + 27_000 + 7000))
+
+
+def test_each_sequence_is_written_whole_in_one_of_the_fixed_ciphers(split):
+    keys = training.cipher_keys(4)
+    assert (np.sort(keys) == np.arange(27)).all()
+    plain, written = (
+        next(training.batches(split.train, recipe, np.random.default_rng(1)))
+        for recipe in (dataclasses.replace(RECIPE, batch=64, ciphers=count) for count in (1, 4))
+    )
+    fits = (keys[:, plain] == written).all(axis=-1)  # (ciphers, sequences)
+    assert (fits.sum(axis=0) == 1).all()
+    assert fits.any(axis=1).all()
 
 
 def test_a_held_gate_stays_put(corpus):
@@ -206,6 +268,8 @@ def test_the_pytorch_twin_takes_the_same_steps(split):
         ({"restart_every": 25}, "restart_every must be a positive multiple of 10"),
         ({"restart_every": 0}, "restart_every must be a positive multiple of 10"),
         ({"dead_after": 0}, "dead_after must be at least 1"),
+        ({"ciphers": 0}, "ciphers must be at least 1"),
+        ({"codebook": "free"}, "codebook must be one of mapped, transformed, plain"),
         ({"context": 30}, "context must be"),
         ({"width": 18}, "width=18"),
     ],
