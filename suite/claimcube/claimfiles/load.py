@@ -139,7 +139,7 @@ def _claim(
         raise UsageError("skip needs a reason")
     assertion = None if table.skip else assertion_of(table, _chosen(table.experiment, experiments))
     marks = table.kind, table.fitted, table.headline, table.retests and f"{source}/{table.retests}"
-    return Claim(source, name, path, assertion, table.says, *marks, table.skip)
+    return Claim(source, name, path, assertion, table.says, *marks, table.skip, table.unit)
 
 
 def assertion_of(table: schema.ClaimTable, experiment: Experiment) -> Assertion:

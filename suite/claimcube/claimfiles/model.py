@@ -114,6 +114,7 @@ class Claim:
     headline: bool = False
     retests: str | None = None  # the claim that this one tries again, on other data
     skip: str | None = None
+    unit: str = ""  # of the value, for readers
 
     @property
     def id(self) -> str:

@@ -72,6 +72,7 @@ class ClaimTable(Struct):
     kind: ClaimKind = "finding"
     experiment: str | None = None
     value: str | None = None
+    unit: str = ""
     above: float | None = None
     below: float | None = None
     at_least: float | None = None
