@@ -1,0 +1,1 @@
+"""Stage 7: the numbers in a paper, held to the record."""
