@@ -14,9 +14,11 @@ if TYPE_CHECKING:
     from claimcube.commands.check import record as record
     from claimcube.commands.cubes import run as run
     from claimcube.commands.diff import diff as diff
+    from claimcube.commands.distance import distance as distance
     from claimcube.commands.explain import explain as explain
     from claimcube.commands.init import init as init
     from claimcube.commands.listing import list_claims as list_claims
+    from claimcube.commands.paper import paper as paper
     from claimcube.commands.replicate import replicate as replicate
     from claimcube.commands.report import report as report
     from claimcube.commands.robustness import robustness as robustness
@@ -31,7 +33,9 @@ _HOMES = {
     "check": "commands.check",
     "record": "commands.check",
     "diff": "commands.diff",
+    "distance": "commands.distance",
     "explain": "commands.explain",
+    "paper": "commands.paper",
     "list_claims": "commands.listing",
     "replicate": "commands.replicate",
     "run": "commands.cubes",

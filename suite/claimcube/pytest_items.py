@@ -25,14 +25,18 @@ def collector(path: Path, parent: pytest.Collector) -> "ClaimFile | None":
     inside = (folder for folder in path.parents if folder.is_relative_to(parent.config.rootpath))
     folder = next((f for f in (path.parent, *inside) if f.name == "claims"), None)
     if path.name.endswith(SUFFIX):  # one whose claim file is gone must not pass unseen
-        wanted = folder is not None and b'"format"' in path.read_bytes()
+        wanted = folder is not None and _is_record(path)
     else:
-        recorded = path.with_name(path.stem + SUFFIX).exists()
         named = folder is not None or parent.session.isinitpath(path)
-        wanted = named and path.name != "pyproject.toml" and (recorded or looks_like_claims(path))
+        ours = looks_like_claims(path) or _is_record(path.with_name(path.stem + SUFFIX))
+        wanted = named and ours and path.name != "pyproject.toml"
     if not wanted or path.name[0] == ".":
         return None
     return ClaimFile.from_parent(parent, path=path, claims=folder or path)
+
+
+def _is_record(path: Path) -> bool:
+    return path.is_file() and b'"seconds_a_cell"' in path.read_bytes()
 
 
 class ClaimFile(pytest.File):

@@ -47,6 +47,17 @@ def claim_files(folder: Path) -> dict[str, Path]:
     return found
 
 
+def claim_folders(claim_file: Path) -> list[Path]:
+    """Its own, and those above it up to claims/ if it lies in one."""
+    above = list(claim_file.parents)
+    for depth, folder in enumerate(above):
+        if folder.name == "claims":
+            return above[: depth + 1]
+        if (folder / ".git").exists():
+            break
+    return above[:1]
+
+
 def read_document(path: Path) -> FileTable:
     text = read_text(path)
     try:

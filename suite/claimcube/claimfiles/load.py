@@ -1,12 +1,13 @@
 """Load claim files. Every mistake that can be seen in the file is refused here."""
 
+import glob
 import re
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from claimcube.claimfiles import schema
 from claimcube.claimfiles.bounds import bound_of
-from claimcube.claimfiles.documents import with_preset
+from claimcube.claimfiles.documents import claim_folders, with_preset
 from claimcube.claimfiles.experiments import (
     Kinds,
     build_experiment,
@@ -34,7 +35,7 @@ class Loader:
         kinds: Kinds,
         preset: str | None,
     ) -> None:
-        self._files, self._read, self._kinds, self._preset = files, read, kinds, preset
+        self._files, self._read, self._kinds, self._preset = dict(files), read, kinds, preset
         self._tables: dict[str, schema.FileTable] = {}
         self._experiments: dict[tuple[str, str], Experiment] = {}
 
@@ -107,12 +108,18 @@ class Loader:
         return self._experiments[source, name]
 
     def _extended(self, child: str, reference: str, place: str) -> tuple[str, str]:
-        """A source is looked for beside the child's file, and then from the top folder."""
+        """A source is looked for beside the child's file, and then in the folders above it."""
         given, _, name = reference.rpartition("/")
-        sibling = Path(child).parent.joinpath(given).as_posix() if given else child
-        source = sibling if sibling in self._files else given
-        if source not in self._files:
-            raise UsageError(f"{place}: there is no {given}.toml; {nearest(given, self._files)}")
+        source = child
+        if given:
+            folders = claim_folders(self._files[child])
+            found = (f for at in folders for f in at.glob(f"{glob.escape(given)}.[tT][oO][mM][lL]"))
+            if Path(given).is_absolute() or (path := next(found, None)) is None:
+                hint = nearest(given, [file.stem for at in folders for file in at.glob("*.toml")])
+                raise UsageError(f"{place}: there is no {given}.toml; {hint}")
+            # With --claims, it may lie outside what was chosen.
+            source = next((s for s, file in self._files.items() if file == path), shown(path))
+            self._files[source] = path
         if name not in (known := self._file(source).experiment):
             raise UsageError(f"{place}: there is no experiment {name!r}; {nearest(name, known)}")
         return source, name
@@ -138,8 +145,11 @@ def _claim(
     if table.skip is not None and not table.skip.strip():
         raise UsageError("skip needs a reason")
     assertion = None if table.skip else assertion_of(table, _chosen(table.experiment, experiments))
-    marks = table.kind, table.fitted, table.headline, table.retests and f"{source}/{table.retests}"
-    return Claim(source, name, path, assertion, table.says, *marks, table.skip, table.unit)
+    # These keys only describe a claim, and reach it as they are.
+    described = "says", "kind", "fitted", "headline", "skip", "unit", "distance_omits"
+    keys = {key: getattr(table, key) for key in described}
+    retests = table.retests and f"{source}/{table.retests}"
+    return Claim(source, name, path, assertion, retests=retests, **keys)
 
 
 def assertion_of(table: schema.ClaimTable, experiment: Experiment) -> Assertion:

@@ -115,6 +115,7 @@ class Claim:
     retests: str | None = None  # the claim that this one tries again, on other data
     skip: str | None = None
     unit: str = ""  # of the value, for readers
+    distance_omits: Row = field(default_factory=dict)  # the points that a fit is not to weigh
 
     @property
     def id(self) -> str:

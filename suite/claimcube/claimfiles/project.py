@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Self
 
-from claimcube.claimfiles.documents import claim_files, read_document
+from claimcube.claimfiles.documents import claim_files, claim_folders, read_document
 from claimcube.claimfiles.experiments import Kinds
 from claimcube.claimfiles.load import Loader
 from claimcube.claimfiles.model import Claim, Experiment, Source
@@ -23,13 +23,8 @@ def import_roots(claim_file: Path) -> tuple[Path, ...]:
     """Where modules are looked for before those that are installed. The last is the project's."""
     if claim_file.is_relative_to(_PACKAGE):
         return ()
-    above = list(claim_file.parents)
-    for depth, folder in enumerate(above):
-        if folder.name == "claims":
-            return tuple(above[: depth + 2])
-        if (folder / ".git").exists():
-            break
-    return tuple(above[:2])
+    folders = claim_folders(claim_file)
+    return *folders, folders[-1].parent
 
 
 def locate(given: Path | str | None, or_bundled: bool) -> tuple[Path, bool]:
@@ -60,7 +55,7 @@ class Project:
 
     path: Path  # a claim file, or a folder of them
     bundled: bool
-    files: Mapping[str, Path]  # all of the folder's, by source
+    files: Mapping[str, Path]  # by source
     preset: str | None
     _read: Callable[[Path], FileTable]
     _kinds: Kinds
@@ -72,7 +67,7 @@ class Project:
             with within(shown(file)):
                 return read_document(file)
 
-        files = claim_files(path) if path.is_dir() else claim_files(path.parent) | {path.stem: path}
+        files = claim_files(path) if path.is_dir() else {path.stem: path}
         project = cls(path, bundled, files, preset, read, kinds)
         if preset is not None and preset not in (known := project.presets):
             raise UsageError(f"no claim file has a preset {preset!r}; {nearest(preset, known)}")
@@ -83,13 +78,9 @@ class Project:
         return self.path if self.path.is_dir() else self.path.parent
 
     @cached_property
-    def _own_files(self) -> Mapping[str, Path]:
-        return self.files if self.path.is_dir() else {self.path.stem: self.path}
-
-    @cached_property
     def presets(self) -> dict[str, str]:
         """What each says, by name."""
-        tables = [self._read(path).preset for path in reversed(list(self._own_files.values()))]
+        tables = [self._read(path).preset for path in reversed(list(self.files.values()))]
         return {name: preset.says for table in tables for name, preset in table.items()}
 
     @cached_property
@@ -97,7 +88,7 @@ class Project:
         loader = Loader(self.files, self._read, self._kinds, self.preset)
         return {
             name: loader.source(name)
-            for name, path in self._own_files.items()
+            for name, path in self.files.items()
             if self.preset is None or self.preset in self._read(path).preset
         }
 

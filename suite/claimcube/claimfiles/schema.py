@@ -85,6 +85,7 @@ class ClaimTable(Struct):
     fitted: bool = False
     headline: bool = False
     retests: str | None = None
+    distance_omits: dict[str, bool | int | float | str] = {}
     skip: str | None = None
 
 

@@ -7,7 +7,9 @@ from typing import TYPE_CHECKING
 import click
 
 import claimcube
+from claimcube.cli.distance import distance
 from claimcube.cli.invocation import PATH, Invocation, literal, pairs, taking
+from claimcube.cli.paper import paper
 from claimcube.commands import options
 
 if TYPE_CHECKING:
@@ -30,6 +32,10 @@ def app() -> None:
 
     A PATTERN is a claim's ID (source/name), a source or a glob; none means all.
     """
+
+
+app.add_command(distance)
+app.add_command(paper)
 
 
 def _closing(results: "ResultSet") -> Iterator["Line"]:

@@ -27,7 +27,8 @@ class Records:
 
     def file_name(self, source: str) -> str:
         """From the project's folder of claims."""
-        if (twin := f"{source}.{self._project.preset}") in self._project.files:
+        twin = f"{source}.{self._project.preset}"
+        if self._project.preset and (self._project.folder / f"{twin}.toml").exists():
             raise UsageError(f"{twin}.toml and a preset of {source}.toml would share a record")
         return source + self._ending
 
