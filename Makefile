@@ -6,7 +6,7 @@ ifneq ($(wildcard ../shared/data/text8-prefix.txt),)
 export CLAIMCUBE_TEXT8 ?= $(TEXT8)
 endif
 
-.PHONY: install lock replicate check robustness test lint docs
+.PHONY: install lock replicate check robustness test explore lint docs
 .PHONY: bench bench-once bench-check bench-history faults false-alarms kills installs
 
 install: $(READY)
@@ -33,6 +33,9 @@ robustness: $(READY)
 
 test: $(READY)
 	$(BIN)/pytest --numprocesses=auto --maxprocesses=4 --dist=loadfile $(ARGS)
+
+explore: $(READY)
+	HYPOTHESIS_PROFILE=explore $(BIN)/pytest -m hypothesis --numprocesses=auto $(ARGS)
 
 lint: $(READY)
 	$(BIN)/ruff check .

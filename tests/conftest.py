@@ -14,7 +14,15 @@ settings.register_profile(
     max_examples=40,
     suppress_health_check=[HealthCheck.too_slow],
 )
-settings.load_profile("seeded")
+# For `make explore`: new examples on each run, and any that fails is kept to be tried again.
+settings.register_profile(
+    "explore",
+    deadline=None,
+    max_examples=800,
+    print_blob=True,
+    suppress_health_check=[HealthCheck.too_slow],
+)
+settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "seeded"))
 
 
 @pytest.fixture(autouse=True)

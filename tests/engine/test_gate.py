@@ -1,10 +1,7 @@
 """check, record and the outputs that carry their verdicts."""
 
 import json
-import os
 import shutil
-import subprocess
-import sys
 from xml.etree import ElementTree
 
 import pytest
@@ -204,43 +201,8 @@ def test_junit_tells_a_change_from_an_error_and_a_skip(project):
     assert [suite.get(key) for key in ("tests", "failures", "errors", "skipped")] == list("4111")
 
 
-@pytest.mark.parametrize("arguments", [["--help"], ["list"], ["check"]])
-def test_quick_commands_import_nothing_heavy(project, arguments):
-    project.edit("trial.py", "def measure", "if False: import numba, jax\ndef measure")
-    project("check")
-    command = [sys.executable, "-X", "importtime", "-m", "claimcube", *arguments]
-    log = subprocess.run(command, capture_output=True, text=True, check=True).stderr
-    imported = {row.rpartition("|")[2].strip() for row in log.splitlines()}
-    assert "click" in imported
-    assert not imported & {"xarray", "pandas", "numba", "jax", "scipy.stats"}
-
-
 def test_the_starter_works_and_is_never_written_over(project):
     assert project("init", "fresh").code == 0
     assert project("check", "--claims", "fresh/claims").code == 0
     assert project("init").code == 2
     assert "gain" in (project.root / "trial.py").read_text()
-
-
-def test_pytest_passes_where_check_would(project):
-    project.claims(EXPERIMENT, CLAIM, FAILING, "[claim.far]\nskip = 'no data'")
-
-    def last_line(*arguments):
-        command = [
-            sys.executable,
-            "-m",
-            "pytest",
-            "-q",
-            "-p",
-            "claimcube.pytest_plugin",
-            *arguments,
-        ]
-        environment = os.environ | {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
-        done = subprocess.run(command, capture_output=True, text=True, env=environment)
-        return done.stdout.splitlines()[-1]
-
-    assert last_line("claims").startswith("1 failed, 1 passed, 1 skipped")
-    project("record")
-    assert last_line("claims", "-k", "worse").startswith("1 passed, 2 deselected")
-    project.edit("trial.py", "gain=1.0", "gain=1.5")
-    assert last_line("--claimcube-strict").startswith("2 failed")

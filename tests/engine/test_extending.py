@@ -1,0 +1,26 @@
+"""The manual's recipes for extending the engine, each of which is one file."""
+
+import re
+from pathlib import Path
+
+import claimcube
+from claimcube.commands import selection
+from claimcube.results import producers
+
+PAGE = Path(__file__).parents[2] / "docs/architecture.md"
+
+
+def recipe(name):
+    (code,) = re.findall(rf'```python title="{name}"\n(.*?)```', PAGE.read_text(), re.DOTALL)
+    exec(code, defined := {"__name__": __name__})
+    return defined
+
+
+def test_a_new_kind_of_experiment(project, monkeypatch):
+    kinds = (*selection.KINDS, recipe("constant.py")["Constant"])
+    for user in (selection, producers):
+        monkeypatch.setattr(user, "KINDS", kinds)
+    project.claims("[experiment.e]\nconstant = 0.5\n[claim.c]\nvalue = 'score'\nabove = 0")
+    assert claimcube.record()[0].estimate == claimcube.run("t/e").score == 0.5
+    project.edit("claims/t.toml", "0.5", "-0.5")
+    assert claimcube.check()[0].changed
