@@ -26,7 +26,8 @@ replicate: $(READY)
 	$(BIN)/claimcube replicate --kind finding --kind figure $(ARGS)
 
 check: $(READY)
-	$(BIN)/claimcube check $(ARGS)
+	$(BIN)/claimcube check --strict $(ARGS)
+	$(BIN)/claimcube check --strict --preset blind $(ARGS)
 
 robustness: $(READY)
 	$(BIN)/claimcube robustness --headlines $(ARGS)

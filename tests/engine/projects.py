@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from click.testing import CliRunner
+from hypothesis import settings
 
 from claimcube.cli.app import app
 
@@ -30,6 +31,11 @@ value = {LEAD}
 above = 0
 """
 COMMAND = [sys.executable, "-m", "claimcube"]
+
+
+def examples(count):
+    """For a property that needs more than the usual 40, in step with the profile."""
+    return count * settings.default.max_examples // 40
 
 
 def command_after(setup):

@@ -5,9 +5,11 @@ import json
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
-from projects import CLAIM, EXPERIMENT, LEAD
+from projects import CLAIM, EXPERIMENT, LEAD, examples
 
 import claimcube
+from claimcube.claimfiles import schema
+from claimcube.results.kinds import KINDS
 
 LOUD = """
 from pathlib import Path
@@ -171,14 +173,21 @@ _values = st.recursive(
     ),
     max_leaves=5,
 )
-_KEYS = {
-    "experiment.trial": "run file extends dims inputs replicate grid params alternatives published",
-    "claim.better": "value above below about within published replicate every skip kind experiment",
-    "input.data": "path from stand_in prepare",
-    "plot.p": "value x by",
-    "source": "title date",
+# From the schema, so that a new key is tried without being listed here.
+_EXPERIMENT = schema.ExperimentTable, *KINDS
+_TABLES = {
+    "experiment.trial": _EXPERIMENT,
+    "claim.better": [schema.ClaimTable],
+    "input.data": [schema.InputTable],
+    "plot.p": [schema.PlotTable],
+    "source": [schema.SourceTable],
+    "preset.quick": [schema.PresetTable],
+    "preset.quick.experiment.trial": _EXPERIMENT,
+    "preset.quick.claim.better": [schema.ClaimTable],
 }
-_edits = st.sampled_from([(table, key) for table in _KEYS for key in _KEYS[table].split()])
+_edits = st.sampled_from(
+    [(name, key) for name, own in _TABLES.items() for table in own for key in schema.keys_of(table)]
+)
 
 
 def _toml(value):
@@ -187,7 +196,7 @@ def _toml(value):
     return f"[{', '.join(map(_toml, value))}]" if isinstance(value, list) else json.dumps(value)
 
 
-@settings(max_examples=300, suppress_health_check=list(HealthCheck))
+@settings(max_examples=examples(150), suppress_health_check=list(HealthCheck))
 @given(st.dictionaries(_edits, _values, min_size=1, max_size=2))
 def test_any_claim_file_gives_a_verdict_or_a_clear_error(project, edits):
     tables = {
@@ -206,6 +215,7 @@ def test_any_claim_file_gives_a_verdict_or_a_clear_error(project, edits):
         )
     )
     try:
-        assert claimcube.check(jobs=1)[0].verdict
+        preset = "quick" if any(table.startswith("preset") for table in tables) else None
+        assert claimcube.check(jobs=1, preset=preset)[0].verdict and claimcube.list_claims()
     except claimcube.UsageError as mistake:
         assert "t.toml" in str(mistake)

@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from judging import judged
 from markdown_it import MarkdownIt
-from projects import CLAIM, EXPERIMENT
+from projects import CLAIM, EXPERIMENT, examples
 
 import claimcube
 from claimcube.manuscripts.manuscript import checked
@@ -162,7 +162,7 @@ PIECES = [
 PIECES += ["\\claim", "{", "}", "t/c", "%", "\\iffalse", "\\verb|", '"', " at ", "a=1", "\\", "⁻"]
 
 
-@settings(max_examples=300)
+@settings(max_examples=examples(300))
 @given(st.lists(st.sampled_from(PIECES), max_size=14).map("".join), st.booleans())
 def test_any_text_gives_marks_or_clear_errors(text, inside):
     for name, whole in (("p.md", md(text)), ("p.tex", f"\\claim{{t/c}}{{{text}}}")):

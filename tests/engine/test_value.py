@@ -5,6 +5,7 @@ import pytest
 import xarray as xr
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from projects import examples
 from scipy.stats import rankdata
 
 from claimcube import UsageError
@@ -56,7 +57,7 @@ def along(*numbers, **coordinates):
     return xr.Dataset({"x": ("i", np.array(numbers, float))}, coordinates)
 
 
-@settings(max_examples=200)
+@settings(max_examples=examples(200))
 @given(values)
 def test_a_value_is_what_xarray_gives_with_exact_joins(text):
     try:
@@ -80,7 +81,7 @@ def test_a_value_is_what_xarray_gives_with_exact_joins(text):
     np.testing.assert_allclose(result.values[known], expected.values[known], atol=1e-12)
 
 
-@settings(max_examples=100)
+@settings(max_examples=examples(100))
 @given(values)
 def test_the_cells_that_are_planned_are_those_that_the_value_rests_on(text):
     try:
@@ -199,7 +200,7 @@ _PIECES += ["None", "True", "1e308", "0", "-1", "2.5", '"a"', '.rank("arm")', "{
 _PIECES += ["**", ".where(", ".drop_sel(", "level=", "log("]
 
 
-@settings(max_examples=500)
+@settings(max_examples=examples(500))
 @given(st.text(max_size=20) | st.lists(st.sampled_from(_PIECES), max_size=10).map("".join))
 def test_any_text_gives_a_value_or_a_clear_error(tail):
     try:

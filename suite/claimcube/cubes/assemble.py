@@ -134,12 +134,13 @@ def _variable(
 
 def variable_of(cube: xr.Dataset, name: str) -> xr.DataArray:
     """A variable or a numeric coordinate, on its own labels."""
-    if name not in cube.variables or cube[name].dtype.kind not in "biuf":
+    if name not in cube.variables or cube.variables[name].dtype.kind not in "biuf":
         known = (cube.encoding.get(UNREAD, set()) - set(cube.dims)).union(cube.data_vars)
         raise UsageError(f"there is no variable {name!r}; {nearest(name, sorted(known))}")
     array = cube[name]
-    apart = array.encoding.get(OWN_POSITIONS)
-    return (array.isel(apart) if apart else array).astype(np.float64, copy=False)
+    if apart := array.encoding.get(OWN_POSITIONS):
+        array = array.isel(apart)
+    return array if array.dtype == np.float64 else array.astype(np.float64)
 
 
 def labels_along(array: xr.DataArray | xr.Dataset, dim: str) -> list[Label]:
