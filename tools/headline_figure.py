@@ -1,4 +1,4 @@
-"""Draw the recorded headline claims as docs/headlines.svg, with the report's own marks."""
+"""Draw the recorded headlines side by side as docs/headlines.svg, with the report's own marks."""
 
 import sys
 import textwrap
@@ -7,19 +7,23 @@ from pathlib import Path
 
 from markupsafe import Markup
 
-import claimcube
+from claimcube.commands.options import Options
+from claimcube.commands.selection import load, recorded_results
 from claimcube.files import read_text, write_text
 from claimcube.html_report import svg
-from claimcube.html_report.entries import Entry, recorded
+from claimcube.html_report.entries import Entry, measured
 from claimcube.html_report.number_line import number_line
 from claimcube.html_report.render import TEMPLATES
+from claimcube.html_report.summary import Headline, side_by_side
 from claimcube.output import formatting
+from claimcube.output.headlines import headline_columns
+from claimcube.records.claim_result import ResultSet
 
 ROOT = Path(__file__).parents[1]
-WIDTH, MARGIN = 860, 20
-PICTURE, PICTURE_WIDTH, FIGURES = 400, 220, 642
+WIDTH, MARGIN, GAP = 860, 20, 18
+FIRST_COLUMN, KEY_INDENT = 390, 110
 LINE = 17
-SENTENCE = 50  # characters that fit before the picture in a wide font
+SENTENCE, NOTE, KEY = 46, 55, 112  # characters that fit in a wide font
 
 # The figure has its own background: a README's theme need not be the one that the browser prefers.
 STYLE = """
@@ -37,52 +41,67 @@ def _text(style: str, text: str | Sequence[str], x: int, y: int) -> Markup:
     return svg.tag("text", style, text, x=x, y=y)
 
 
-def _row(entry: Entry, lines: Sequence[str], top: int) -> Iterator[Markup]:
-    judgement = entry.result.judgement
-    assert judgement.point
-    notes = [entry.claim.id, judgement.basis.partition(",")[0]]
-    notes += ["miniature"] * (entry.fidelity == "miniature") + ["fitted"] * entry.result.fitted
-    word = svg.tag("tspan", "toned strong", judgement.verdict)
-    measured, needs = entry.figures
-    yield svg.tag("line", "grid", x1=MARGIN, x2=WIDTH - MARGIN, y1=top, y2=top)
-    for count, line in enumerate(lines):
-        yield _text("says", line, MARGIN, top + 24 + count * LINE)
-    yield _text("small", " · ".join(notes), MARGIN, top + 24 + len(lines) * LINE)
-    frame = {"x": PICTURE, "y": top + 13, "width": PICTURE_WIDTH, "overflow": "visible"}
-    yield svg.tag("svg", "", number_line(judgement.point), **frame)
-    yield _text("says strong", [word, f" at {measured}"], FIGURES, top + 24)
-    yield _text("small", needs, FIGURES, top + 24 + LINE)
-    yield _text("small toned", entry.distance, FIGURES, top + 24 + 2 * LINE)
-    if entry.holds_in:
-        yield _text("small", entry.holds_in, FIGURES, top + 24 + 3 * LINE)
+def _about(entry: Entry) -> list[tuple[str, str]]:
+    """The lines left of a claim's columns, each with its style."""
+    source = entry.title + " (in miniature)" * (entry.fidelity == "miniature")
+    needs = f"In {entry.unit}: " * bool(entry.unit) + entry.needs
+    parts = ("small", source, NOTE), ("says", entry.says, SENTENCE), ("small", needs, NOTE)
+    return [(style, line) for style, text, most in parts for line in textwrap.wrap(text, most)]
+
+
+def _cell(headline: Headline, cell: Entry, x: int, top: int, width: int) -> Markup:
+    result, judgement = cell.result, cell.result.judgement
+    if result.outdated or not judgement.point:
+        sys.exit(f"{result.id} has no current record: run `claimcube record` for each preset")
+    picture = number_line(judgement.point, headline.scale(cell.unit), ruled=False)
+    marks = [
+        _text("says strong toned", result.verdict + " † fitted" * result.fitted, x, top + 22),
+        _text("small", measured(judgement), x, top + 22 + LINE),
+        svg.tag("svg", "", picture, x=x, y=top + 45, width=width, overflow="visible"),
+        svg.tag("line", "axis", x1=x, x2=x + width, y1=top + 79, y2=top + 79),
+    ]
+    return svg.tag("g", "fitted" if result.fitted else result.verdict, marks)
 
 
 def _key() -> Iterator[Markup]:
     def at(x: int) -> float:
         return x / WIDTH
 
-    yield svg.tag("rect", "allowed", x=340, y=16, width=20, height=14)
-    yield svg.flat("interval", at(478), at(500), 23)
-    yield svg.dot("estimate", at(489), 23, 4.5)
+    yield svg.tag("rect", "allowed", x=FIRST_COLUMN, y=16, width=20, height=14)
+    yield svg.flat("interval", at(528), at(550), 23)
+    yield svg.dot("estimate", at(539), 23, 4.5)
     yield from (svg.dot("replicate", at(x), y, 2) for x, y in ((671, 22), (676, 25), (681, 22)))
     yield svg.diamond(at(773), 23)
-    labels = {366: "meets the bound", 508: "measured, 95% interval", 689: "replicates"}
-    yield from (_text("small", text, x, 27) for x, text in (labels | {785: "published"}).items())
+    labels = {416: "meets the bound", 558: "value, interval", 689: "replicates", 785: "published"}
+    yield from (_text("small", text, x, 27) for x, text in labels.items())
 
 
 def figure(claims: Path) -> str:
-    headlines = [recorded(r) for r in claimcube.list_claims(claims=claims) if r.claim.headline]
-    for entry in headlines:
-        if entry.result.outdated or not entry.result.judgement.points:
-            sys.exit(f"{entry.claim.id} has no current record: run `claimcube record` first")
-    data = ", ".join(dict.fromkeys(entry.data for entry in headlines if entry.data))
+    project, records = load(Options(claims))
+    recorded = ResultSet(recorded_results(project, records, list(project.claims)))
+    entries = {r.id: Entry(r, project.sources[r.claim.source].title) for r in recorded if r.claim}
+    columns = headline_columns(project, recorded, recorded)
+    headlines = side_by_side(columns, entries)
+    data = ", ".join(dict.fromkeys(one.entry.data for one in headlines if one.entry.data))
     title = f"Headline claims, as recorded{f' on {data}' * bool(data)}"
-    marks, top = [_text("says strong", title, MARGIN, 28), svg.tag("g", "key", _key())], 44
-    for entry in headlines:
-        lines = textwrap.wrap(entry.claim.says or entry.claim.name, SENTENCE)
-        marks.append(svg.tag("g", entry.result.verdict, _row(entry, lines, top)))
-        top += 38 + LINE * max(2 + bool(entry.holds_in), len(lines))
-    height = top + 4
+    pitch = (WIDTH - MARGIN + GAP - FIRST_COLUMN) // len(columns)
+    places = [FIRST_COLUMN + pitch * i for i in range(len(columns))]
+    marks, top = [_text("says strong", title, MARGIN, 28), svg.tag("g", "key", _key())], 68
+    marks += [_text("says strong", c.title, x, 58) for c, x in zip(columns, places, strict=True)]
+    for headline in headlines:
+        lines = _about(headline.entry)
+        marks.append(svg.tag("line", "grid", x1=MARGIN, x2=WIDTH - MARGIN, y1=top, y2=top))
+        marks += [_text(*line, MARGIN, top + 22 + i * LINE) for i, line in enumerate(lines)]
+        cells = zip(headline.cells, places, strict=True)
+        marks += [_cell(headline, cell, x, top, pitch - GAP) for cell, x in cells if cell]
+        top += max(90, 18 + LINE * len(lines))
+    marks.append(svg.tag("line", "grid", x1=MARGIN, x2=WIDTH - MARGIN, y1=top, y2=top))
+    top += 6
+    for column in columns:
+        marks.append(_text("small strong", column.title, MARGIN, top + LINE))
+        for line in textwrap.wrap(column.says, KEY):
+            marks.append(_text("small", line, KEY_INDENT, top := top + LINE))
+    height = top + 16
     parts = [
         svg.tag("title", "", title),
         svg.tag("style", "", read_text(TEMPLATES / "marks.css") + STYLE),

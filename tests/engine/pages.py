@@ -60,4 +60,4 @@ def values_at(picture):
 
 
 def published_at(picture):
-    return [svg.get("x") for svg in picture.findall(".//svg[@overflow]")]
+    return [svg.get("x") for svg in picture.findall(".//svg[@x]")]

@@ -71,25 +71,28 @@ def test_counts_keep_fitted_claims_apart_and_the_page_gives_its_cautions(project
         '[claim.far]\nskip = "the data are gone"',
     )
     page = replicated(project)
-    assert text(page.find(".//h1")) == "1 of 3 claims holds"
-    titles, cells = page.findall(".//header//thead//th")[1:], page.findall(".//header//td")
+    assert text(page.find(".//h1")) == "5 claims"
+    assert text(classed(page, "total")[0]) == "1 holds 2 fail 1 fitted 1 skipped"
+    (table,) = classed(page, "counts")
+    titles, cells = table.findall("thead//th")[1:], table.findall(".//td")
     assert {text(title): text(cell) for title, cell in zip(titles, cells, strict=True)} == {
-        "Findings": "1 holds 1 fails 1 skipped",
+        "Findings": "1 holds 1 fails 1 fitted 1 skipped",
         "Audits": "1 fails",
-        "Fitted": "1 holds",
     }
     assert [a.get("href") for a in page.find(".//*[@id='headlines']").iter("a")] == ["#t/control"]
+    assert text(classed(page, "standings")[0]).startswith("4 have no record 1 not compared")
     assert "met by 3 of 5" in text(claim(page, "always"))
     assert "the data are gone" in text(claim(page, "far"))
     for caution in ("are no evidence", "does not refute its source", "a few will miss"):
-        assert caution in text(page.find(".//header"))
-    assert "4 claims not chosen" in text(reported(project, "--kind", "audit").find(".//header"))
+        assert caution in text(page)
+    header = reported(project, "--kind", "audit").find(".//header")
+    assert "4 other claims were not chosen" in text(header)
 
 
 def test_report_runs_nothing_and_labels_the_record(on_data, tmp_path):
     assert not classed(reported(on_data), "notice")
     page = reported(on_data, "--cache", tmp_path / "empty")
-    assert text(page.find(".//h1")) == "2 of 2 claims hold, as recorded"
+    assert text(page.find(".//h1")) == "2 claims, as recorded"
     assert "These results are the record, on data.txt" in text(classed(page, "notice")[0])
     assert text(claim(page)).startswith("holds the record")
     assert "the cells have not run" in text(classed(page, "undrawn")[0])
@@ -111,10 +114,10 @@ def test_other_data_is_named_and_never_counted_with_the_record(on_data, own):
     if not own:
         (on_data.root / "data.txt").unlink()
     page, label = replicated(on_data, *arguments), "spare.txt" if own else "spare"
-    assert text(page.find(".//h1")) == f"0 of 1 claim holds on {label}"
+    assert text(page.find(".//h1")) == f"2 claims, tested on {label}"
     assert f"This run used {label}," in text(classed(page, "notice")[0])
     now, record = (text(table.find("tbody")) for table in classed(page, "counts"))
-    assert (now, record) == ("t 1 fails", "t 1 holds 1 holds")
+    assert (now, record) == ("t 2 claims 1 fails 1 not run here", "t 2 claims 1 holds 1 holds")
     assert "The record, on data.txt: holds 1.020" in text(claim(page))
     assert text(claim(page, "size")).startswith("holds the record")
     assert f"With data = {label}" in text(page.find(".//figure"))
@@ -133,10 +136,13 @@ def test_a_setting_is_named_and_its_command_gives_the_same_result(project):
 def test_an_old_verdict_is_not_shown_with_a_new_bound(project, tmp_path):
     project("record")
     project.edit("claims/t.toml", "above = 0", "above = 50")
-    row = claim(reported(project, "--cache", tmp_path / "empty")).find("summary")
-    assert "edited since it was recorded" in text(row)
-    assert "the bound was from 0" in text(row)
-    assert "changed from the record" in text(claim(reported(project)))
+    page = reported(project, "--cache", tmp_path / "empty")
+    assert text(classed(page, "total")[0]) == "1 out of date"
+    assert "edited since it was recorded" in text(page.find(".//header"))
+    assert "the bound was from 0" in text(claim(page).find("summary"))
+    told = text(reported(project).find(".//header"))
+    assert "holds → fails" in told
+    assert "the bound was from 0, and is from 50" in told
 
 
 def test_an_error_is_not_hidden_behind_the_record(project):
@@ -146,7 +152,33 @@ def test_an_error_is_not_hidden_behind_the_record(project):
     entry = claim(read())
     assert entry.get("data-verdict") == "error"
     assert "KeyError: 'oops'" in text(entry)
-    assert "The record: holds" in text(entry)
+    assert "holds 1.008 ± 0.010 → error" in text(entry)
+
+
+def test_drift_is_listed_with_both_numbers_and_is_no_change(project):
+    project("record")
+    project.edit("trial.py", "gain=1.0", "gain=2.0")
+    header = replicated(project).find(".//header")
+    assert text(header.find(".//h1")) == "1 claim"
+    assert "1 drifted" in text(header)
+    assert "holds → holds recorded 1.008, now 2.008" in text(header)
+
+
+def test_a_record_whose_claim_file_is_gone_is_shown_as_changed(project):
+    project("record")
+    (project.root / "claims/t.toml").unlink()
+    page = reported(project)
+    assert text(page.find(".//h1")) == "Of 1 claim, 1 changed"
+    assert claim(page).get("data-verdict") == "removed"
+
+
+def test_a_junit_failure_has_its_reason_in_the_body(project):
+    project("record")
+    project.edit("trial.py", "gain=1.0", "gain=-1.0")
+    project("check", "--junit", "out.xml")
+    failure = ElementTree.parse("out.xml").find(".//failure")
+    assert "from holds to fails" in failure.get("message")
+    assert failure.get("message") in failure.text
 
 
 def test_robustness_is_shown_only_with_the_result_that_it_was_for(project):
@@ -154,9 +186,9 @@ def test_robustness_is_shown_only_with_the_result_that_it_was_for(project):
     project("record")
     project("robustness")
     told = text(claim(reported(project)))
-    assert "holds in 2 of 3 settings" in told
+    assert "another verdict in 1 of 3 variants" in told
     assert "1 fails with gain = -1.0" in told
-    assert "holds in" not in text(claim(replicated(project, "--set", "gain=5.0")))
+    assert "variants" not in text(claim(replicated(project, "--set", "gain=5.0")))
 
 
 def test_history_lists_the_commits_that_moved_a_claim_in_two_calls_of_git(project, monkeypatch):
@@ -176,9 +208,9 @@ def test_history_lists_the_commits_that_moved_a_claim_in_two_calls_of_git(projec
     monkeypatch.setattr(history, "git", lambda *a, **k: calls.append(a) or git(*a, **k))
     steps = classed(claim(reported(project)), "history")[0]
     assert [re.sub(r"\d{4}-\d\d-\d\d ", "", text(step)) for step in steps] == [
-        "fails -0.992±0.010, changed: from holds to fails not committed",
-        f"holds 1.108±0.010, drifted {second} up <a> bit",
-        f"holds 1.008±0.010, recorded {first} first",
+        "fails -0.992 ± 0.010; changed: from holds to fails not committed",
+        f"holds 1.108 ± 0.010; drifted {second} up <a> bit",
+        f"holds 1.008 ± 0.010; recorded {first} first",
     ]
     assert len(calls) == 2
     assert f"{second}" in text(classed(read(), "about")[0])
@@ -197,12 +229,15 @@ def test_the_cost_counts_the_cells_that_claims_read(project, tmp_path):
 
 def test_the_headline_figure_is_drawn_from_a_current_record(project):
     figure = runpy.run_path(str(Path(__file__).parents[2] / "tools/headline_figure.py"))["figure"]
-    project.claims(EXPERIMENT, CLAIM, 'headline = true\nsays = "New & <better>."', FIGURE)
+    marks = 'headline = true\nfitted = true\nsays = "New & <better>."'
+    blind = "[preset.blind]\nexperiment.trial.params.gain = -1.0\nclaim.better.fitted = false"
+    project.claims(EXPERIMENT, CLAIM, marks, FIGURE, blind)
     project("record")
+    project("record", "--preset", "blind")
     drawn = ElementTree.fromstring(figure(project.root / "claims"))
-    assert len(classed(drawn, "strip")) == 1
+    assert len(classed(drawn, "strip")) == 2
     assert "New & <better>." in text(drawn)
-    assert "holds at 1.008 ± 0.010" in text(drawn)
+    assert "holds † fitted 1.008 ± 0.010 fails -0.992 ± 0.010" in text(drawn)
     project.edit("claims/t.toml", "above = 0", "above = 50")
     with pytest.raises(SystemExit, match="t/better has no current record"):
         figure(project.root / "claims")

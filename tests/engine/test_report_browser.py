@@ -1,100 +1,79 @@
 """The page as a colleague opens it: from a file, in Chromium."""
 
 import contextlib
-import json
+import functools
+import re
 import shutil
 
 import pytest
-from projects import EXPERIMENT, LEAD, TRIAL, Project
-
-import claimcube
+import studies
+from projects import Project
+from studies import ARMS, LONG, MARKUP
 
 playwright = pytest.importorskip("playwright.sync_api", reason="needs playwright")
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 pytestmark = pytest.mark.skipif(CHROMIUM is None, reason="needs chromium on PATH")
 
-MARKUP = '"></script><img src=x onerror="window.hacked=1"><script>window.hacked=1</script>{{ 7*7 }}'
-QUOTED = json.dumps(MARKUP)
-FIRST = f"""
-{EXPERIMENT}
-[claim.better]
-says = "The new arm is Ahead."
-value = {LEAD}
-above = 0
-[claim.tuned]
-value = {LEAD}
-above = 0
-fitted = true
-[claim."far mieux é"]
-says = "The new arm is far ahead, by a margin that a reader of a long sentence could not overlook."
-kind = "audit"
-headline = true
-value = {LEAD}
-above = 5
-[plot.lines]
-value = "score * 123456"
-x = "seed"
-by = "arm"
-"""
-SECOND = f"""
-[source]
-title = {QUOTED}
-url = "javascript:window.hacked=1"
-[experiment.trial]
-says = {QUOTED}
-run = "trial:measure"
-grid.arm = [{QUOTED}, "new"]
-grid.seed = [1, 2]
-[claim.marked]
-says = {QUOTED}
-value = "score"
-below = 0
-[claim.gone]
-kind = "followup"
-skip = {QUOTED}
-[plot.rows]
-title = {QUOTED}
-label = {QUOTED}
-value = "score"
-x = "arm"
-by = "seed"
-[plot.lines]
-value = "score"
-x = "seed"
-by = "arm"
-"""
+expect = playwright.expect
 ALL = ["a/better", "a/tuned", "a/far mieux é", "b/marked", "b/gone"]
+PHONE, DESK = {"width": 390, "height": 844}, {"width": 1280, "height": 800}
 
 
 @pytest.fixture(scope="module")
-def address(tmp_path_factory):
-    project = Project(tmp_path_factory.mktemp("report"))
-    project.write("trial.py", TRIAL)
-    project.write("claims/a.toml", FIRST)
-    project.write("claims/b.toml", SECOND)
-    with contextlib.chdir(project.root):
-        claimcube.record(cache=project.root.parent / "report-cache", jobs=1)
-        project.commit(MARKUP)
-        return claimcube.report(cache=project.root.parent / "report-cache").resolve().as_uri()
+def folder_of(tmp_path_factory):
+    @functools.cache
+    def made(study):
+        project = Project(tmp_path_factory.mktemp("study"))
+        with contextlib.chdir(project.root):
+            study(project)
+        return project.root
+
+    return made
 
 
 @pytest.fixture(scope="module")
-def browser():
+def tab():
+    """One for all, since each costs a process."""
     with playwright.sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=CHROMIUM)
+        yield driver.chromium.launch(executable_path=CHROMIUM).new_page()
 
 
 @pytest.fixture
-def page(browser, address):
+def visit(tab, folder_of):
     """Whatever a test does, the page asks for nothing but itself and reports no error."""
-    page, trouble = browser.new_page(), []
-    page.on("console", lambda message: trouble.append(message.text))
-    page.on("pageerror", lambda error: trouble.append(str(error)))
-    page.on("request", lambda r: r.url.startswith(address) or trouble.append(r.url))
-    page.goto(address)
-    yield page
-    page.close()
+    trouble = []
+    listeners = {
+        "console": lambda message: trouble.append(message.text),
+        "pageerror": lambda error: trouble.append(str(error)),
+        "request": lambda r: re.match(r"file:.*/index\.html", r.url) or trouble.append(r.url),
+    }
+
+    def opened(study, size=DESK, output="results", place=""):
+        tab.goto("about:blank")
+        tab.set_viewport_size(size)
+        tab.emulate_media(media="screen", color_scheme="light")
+        tab.goto((folder_of(study) / output / "index.html").as_uri() + place)
+        return tab
+
+    for event, listener in listeners.items():
+        tab.on(event, listener)
+    yield opened
+    for event, listener in listeners.items():
+        tab.remove_listener(event, listener)
     assert trouble == []
+
+
+@pytest.fixture
+def page(visit):
+    return visit(studies.plain)
+
+
+def said(page, selector):
+    return [" ".join(text.split()) for text in page.locator(selector).all_inner_texts()]
+
+
+def open_all(page):
+    page.locator("details").evaluate_all("all => all.forEach(one => { one.open = true; })")
 
 
 def shown(page):
@@ -119,23 +98,25 @@ def test_filters_combine_and_have_an_address(page):
 
 def test_a_count_leads_to_the_claims_that_it_counts(page):
     page.click(".total .holds")
-    playwright.expect(page.locator("output")).to_have_text("1 of 5 shown")
     assert shown(page) == ["a/better"]
-    page.click(".counts td.apart a")
-    playwright.expect(page.locator("[id='a/tuned']")).to_be_visible()
-    assert shown(page) == ["a/tuned"]
+    for link in page.locator(".total a, .standings a, .counts td a").all():
+        link.click()
+        assert len(shown(page)) == sum(map(int, re.findall(r"\d+", link.inner_text())))
+    for counts in (".total", ".standings", ".counts tbody th", ".counts td", "h1"):
+        numbers = re.findall(r"(\d+) (?!sources)[a-z]", " ".join(said(page, counts)))
+        assert sum(map(int, numbers)) == len(ALL)
 
 
 def test_a_link_opens_its_claim_even_behind_a_filter(page):
     command = page.locator("[id='a/far mieux é'] .command")
     page.select_option("[name=verdict]", "holds")
-    page.click("#headlines a")
-    playwright.expect(command).to_be_in_viewport()
+    page.click("#headlines tbody a")
+    expect(command).to_be_in_viewport()
     page.reload()
-    playwright.expect(command).to_be_in_viewport()
+    expect(command).to_be_in_viewport()
     assert command.inner_text() == "claimcube check 'a/far mieux é'"
     page.click("[id='a/better'] summary a")
-    playwright.expect(page.locator("[id='a/better'] .command")).to_be_visible()
+    expect(page.locator("[id='a/better'] .command")).to_be_visible()
     dead = """[...document.querySelectorAll('a[href^="#"]:not([href^="#?"])')]
         .filter(a => !document.getElementById(decodeURIComponent(a.hash.slice(1))))"""
     assert page.evaluate(f"{dead}.map(a => a.hash)") == []
@@ -148,12 +129,175 @@ def test_markup_in_a_claim_file_stays_text(page):
     assert page.evaluate("window.hacked") is None
 
 
-@pytest.mark.parametrize(("width", "scheme"), [(390, "dark"), (1280, "light")])
-def test_nothing_is_clipped_and_the_colours_follow_the_reader(page, width, scheme):
-    page.set_viewport_size({"width": width, "height": 800})
+def test_the_top_says_what_changed_from_what_to_what_and_a_filter_shows_it(visit):
+    page = visit(studies.troubled, PHONE)
+    expect(page.locator("#changes")).to_be_in_viewport(ratio=1)
+    _, flipped, deleted = said(page, ".change .beside")
+    assert flipped == "holds → fails recorded 2.600, now -1.400 (-4), in points of accuracy"
+    assert deleted.startswith("holds 2.600 ± 0.248 → removed")
+    page.get_by_role("link", name="2 changed").click()
+    assert shown(page) == ["t/gains", "t/spare"]
+
+
+def test_a_crash_is_in_the_title_and_the_line_breaks_at_it(visit):
+    page = visit(studies.troubled)
+    assert page.inner_text("h1") == "Of 4 claims, 1 ended in an error and 2 changed"
+    assert page.inner_text("h1") in page.title()
+    assert "MemoryError: CUDA is out of memory" in said(page, ".change")[0]
+    tick = page.locator(".lines .tick").get_by_text("3", exact=True).bounding_box()
+    boxes = [line.bounding_box() for line in page.locator(".chart .line").all()]
+    assert len(boxes) == 4
+    assert not any(box["x"] < tick["x"] < box["x"] + box["width"] for box in boxes)
+
+
+def test_long_labels_are_whole_on_a_phone(visit):
+    page = visit(studies.troubled, PHONE)
+    assert said(page, ".rows .name") == ARMS
+    assert LONG in said(page, ".legend li")
+    spills = "all => all.filter(one => one.scrollWidth > one.clientWidth).length"
+    assert page.locator(".name, .legend li, figure").evaluate_all(spills) == 0
+
+
+def test_a_claim_opened_under_a_filter_has_an_address_and_back_keeps_the_place(visit):
+    page = visit(studies.plain, PHONE)
+    page.select_option("[name=verdict]", "fails")
+    row = page.locator("[id='a/far mieux é'] .says")
+    row.scroll_into_view_if_needed()
+    top = page.evaluate("scrollY")
+    row.click()
+    copied = "#" + page.url.partition("#")[2]
+    page.locator(".claim[open] .facts a").click()  # to its experiment, which the filter hides
+    assert shown(page) == ALL
+    page.go_back()
+    expect(page.locator(".claim[open] .facts a")).to_be_in_viewport()
+    assert shown(page) == ["a/far mieux é", "b/marked"]
+    page.go_back()
+    expect(page.locator(".claim[open]")).to_have_count(0)
+    assert page.evaluate("scrollY") == top > 0
+    page = visit(studies.plain, place=copied)
+    assert shown(page) == ["a/far mieux é", "b/marked"]
+    expect(page.locator("[id='a/far mieux é'] .command")).to_be_in_viewport()
+
+
+def test_history_gives_the_number_of_the_point_that_it_names(visit):
+    page = visit(studies.troubled, place="#t/learns")
+    mended, broken, first = said(page, "[id='t/learns'] .history li")
+    assert mended.startswith(f"holds 0.795 ± 0.025 at arm={ARMS[17]};")
+    assert broken.startswith(f"fails 0.200 at arm={ARMS[17]};")
+    assert first.startswith(f"holds 0.710 ± 0.025 at arm={ARMS[0]};")
+
+
+def test_a_claim_says_what_the_published_rows_leave_unjudged(visit):
+    page = visit(studies.replication)
+    open_all(page)
+    assert "4 of its 6 points" in page.inner_text("[id='t/table'] .points")
+
+
+@pytest.mark.parametrize("size", [PHONE, DESK])
+def test_the_first_screen_gives_each_reading_of_a_headline_in_words(visit, size):
+    page = visit(studies.replication, size)
+    for part in ("h1", "#changes", "#headlines table"):
+        expect(page.locator(part)).to_be_in_viewport(ratio=1)
+    assert said(page, "h1, .total, #changes h2") == [
+        "4 claims, tested on data.txt",
+        "3 hold 1 fitted",
+        "Nothing changed against the record",
+    ]
+    assert said(page, "#headlines tbody th") == [
+        "Growth breaks the plateau Growing the bank saves bits."
+        " In bits per character: needs > 0; published 1"
+    ]
+    assert said(page, "#headlines thead b") == ["closest", "other data", "blind"]
+    assert said(page, "#headlines td :is(.word, .measured)") == [
+        *("holds, fitted", "1.010 ± 0.025", "holds", "0.510 ± 0.025", "fails", "-0.990 ± 0.025")
+    ]
+    assert "t/saves" not in page.inner_text("header") + page.inner_text("#headlines")
+
+
+def test_nothing_of_a_fitted_claim_looks_like_evidence(visit):
+    page = visit(studies.replication, place="#t/saves")
+    colours = "all => [...new Set(all.map(one => getComputedStyle(one).color))]"
+    (evidence,) = page.locator(".total .holds").evaluate_all(colours)
+    (fitted,) = page.locator(".fitted :is(.word, .toned)").evaluate_all(colours)
+    assert fitted != evidence
+    assert "no evidence" in page.inner_text("[id='t/saves'] summary")
+    assert "agreement is no evidence" in page.inner_text("figure")
+
+
+def test_a_run_on_the_stand_in_is_named_and_stands_beside_the_record(visit):
+    page = visit(studies.replication, output="stand-in")
+    assert "This run used spare, a stand-in" in page.inner_text(".notice")
+    assert said(page, "h1, .total") == [
+        "4 claims, tested on spare",
+        "2 fail 1 fitted 1 not run here",
+    ]
+    assert said(page, "#headlines thead b") == ["this run", "closest", "other data", "blind"]
+    recorded = ["As recorded" in told for told in said(page, "#headlines thead p")]
+    assert recorded == [False, True, True, True]
+    numbers = [told.split()[0] for told in said(page, "#headlines .measured")]
+    assert numbers == ["-1.990", "1.010", "0.510", "-0.990"]
+    page.click(".total .elsewhere")
+    assert said(page, ".claim:visible .from") == ["the record"]
+
+
+def test_print_names_the_filter_and_opens_the_claims(page):
+    page.select_option("[name=verdict]", "fails")
+    page.fill("[name=text]", "ahead")
+    watch = """addEventListener("beforeprint", () => {
+        window.closedInPrint = document.querySelectorAll("details:not([open])").length;
+    })"""
+    page.evaluate(watch)
+    page.pdf()
+    assert page.evaluate("closedInPrint") == 0
+    assert page.locator("details[open]").count() == 0
+    page.emulate_media(media="print")
+    heading = page.locator("#claims h2").first
+    expect(heading).to_be_visible()
+    assert heading.inner_text() == "1 of 5 claims, with search “ahead”, verdict “Fails”"
+
+
+def test_search_finds_what_the_page_shows(visit):
+    for study, word, found in (
+        (studies.plain, "fitted", ["a/tuned"]),
+        (studies.plain, "at a distance", ALL[:3]),
+        (studies.troubled, "changed", ["t/gains", "t/spare"]),
+        (studies.troubled, "memoryerror", ["t/bounded"]),
+    ):
+        page = visit(study)
+        page.fill("[name=text]", word)
+        assert shown(page) == found
+
+
+def test_the_keyboard_skips_to_the_search_and_follows_a_jump(page):
+    page.keyboard.press("Tab")
+    expect(page.locator(".skip")).to_be_in_viewport()
+    page.keyboard.press("Enter")
+    expect(page.locator("[name=text]")).to_be_focused()
+    page.press("#headlines tbody a", "Enter")
+    expect(page.locator("[id='a/far mieux é'] summary")).to_be_focused()
+    page.keyboard.press("Enter")
+    assert page.locator(".claim[open]").count() == 0
+    page.press(".total .fails", "Enter")
+    page.keyboard.press("Tab")
+    expect(page.locator("[name=text]")).to_be_focused()
+
+
+def test_series_that_would_hide_each_other_get_a_picture_each(visit):
+    page = visit(studies.replication, PHONE)
+    assert said(page, "figure .name") == ["model=pruned", "model=whole"]
+    left, right = (line.bounding_box() for line in page.locator(".series .line").all())
+    assert left["x"] + left["width"] < right["x"]
+    assert all(other.bounding_box()["width"] > 50 for other in page.locator("use").all())
+    assert visit(studies.troubled).locator(".lines .chart").count() == 1  # these lie apart
+
+
+@pytest.mark.parametrize("study", [studies.plain, studies.troubled, studies.replication])
+@pytest.mark.parametrize(("size", "scheme"), [(PHONE, "dark"), (DESK, "light")])
+def test_nothing_is_clipped_and_the_colours_follow_the_reader(visit, study, size, scheme):
+    page = visit(study, size)
     page.emulate_media(color_scheme=scheme)
-    page.locator("details").evaluate_all("all => all.forEach(one => { one.open = true; })")
-    assert page.evaluate("document.documentElement.scrollWidth") == width
+    open_all(page)
+    assert page.evaluate("document.documentElement.scrollWidth") == size["width"]
     astray = """labels => labels.filter(label => {
         const own = label.getBoundingClientRect();
         const frame = label.closest("figure, .row, .more").getBoundingClientRect();
@@ -164,7 +308,7 @@ def test_nothing_is_clipped_and_the_colours_follow_the_reader(page, width, schem
         });
         return collides || own.left < frame.left - 1 || own.right > frame.right + 1;
     }).map(label => label.textContent)"""
-    assert page.locator(".tick").count() > 20
+    assert page.locator(".tick").count() > 15
     assert page.locator(".tick").evaluate_all(astray) == []
     red = page.evaluate("getComputedStyle(document.body).backgroundColor.match(/\\d+/)[0]")
     assert (int(red) < 64) == (scheme == "dark")

@@ -26,13 +26,10 @@ def test_a_plot_draws_means_intervals_and_published_values_in_their_panels(proje
     panels = classed(replicated(project), "panel")
     assert [panel.find("b").text for panel in panels] == ["label=a", "label=b"]
     at = values_at(panels[1])
-    drawn = {
-        series.get("data-series"): [
-            *(round(at(dot.get("cx"))) for dot in classed(series, "estimate")),
-            *(round(at(place)) for place in published_at(series)),
-        ]
-        for series in classed(panels[1], "series")
-    }
+    drawn = {"1": [], "2": []}
+    for series in classed(panels[1], "series"):
+        places = [dot.get("cx") for dot in classed(series, "estimate")] + published_at(series)
+        drawn[series.get("data-series")] += [round(at(place)) for place in places]
     assert drawn == {"1": [102, 112], "2": [122, 132, 140]}
     assert at(classed(panels[1], "bar")[0].get("x2")) == pytest.approx(103.96, abs=0.05)
     assert not published_at(panels[0])
@@ -65,6 +62,7 @@ def test_a_long_line_is_thinned_and_keeps_its_spike(project):
 def test_a_label_keeps_its_colour_and_one_published_number_is_drawn_once(project):
     seeds = EXPERIMENT.replace("[0, 1, 2, 3, 4]", str(list(range(20))))
     line = '[plot.{}]\nvalue = {!r}\nx = "seed"\nby = "arm"'.format
+    project.edit("trial.py", "gain=1.0", "gain=30.0")
     plots = line("both", "score"), line("one", 'score.sel(arm=["new"])')
     project.claims(seeds, "published = [{ score = 50 }]", CLAIM, *plots)
     both, one = classed(replicated(project), "chart")
@@ -88,6 +86,22 @@ def test_a_point_with_a_replicate_missing_is_left_out_and_counted(project):
     figure = read().find(".//figure")
     assert [text(dot) for dot in classed(figure, "estimate")] == ["new: 1"]
     assert "1 of 2 points" in text(figure)
+
+
+@pytest.mark.parametrize("length", [20, 9000])
+def test_a_line_and_its_band_break_at_each_gap_and_a_lone_point_is_a_dot(project, length):
+    rows = (f"{i},{'' if i in (5, 7) else i}" for i in range(length))
+    project.write("claims/r.csv", "\n".join(["step,loss", *rows]))
+    project.claims(
+        '[experiment.e]\nfile = "r.csv"\ndims = ["step"]',
+        "[claim.better]\nvalue = 'loss.sel(step=0)'\nbelow = 1",
+        '[plot.loss]\nvalue = "loss"\nx = "step"',
+    )
+    (chart,) = classed(replicated(project), "chart")
+    dots = [text(dot) for dot in classed(chart, "estimate")]
+    pieces = (2, ["6: 6"]) if length == 20 else (1, ["0: 0"])  # the long one is thinned first
+    assert (len(classed(chart, "line")), dots) == pieces
+    assert len(classed(chart, "band")) == pieces[0]
 
 
 def test_a_wrong_plot_says_so_in_place_and_breaks_nothing(project):

@@ -25,13 +25,13 @@ def replicate(
     """
     options = Options.of(given, CheckOptions)
     project, records = load(options)
-    claims, _ = choose(project, records, patterns, options)
+    claims, gone = choose(project, records, patterns, options)
     with producing(options, records, stand_ins=True) as producers:
         judged = judge_claims(claims, project, records, producers, options)
         saved = _save_cubes(judged, Path(output), producers, options)
         failed = not saved or any(result.verdict == "error" for result in judged)
         results = summed_up(judged, 2 * failed, producers, options)
-        write_report(results, project, records, producers, options, Path(output))
+        write_report(results, gone, project, records, producers, options, Path(output))
     return results
 
 

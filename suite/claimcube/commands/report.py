@@ -1,6 +1,7 @@
 """Gather all that the report shows, and write it."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Unpack
@@ -21,7 +22,7 @@ from claimcube.files import shown, write_text
 from claimcube.html_report.contents import Contents, Cost, Plotted
 from claimcube.html_report.render import page
 from claimcube.plan.reads import Outline, cells_read
-from claimcube.records.claim_result import ResultSet
+from claimcube.records.claim_result import ClaimResult, ResultSet
 from claimcube.records.history import history
 from claimcube.records.store import Records
 from claimcube.results.inputs import Unavailable
@@ -38,15 +39,16 @@ def report(*patterns: str, output: Path | str = "results", **given: Unpack[Repor
     """
     options = Options.of(given, ReportOptions)
     project, records = load(options)
-    claims, _ = choose(project, records, patterns, options)
+    claims, gone = choose(project, records, patterns, options)
     with producing(options, records, stand_ins=False, may_run=False) as producers:
         judged = judge_claims(claims, project, records, producers, options)
         results = summed_up(judged, 0, producers, options)
-        return write_report(results, project, records, producers, options, Path(output))
+        return write_report(results, gone, project, records, producers, options, Path(output))
 
 
 def write_report(
     results: ResultSet,
+    gone: Sequence[ClaimResult],
     project: Project,
     records: Records,
     producers: Producers,
@@ -54,13 +56,18 @@ def write_report(
     folder: Path,
 ) -> Path:
     sources = dict.fromkeys(result.claim.source for result in results if result.claim)
+    fitted = {c.assertion.experiment for c in project.claims.values() if c.fitted and c.assertion}
     plots = {
-        name: [_plotted(plot, producers, options) for plot in project.sources[name].plots]
+        name: [
+            replace(_plotted(plot, producers, options), fitted=plot.experiment in fitted)
+            for plot in project.sources[name].plots
+        ]
         for name in sources
     }
     contents = Contents(
         project,
         results,
+        gone,
         {old.id: old for old in recorded_results(project, records, list(project.claims))},
         history(records, project.folder),
         plots,

@@ -5,7 +5,8 @@ import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from claimcube.claimfiles.model import Claim
+from claimcube.claimfiles.model import Assertion, Claim
+from claimcube.claimfiles.patterns import source_and_name
 from claimcube.html_report.contents import Contents
 from claimcube.output import formatting
 from claimcube.records.claim_result import ClaimResult
@@ -14,64 +15,114 @@ from claimcube.verdicts.judgement import Judgement, Point
 
 MOST_POINTS = 24
 
+# Each claim has exactly one outcome and one standing, so the counts of either add up to the whole.
+OUTCOMES = {  # as it is said of one claim, and of several
+    "holds": ("holds", "hold"),
+    "fails": ("fails", "fail"),
+    "inconclusive": ("inconclusive", "inconclusive"),
+    "fitted": ("fitted", "fitted"),
+    "error": ("in error", "in error"),
+    "outdated": ("out of date", "out of date"),
+    "removed": ("removed", "removed"),
+    "skipped": ("skipped", "skipped"),
+    "elsewhere": ("not run here", "not run here"),
+}
+STANDINGS = {  # against the record, the most pressing first
+    "error": ("in error", "in error"),
+    "changed": ("changed", "changed"),
+    "drifted": ("drifted", "drifted"),
+    "wavered": ("differs within noise", "differ within noise"),
+    "agrees": ("agrees", "agree"),
+    "new": ("has no record", "have no record"),
+    "uncompared": ("not compared", "not compared"),
+}
+
 
 @dataclass(frozen=True)
 class Entry:
-    claim: Claim
     result: ClaimResult  # the one that is shown
+    title: str = ""  # of its source
+    record: Judgement | None = None
     from_record: bool = False
+    apart: bool = False  # the run has other data or settings, so the record is not counted with it
     why_not_run: str | None = None
-    beside: Judgement | None = None  # the record, where this run cannot be compared with it
     history: Sequence[Step] = ()
     command: str = ""
 
     @property
-    def facets(self) -> dict[str, str]:
-        """What the filters choose by."""
-        return {
-            "verdict": self.result.verdict,
-            "kind": self.claim.kind,
-            "source": self.claim.source,
-            "fitted": "yes" if self.result.fitted else "no",
-            "origin": "record" if self.from_record else "run",
-        }
+    def claim(self) -> Claim | None:
+        return self.result.claim
+
+    @property
+    def assertion(self) -> Assertion | None:
+        return self.claim.assertion if self.claim else None
+
+    @property
+    def source(self) -> str:
+        return source_and_name(self.result.id)[0]
+
+    @property
+    def says(self) -> str:
+        sentence = self.claim and (self.claim.says or (self.assertion and self.assertion.text))
+        return sentence or source_and_name(self.result.id)[1]
+
+    @property
+    def unit(self) -> str:
+        return self.claim.unit if self.claim else ""
+
+    @property
+    def outcome(self) -> str:
+        result = self.result
+        if self.claim is None:
+            return "removed"
+        if self.from_record and self.apart:
+            return "elsewhere"
+        return "outdated" if result.outdated else "fitted" if result.fitted else result.verdict
+
+    @property
+    def standing(self) -> str:
+        result = self.result
+        if result.verdict == "error":
+            return "error"
+        if result.changed or result.outdated:
+            return "changed"
+        if result.drifted or result.wavered:
+            return "drifted" if result.drifted else "wavered"
+        if self.from_record or not result.judgement.points or result.on_other_data:
+            return "uncompared"
+        return "agrees" if result.record else "new"
 
     @property
     def fidelity(self) -> str | None:
-        return self.claim.assertion.experiment.fidelity if self.claim.assertion else None
+        return self.assertion.experiment.fidelity if self.assertion else None
 
     @property
     def data(self) -> str:
         """What the record was made on."""
-        inputs = self.claim.assertion.experiment.inputs if self.claim.assertion else ()
+        inputs = self.assertion.experiment.inputs if self.assertion else ()
         return ", ".join(item.label for item in inputs)
 
     @property
-    def figures(self) -> tuple[str, str]:
-        """What was measured, and what it is held to."""
-        measured, bound, published = formatting.columns(self.result)
-        measured = measured.replace("±", " ± ").replace("..", " to ")
+    def needs(self) -> str:
+        """What the value is held to."""
+        _, bound, published = formatting.columns(self.result)
         if self.result.outdated and (point := self.result.judgement.point):
-            edges = (("from", point.lower), ("up to", point.upper))
-            old = (f"{side} {formatting.number(edge)}" for side, edge in edges if edge is not None)
-            return measured, f"the bound was {' '.join(old)}"
+            return f"the bound was {_edges(point)}"
         bound = bound.replace(" ± ", "\u00a0±\u00a0")
         if bound.startswith("pub"):
-            needs = bound.replace("pub", f"the published {published}")
-        else:
-            needs = bound + f"; published\u00a0{published}" * bool(published)
-        return measured, f"needs {needs}"
+            return f"needs the published {published or 'value'}{bound.removeprefix('pub')}"
+        return f"needs {bound}" * bool(bound) + f"; published\u00a0{published}" * bool(published)
 
     @property
     def distance(self) -> str:
         """By how much the deciding point meets or misses the bound."""
-        judgement, assertion = self.result.judgement, self.claim.assertion
+        judgement = self.result.judgement
         if (point := judgement.point) is None:
             return ""
         if point.verdict == "inconclusive":
-            return judgement.reason or "straddles the bound"
-        if judgement.every and assertion and not self.result.outdated:
-            allowed = assertion.bound.range(point.published)
+            return "the interval straddles the bound" * (point.low < point.high)
+        if judgement.every and self.assertion and not self.result.outdated:
+            allowed = self.assertion.bound.range(point.published)
             meeting = sum(allowed.holds(value, value) for value in point.values)
             return f"met by {meeting} of {len(point.values)}"
         if judgement.every:
@@ -82,9 +133,35 @@ class Entry:
         return f"inside by {by}" if point.margin > 0 else f"misses by {by}"
 
     @property
-    def holds_in(self) -> str:
-        sweep = self.result.robustness
-        return f"holds in {sweep.tally.holds} of {sweep.judged} settings" if sweep else ""
+    def under_alternatives(self) -> str:
+        if (sweep := self.result.robustness) is None:
+            return ""
+        tally = sweep.tally
+        judged = tally.holds + tally.fails + tally.inconclusive
+        if other := judged - getattr(tally, self.result.verdict):
+            return f"sensitive: another verdict in {other} of {judged} variants"
+        return f"the same verdict in all {judged} variants" * (judged > 1)
+
+    @property
+    def change(self) -> str:
+        """What differs from the record, beyond the verdict."""
+        result, record, now = self.result, self.record, self.result.judgement
+        if result.outdated:
+            return "edited since it was recorded, and not run"
+        if not now.points:
+            return str(result.reason).partition("\n")[0]
+        if not (record and record.point and now.point):
+            return ""
+        moves, told = result.difference.moves, []
+        if record.digest != now.digest or not moves:
+            told.append(result.difference.changed)
+        if record.point.at == now.point.at and _edges(record.point) != _edges(now.point):
+            told.append(f"the bound was {_edges(record.point)}, and is {_edges(now.point)}")
+        if moves:
+            told.append(formatting.move(moves[0]) + f", in {self.unit}" * bool(self.unit))
+        if len(moves) > 1:
+            told.append(f"{formatting.counted(len(moves) - 1, 'more point')} moved")
+        return "; ".join(filter(None, told))
 
     @property
     def points(self) -> list[Point]:
@@ -97,29 +174,36 @@ class Entry:
         return [judgement.points[i] for i in sorted(i for i, _ in ranked[:MOST_POINTS])]
 
 
-def recorded(result: ClaimResult) -> Entry:
-    assert result.claim
-    return Entry(result.claim, result, from_record=True)
+def _edges(point: Point) -> str:
+    edges = (("from", point.lower), ("up to", point.upper))
+    return " ".join(f"{side} {formatting.number(edge)}" for side, edge in edges if edge is not None)
+
+
+def measured(judgement: Judgement, point: Point | None = None) -> str:
+    """At the deciding point, unless another is given."""
+    text = formatting.measured(point or judgement.point, judgement.every)
+    return text.replace("±", "\u00a0±\u00a0").replace("..", " to ")
 
 
 def entry(contents: Contents, result: ClaimResult) -> Entry:
-    assert result.claim
-    old, history = contents.recorded[result.id], contents.history.get(result.id, ())
-    record = old.judgement if old.judgement.points and not result.declared_skip else None
-    if record and result.verdict == "skipped":
+    """A skipped claim shows its record, if it has one."""
+    name, history = source_and_name(result.id)[0], contents.history.get(result.id, ())
+    source = contents.project.sources.get(name)
+    title = source.title if source else name
+    if result.claim is None:
+        return Entry(result, title, result.record, history=history)
+    old = contents.recorded[result.id]
+    made = Entry(result, title, old.record, apart=contents.is_apart, history=history)
+    if old.judgement.points and result.verdict == "skipped" and not result.declared_skip:
         return replace(
-            recorded(replace(old, on_published=result.on_published)),
+            made,
+            result=replace(old, on_published=result.on_published),
+            from_record=True,
             why_not_run=result.reason,
-            history=history,
             command=_command(contents, result.claim, None),
         )
-    return Entry(
-        result.claim,
-        replace(result, presets=old.presets),
-        beside=None if result.record and result.judgement.points else record,
-        history=history,
-        command=_command(contents, result.claim, result),
-    )
+    command = _command(contents, result.claim, result)
+    return replace(made, result=replace(result, presets=old.presets), command=command)
 
 
 def _command(contents: Contents, claim: Claim, result: ClaimResult | None) -> str:

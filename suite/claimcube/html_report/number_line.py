@@ -54,5 +54,6 @@ def _measured(point: Point, scale: Scale) -> Iterator[Markup]:
     if count > 1:
         for rank, value in enumerate(values):  # on two lines, so that close ones stay apart
             yield svg.dot("replicate", scale(value), _REPLICATES + 3 * (rank % 2), 2)
+    if point.low < point.high:
         yield svg.flat("interval", scale(point.low), scale(point.high), _MIDDLE)
     yield svg.dot("estimate", scale(point.estimate), _MIDDLE, 4.5)

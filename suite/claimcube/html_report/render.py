@@ -14,15 +14,12 @@ from markupsafe import Markup
 
 from claimcube.claimfiles.model import Source
 from claimcube.files import read_text
-from claimcube.html_report import number_line, svg
+from claimcube.html_report import number_line, summary, svg
 from claimcube.html_report.charts import Chart, charts
 from claimcube.html_report.contents import Contents, Cost
-from claimcube.html_report.entries import Entry, entry, recorded, settings
-from claimcube.html_report.summary import columns, counts, duration
+from claimcube.html_report.entries import OUTCOMES, STANDINGS, Entry, entry, measured, settings
 from claimcube.labels import describe
 from claimcube.output import formatting
-from claimcube.records.format import Tally
-from claimcube.verdicts.judgement import VERDICTS
 
 TEMPLATES = Path(__file__).parent / "templates"
 _KINDS = {"finding": "Findings", "figure": "Figures", "audit": "Audits", "followup": "Follow-ups"}
@@ -35,48 +32,49 @@ _FIDELITIES = {
 
 @dataclass(frozen=True)
 class Section:
-    source: Source
+    name: str
+    source: Source | None  # None where only its record is left
     entries: list[Entry]
     charts: list[Chart]
     costs: list[Cost]
 
 
 def page(contents: Contents) -> str:
-    """A skipped claim shows its record, if it has one."""
-    project, results, inputs = contents.project, contents.results, contents.inputs
-    entries = [entry(contents, result) for result in results]
+    project = contents.project
+    entries = [entry(contents, result) for result in (*contents.results, *contents.gone)]
+    by_source: dict[str, list[Entry]] = {}
+    for one in entries:
+        by_source.setdefault(one.source, []).append(one)
     sections = [
-        Section(source, own, charts(contents.plots[name]), contents.costs.get(name, []))
-        for name, source in project.sources.items()
-        if (own := [e for e in entries if e.claim.source == name])
+        Section(
+            name,
+            project.sources.get(name),
+            own,
+            charts(contents.plots.get(name, ())),
+            contents.costs.get(name, []),
+        )
+        for name, own in by_source.items()
     ]
-    others = [found for found in inputs if found.origin != "declared"]
-    from_record = [e for e in entries if e.from_record]
-    only_record = bool(from_record) and not any(result.judgement.points for result in results)
-    # Results on other data, or with other settings, are never added to the record's.
-    apart = bool(others or results.settings) and not only_record
-    old = [contents.recorded[result.id] for result in results] if apart else []
-    own_counts = counts([e for e in entries if not (apart and e.from_record)])
-    record_counts = counts([recorded(result) for result in old if result.record])
+    from_record = [one for one in entries if one.from_record]
+    by_id, columns = {one.result.id: one for one in entries}, summary.readings(contents, entries)
     script = read_text(TEMPLATES / "page.js")
     html = _template().render(
+        contents=contents,
         entries=entries,
+        by_id=by_id,
         sections=sections,
-        counts=own_counts,
-        record_counts=record_counts,
-        columns=columns(own_counts, record_counts),
+        columns=columns,
+        headlines=summary.side_by_side(columns, by_id),
+        recorded=[
+            Entry(contents.recorded[e.result.id], e.title) for e in entries if e.claim and e.record
+        ],
         offered=_offered(entries),
-        apart=apart,
-        only_record=only_record,
+        only_record=bool(from_record) and not contents.ran,
         from_record=from_record,
-        why_not_run=Counter(e.why_not_run for e in from_record),
-        record_data=", ".join(dict.fromkeys(e.data for e in entries if e.data)),
-        inputs=inputs,
-        others=others,
+        why_not_run=Counter(one.why_not_run for one in from_record),
+        record_data=", ".join(dict.fromkeys(one.data for one in entries if one.data)),
         settings=[f"{name} = {value}" for name, value in settings(contents)],
-        left_out=len(project.claims) - len(entries),
-        commit=contents.commit,
-        dirty=contents.dirty,
+        left_out=len(project.claims) - len(contents.results),
         made=datetime.datetime.now(datetime.UTC),
         style=Markup(read_text(TEMPLATES / "marks.css") + read_text(TEMPLATES / "page.css")),
         script=Markup(script),
@@ -87,17 +85,12 @@ def page(contents: Contents) -> str:
 
 def _offered(entries: Sequence[Entry]) -> dict[str, dict[str, str]]:
     """The choices of each filter that some claim has, and their labels."""
-    labels: dict[str, dict[str, str]] = {
-        "verdict": {verdict: verdict.capitalize() for verdict in VERDICTS},
-        "kind": _KINDS,
-        "source": {e.claim.source: e.claim.source for e in entries},
-        "fitted": {"no": "Not fitted", "yes": "Fitted"},
-        "origin": {"run": "This run", "record": "The record"},
-    }
-    present = {pair for e in entries for pair in e.facets.items()}
+    kinds = {one.result.kind for one in entries}
     return {
-        name: {value: label for value, label in own.items() if (name, value) in present}
-        for name, own in labels.items()
+        "verdict": {key: OUTCOMES[key][0].capitalize() for key, *_ in summary.outcomes(entries)},
+        "record": {key: STANDINGS[key][0].capitalize() for key, *_ in summary.standings(entries)},
+        "kind": {kind: title for kind, title in _KINDS.items() if kind in kinds},
+        "source": {one.source: one.title for one in entries},
     }
 
 
@@ -111,11 +104,12 @@ def _template() -> jinja2.Template:
     )
     environment.globals |= {
         "formatting": formatting,
+        "summary": summary,
+        "measured": measured,
         "number_line": number_line.number_line,
         "scale_of": number_line.scale_of,
         "diamond": svg.diamond,
-        "Tally": Tally,
     }
-    environment.globals |= {"VERDICTS": VERDICTS, "KINDS": _KINDS, "FIDELITIES": _FIDELITIES}
-    environment.filters |= {"describe": describe, "duration": duration, "anchor": quote}
+    environment.globals |= {"KINDS": _KINDS, "FIDELITIES": _FIDELITIES, "OUTCOMES": OUTCOMES}
+    environment.filters |= {"describe": describe, "duration": summary.duration, "anchor": quote}
     return environment.get_template("page.html")

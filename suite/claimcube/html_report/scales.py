@@ -24,6 +24,12 @@ class Scale:
             value = math.log10(value) if value > 0 else -math.inf
         return min(1.0, max(0.0, (value - self.low) / (self.high - self.low)))
 
+    def thinned(self, room: int) -> "Scale":
+        """With only as many ticks as an axis of `room` characters can label."""
+        choices = (self.ticks[::step] for step in range(1, len(self.ticks)))
+        ends = self.ticks[:: max(1, len(self.ticks) - 1)]
+        return replace(self, ticks=next((own for own in choices if _fit(self, own, room)), ends))
+
 
 def linear(values: Sequence[float], most_ticks: int = 5) -> Scale:
     low, high = _padded(*(max(-_HUGE, min(_HUGE, end)) for end in (min(values), max(values))))
@@ -82,9 +88,9 @@ def _padded(low: float, high: float) -> tuple[float, float]:
     return low - reach, high + reach
 
 
-def _fit(scale: Scale, ticks: Sequence[tuple[float, str]]) -> bool:
+def _fit(scale: Scale, ticks: Sequence[tuple[float, str]], room: int = _CHARACTERS) -> bool:
     return all(
-        (scale(right) - scale(left)) * _CHARACTERS >= (len(first) + len(second)) / 2 + 1
+        (scale(right) - scale(left)) * room >= (len(first) + len(second)) / 2 + 1
         for (left, first), (right, second) in itertools.pairwise(ticks)
     )
 

@@ -1,43 +1,85 @@
-"""The counts at the top of the page."""
+"""The first screen: what was checked, what changed, and how the headlines came out."""
 
-from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 
-from claimcube.claimfiles.schema import CLAIM_KINDS
-from claimcube.html_report.entries import Entry
-from claimcube.records.format import Tally
+from claimcube.html_report.contents import Contents
+from claimcube.html_report.entries import OUTCOMES, STANDINGS, Entry
+from claimcube.html_report.number_line import scale_of
+from claimcube.html_report.scales import Scale
+from claimcube.output import formatting
+from claimcube.output.headlines import Column, headline_columns
+from claimcube.records.claim_result import ClaimResult, ResultSet
+
+DIFFERING = "error", "changed", "drifted", "wavered"
+
+
+def _counted(
+    keys: Iterable[str], words: Mapping[str, tuple[str, str]]
+) -> list[tuple[str, int, str]]:
+    found = Counter(keys)
+    return [(key, found[key], words[key][found[key] > 1]) for key in words if found[key]]
+
+
+def outcomes(entries: Iterable[Entry]) -> list[tuple[str, int, str]]:
+    """Each outcome that some claim has, how many have it, and the word for that many."""
+    return _counted((entry.outcome for entry in entries), OUTCOMES)
+
+
+def standings(entries: Iterable[Entry]) -> list[tuple[str, int, str]]:
+    return _counted((entry.standing for entry in entries), STANDINGS)
+
+
+def changes(entries: Sequence[Entry]) -> list[Entry]:
+    return [entry for standing in DIFFERING for entry in entries if entry.standing == standing]
+
+
+def title(entries: Sequence[Entry], conditions: str) -> str:
+    """What needs a look comes before the verdicts. The total is that of the list of claims."""
+    whole = formatting.counted(len(entries), "claim")
+    found = Counter(entry.standing for entry in entries)
+    trouble = {"ended in an error": found["error"], "changed": found["changed"]}
+    if told := [f"{count:,} {what}" for what, count in trouble.items() if count]:
+        return f"Of {whole}{conditions}, {' and '.join(told)}"
+    sources = len({entry.source for entry in entries})
+    return whole + f" from {sources} sources" * (sources > 1) + conditions
 
 
 @dataclass(frozen=True)
-class Counts:
-    """Fitted claims have a column of their own, and are in no other, nor in the total."""
+class Headline:
+    entry: Entry
+    cells: Sequence[Entry | None]  # one for each column
 
-    total: Tally
-    fitted: int
-    rows: dict[str, dict[str, Tally]]  # by source, then column
-
-    @property
-    def judged(self) -> int:
-        return self.total.holds + self.total.fails + self.total.inconclusive
+    def scale(self, unit: str) -> Scale:
+        """One axis for all of its numbers that are in this unit."""
+        judged = (cell.result.judgement for cell in self.cells if cell and cell.unit == unit)
+        return scale_of([judgement.point for judgement in judged if judgement.point])
 
 
-def counts(entries: Sequence[Entry]) -> Counts:
-    groups = defaultdict(list)
-    for entry in entries:
-        column = "fitted" if entry.result.fitted else entry.claim.kind
-        groups[entry.claim.source, column].append(entry.result)
-    rows: dict[str, dict[str, Tally]] = defaultdict(dict)
-    for (source, column), results in groups.items():
-        rows[source][column] = Tally.of(r.verdict for r in results)
-    total = Tally.of(entry.result.verdict for entry in entries if not entry.result.fitted)
-    return Counts(total, sum(entry.result.fitted for entry in entries), dict(rows))
+def side_by_side(columns: Sequence[Column], own: Mapping[str, Entry]) -> list[Headline]:
+    def cell(result: ClaimResult | None) -> Entry | None:
+        return Entry(result, from_record=result.record is result.judgement) if result else None
+
+    ids = columns[0].results if columns else ()
+    return [Headline(own[i], [cell(column.results.get(i)) for column in columns]) for i in ids]
 
 
-def columns(*tables: Counts) -> list[str]:
-    """Those that any of the tables needs, so that they line up."""
-    used = {name for table in tables for row in table.rows.values() for name in row}
-    return [name for name in (*CLAIM_KINDS, "fitted") if name in used]
+def is_recorded(column: Column) -> bool:
+    judged = [result for result in column.results.values() if result.verdict != "skipped"]
+    return bool(judged) and all(result.record is result.judgement for result in judged)
+
+
+def readings(contents: Contents, entries: Sequence[Entry]) -> list[Column]:
+    """A run on other data, or with other settings, gets a column before all that is recorded."""
+    project, recorded = contents.project, ResultSet(list(contents.recorded.values()))
+    if not contents.is_apart:
+        return headline_columns(project, ResultSet([entry.result for entry in entries]), recorded)
+    old = ResultSet([contents.recorded[entry.result.id] for entry in entries if entry.claim])
+    says = f"Run now, with {contents.results.conditions}."
+    now = headline_columns(project, contents.results, recorded)[:1]
+    now = [replace(column, title="this run", says=says) for column in now]
+    return [*now, *headline_columns(project, old, recorded)]
 
 
 def duration(seconds: float) -> str:

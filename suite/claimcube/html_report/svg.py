@@ -29,7 +29,7 @@ def across(share: float) -> str:
     return f"{round(100 * share, 2):g}%"
 
 
-def picture(style: str, height: float, marks: Iterable[Markup], description: str) -> Markup:
+def picture(style: str, height: float | str, marks: Iterable[Markup], description: str) -> Markup:
     return tag("svg", style, marks, width="100%", height=height, role="img", aria_label=description)
 
 
@@ -37,7 +37,7 @@ def flat(style: str, left: float, right: float, y: float) -> Markup:
     return tag("line", style, x1=across(left), x2=across(right), y1=y, y2=y)
 
 
-def upright(style: str, share: float, top: float, bottom: float) -> Markup:
+def upright(style: str, share: float, top: float, bottom: float | str) -> Markup:
     return tag("line", style, x1=across(share), x2=across(share), y1=top, y2=bottom)
 
 

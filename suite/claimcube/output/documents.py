@@ -61,9 +61,11 @@ def as_junit(results: ResultSet, strict: bool) -> str:
         case = ElementTree.SubElement(suite, "testcase", classname=source, name=name)
         tag = ("skipped" if result.declared_skip else None, "failure", "error")
         if kind := tag[result.status(strict)]:
-            problem = ElementTree.SubElement(case, kind, message=formatting.complaint(result))
+            reason = formatting.complaint(result)
+            problem = ElementTree.SubElement(case, kind, message=reason)
             says = result.claim.says if result.claim else None
-            problem.text = "\n".join(filter(None, [says, result.traceback]))
+            # GitLab shows the body alone.
+            problem.text = "\n".join(filter(None, [reason, says, result.traceback]))
     for count, kind in (("failures", "failure"), ("errors", "error"), ("skipped", "skipped")):
         suite.set(count, str(len(suite.findall(f"testcase/{kind}"))))
     ElementTree.indent(root)

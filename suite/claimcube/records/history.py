@@ -11,7 +11,7 @@ from claimcube.git import git
 from claimcube.records.comparison import compare
 from claimcube.records.format import Record, parse_record
 from claimcube.records.store import Records
-from claimcube.verdicts.judgement import Judgement
+from claimcube.verdicts.judgement import Judgement, Point
 
 MOST_COMMITS = 100  # of those that touch a record
 _APART = "\x1e"  # JSON cannot hold a control character
@@ -29,6 +29,7 @@ class Step:
     commit: Commit | None  # None for the working tree
     judgement: Judgement | None  # None where the claim left the record
     what: str
+    point: Point | None  # the one that `what` is about
 
 
 def history(records: Records, folder: Path) -> dict[str, list[Step]]:
@@ -45,24 +46,26 @@ def history(records: Records, folder: Path) -> dict[str, list[Step]]:
         before: dict[str, Judgement] = {}
         for made, record in (*own, (None, records.of(source))):
             for name in before.keys() | record.claims.keys():
-                if what := _what(before.get(name), now := record.claims.get(name)):
-                    steps[f"{source}/{name}"].append(Step(made, now, what))
+                if step := _step(made, before.get(name), record.claims.get(name)):
+                    steps[f"{source}/{name}"].append(step)
             before = record.claims
     return dict(steps)
 
 
-def _what(before: Judgement | None, now: Judgement | None) -> str | None:
+def _step(commit: Commit | None, before: Judgement | None, now: Judgement | None) -> Step | None:
     if before is None or now is None:
-        return "recorded" if now else "removed"
+        return Step(commit, now, "recorded" if now else "removed", now.point if now else None)
     if before == now:
         return None
     difference = compare(before, now)
+    point = difference.moves[0].now if difference.moves else now.point
     if difference.changed:
-        return f"changed: {difference.changed}"
+        return Step(commit, now, f"changed: {difference.changed}", point)
     if difference.drifted:
-        return "drifted"
+        return Step(commit, now, "drifted", point)
     # Chance can carry an interval over the bound; the history must still end at today's verdict.
-    return f"from {before.verdict}, within noise" if before.verdict != now.verdict else None
+    wavered = before.verdict != now.verdict
+    return Step(commit, now, f"from {before.verdict}, within noise", point) if wavered else None
 
 
 def _committed(folder: Path, names: list[str]) -> Iterator[tuple[str, Commit, Record]]:

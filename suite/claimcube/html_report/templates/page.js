@@ -1,16 +1,28 @@
 "use strict";
-// Filters are kept in the address, as #?verdict=fails&kind=audit, so that a view has a link too.
+// The address names a place and a filter, as in #growth/at-10m?verdict=fails, so every view has a link.
 const form = document.getElementById("filters");
+const list = document.getElementById("claims");
 const claims = [...document.querySelectorAll(".claim")];
+const texts = new Map(claims.map((claim) => (
+  [claim, `${claim.dataset.text} ${claim.firstElementChild.textContent}`.toLowerCase()]
+)));
 
 function chosen() {
   return [...new FormData(form)].filter(([, value]) => value.trim());
 }
 
+function address(place, filters = chosen()) {
+  return `#${place}${filters.length ? `?${new URLSearchParams(filters)}` : ""}`;
+}
+
 function matches(claim, [name, value]) {
   if (name !== "text") return claim.dataset[name] === value;
-  const text = claim.dataset.text.toLowerCase();
-  return value.toLowerCase().split(/\s+/).every((word) => text.includes(word));
+  return value.toLowerCase().split(/\s+/).every((word) => texts.get(claim).includes(word));
+}
+
+function inWords([name, value]) {
+  if (name === "text") return `search “${value}”`;
+  return `${name} “${form.elements[name].selectedOptions[0].text}”`;
 }
 
 function filter() {
@@ -20,6 +32,8 @@ function filter() {
     group.hidden = !group.querySelector(".claim:not([hidden])");
   }
   const count = claims.filter((claim) => !claim.hidden).length;
+  const named = `${count} of ${claims.length} claims, with ${wanted.map(inWords).join(", ")}`;
+  list.querySelector("h2").textContent = wanted.length ? named : "Every claim";
   form.querySelector("output").textContent = `${count} of ${claims.length} shown`;
   form.querySelector("button").hidden = !wanted.length;
   document.getElementById("nothing").hidden = count > 0;
@@ -35,11 +49,16 @@ function choose(query) {
   filter();
 }
 
-function remember() {
-  const query = String(new URLSearchParams(chosen()));
-  history.replaceState(null, "", query ? `#?${query}` : "#claims");
-  const list = document.getElementById("claims");
+function filtered() {
+  filter();
+  history.replaceState(null, "", address(chosen().length ? "" : "claims"));
   if (list.getBoundingClientRect().top < 0) list.scrollIntoView();
+}
+
+// What an address does not hold, so that Back returns to the page as it was left.
+function keepPlace() {
+  const open = claims.filter((claim) => claim.open).map((claim) => claim.id);
+  history.replaceState({ open, top: scrollY }, "");
 }
 
 function decoded(text) {
@@ -47,42 +66,61 @@ function decoded(text) {
 }
 
 function follow() {
-  const hash = location.hash.slice(1);
-  if (hash.startsWith("?")) {
-    choose(hash);
-    document.getElementById("claims").scrollIntoView();
-    return;
+  const [, place, query] = location.hash.match(/^#?([^?]*)\??(.*)/);
+  const target = document.getElementById(decoded(place)) ?? (query ? list : null);
+  choose(query);
+  if (target && !target.getClientRects().length) { // a filter must not hide what is linked to
+    choose("");
+    history.replaceState(history.state, "", address(place));
   }
-  const target = document.getElementById(decoded(hash));
-  if (!target?.getClientRects().length) choose(""); // a filter must not hide what is linked to
-  if (target?.matches(".claim")) target.open = true;
-  target?.scrollIntoView();
+  if (history.state) {
+    for (const claim of claims) claim.open = history.state.open.includes(claim.id);
+    scrollTo(0, history.state.top);
+  } else if (target) {
+    if (target.matches(".claim")) target.open = true;
+    const focused = target.querySelector(":scope > summary, :scope > input") ?? target;
+    if (focused.tabIndex < 0) focused.tabIndex = -1;
+    focused.focus({ preventScroll: true });
+    target.scrollIntoView();
+  }
 }
 
-form.hidden = false;
-form.addEventListener("submit", (event) => event.preventDefault());
-form.addEventListener("input", () => { filter(); remember(); });
-form.querySelector("button").addEventListener("click", () => { choose(""); remember(); });
-addEventListener("hashchange", follow);
-document.addEventListener("click", (event) => {
-  // A second click on a link changes no address, and must still lead there.
-  if (event.target.closest("a")?.href === location.href) follow();
-  const button = event.target.closest(".copy");
-  if (!button) return;
+function copy(button) {
   const command = button.previousElementSibling;
   getSelection().selectAllChildren(command); // left for the keyboard, where copying is refused
   navigator.clipboard?.writeText(command.textContent).then(() => { button.textContent = "Copied"; }, () => {});
-});
-for (const item of document.querySelectorAll(".legend .series")) {
-  const figure = item.closest("figure");
-  const pick = (on) => {
-    figure.classList.toggle("picking", on);
-    for (const series of figure.querySelectorAll(".series")) {
-      series.classList.toggle("picked", on && series.dataset.series === item.dataset.series);
-    }
-  };
-  item.addEventListener("mouseenter", () => pick(true));
-  item.addEventListener("mouseleave", () => pick(false));
 }
-filter();
+
+document.addEventListener("click", (event) => {
+  const clicked = event.target.closest("a[href], .claim > summary, .copy");
+  if (!clicked || event.ctrlKey || event.metaKey || event.shiftKey) return;
+  if (clicked.matches(".copy")) return copy(clicked);
+  keepPlace();
+  if (clicked.matches("summary")) {
+    const claim = clicked.parentElement;
+    if (claim.open) history.replaceState(null, "", address(""));
+    else history.pushState(null, "", address(clicked.querySelector("a").hash.slice(1)));
+  } else if (clicked.matches("[href^='#']")) {
+    event.preventDefault();
+    const to = clicked.hash;
+    history.pushState(null, "", to.includes("?") ? to : address(to.slice(1)));
+    follow();
+  }
+});
+form.addEventListener("submit", (event) => event.preventDefault());
+form.addEventListener("input", filtered);
+form.querySelector("button").addEventListener("click", () => {
+  choose("");
+  filtered();
+  form.elements.text.focus(); // the button has just hidden itself
+});
+addEventListener("beforeprint", () => {
+  const closed = [...document.querySelectorAll("details:not([open])")];
+  for (const one of closed) one.open = true;
+  addEventListener("afterprint", () => closed.forEach((one) => { one.open = false; }), { once: true });
+});
+addEventListener("popstate", follow);
+history.scrollRestoration = "manual";
+addEventListener("scrollend", keepPlace);
+form.hidden = false;
 follow();

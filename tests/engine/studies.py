@@ -1,0 +1,204 @@
+"""Projects whose reports the browser tests open. Each function fills the working folder."""
+
+import json
+
+from projects import EXPERIMENT, LEAD, TRIAL
+
+import claimcube
+
+MARKUP = '"></script><img src=x onerror="window.hacked=1"><script>window.hacked=1</script>{{ 7*7 }}'
+QUOTED = json.dumps(MARKUP)
+ARMS = [f"resnet50-imagenet-finetune-lr-{i:02}" for i in range(30)]
+LONG = "vit_large_patch14_clip_336_laion2b_finetuned_imagenet12k_then_1k_"
+
+
+def plain(project):
+    project.write("trial.py", TRIAL)
+    project.write(
+        "claims/a.toml",
+        f"""
+        source.title = "Arms at a distance"
+        {EXPERIMENT}
+        [claim.better]
+        says = "The new arm is Ahead."
+        value = {LEAD}
+        above = 0
+        [claim.tuned]
+        value = {LEAD}
+        above = 0
+        fitted = true
+        [claim."far mieux é"]
+        says = "The new arm is far ahead, by a margin that no reader could overlook."
+        kind = "audit"
+        headline = true
+        value = {LEAD}
+        above = 5
+        [plot.lines]
+        value = "score * 123456"
+        x = "seed"
+        by = "arm"
+        """,
+    )
+    project.write(
+        "claims/b.toml",
+        f"""
+        source = {{ title = {QUOTED}, url = "javascript:window.hacked=1" }}
+        [experiment.trial]
+        says = {QUOTED}
+        run = "trial:measure"
+        grid.arm = [{QUOTED}, "new"]
+        grid.seed = [1, 2]
+        [claim.marked]
+        says = {QUOTED}
+        unit = {QUOTED}
+        value = "score"
+        below = 0
+        [claim.gone]
+        kind = "followup"
+        skip = {QUOTED}
+        [plot]
+        rows = {{ title = {QUOTED}, label = {QUOTED}, value = "score", x = "arm", by = "seed" }}
+        lines = {{ value = "score", x = "seed", by = "arm" }}
+        """,
+    )
+    claimcube.record(jobs=1)
+    project.commit(MARKUP)
+    claimcube.report()
+
+
+def troubled(project):
+    """One arm is broken and mended. Then a gain is lost, a cell crashes and a claim is deleted."""
+
+    def accuracies(broken=None):
+        rows = [
+            f"{arm},{seed},{0.2 if i == broken else 0.7 + i / 200 + seed / 100}"
+            for i, arm in enumerate(ARMS)
+            for seed in range(3)
+        ]
+        project.write("claims/arms.csv", "\n".join(["arm,seed,accuracy", *rows]))
+
+    project.write(
+        "trial.py",
+        """
+        import xarray as xr
+        GAIN, FATAL = 2.5, None
+        def lead(seed):
+            return {"gain": GAIN + seed / 10}
+        def curve(size):
+            if size == FATAL:
+                raise MemoryError("CUDA is out of memory")
+            return {"loss": xr.DataArray([9 / size, 20 / size], {"model": ["small", LONG]})}
+        """.replace("LONG", repr(LONG)),
+    )
+    spare = '[claim.spare]\nexperiment = "lead"\nvalue = "gain"\nbelow = 9'
+    project.claims(
+        """
+        source.title = "Fine-tuning at low learning rates"
+        [experiment]
+        arms = { file = "arms.csv", dims = ["arm", "seed"], replicate = "seed" }
+        lead = { run = "trial:lead", replicate = "seed", grid.seed = [0, 1, 2] }
+        curve = { run = "trial:curve", grid.size = [1, 2, 3, 4, 5] }
+        [plot]
+        arms = { experiment = "arms", value = "accuracy", x = "arm" }
+        loss = { experiment = "curve", value = "loss", x = "size", by = "model" }
+        [claim.learns]
+        says = "Every arm learns."
+        experiment = "arms"
+        value = "accuracy"
+        above = 0.5
+        [claim.gains]
+        says = "Fine-tuning beats the frozen model."
+        unit = "points of accuracy"
+        headline = true
+        experiment = "lead"
+        value = "gain"
+        above = 0
+        [claim.bounded]
+        says = "The loss stays under 30."
+        experiment = "curve"
+        value = "loss"
+        below = 30
+        """,
+        spare,
+    )
+    for broken, message in ((None, "first"), (17, "break an arm"), (None, "mend it")):
+        accuracies(broken)
+        claimcube.record(jobs=1)
+        project.commit(message)
+    project.edit("trial.py", "2.5, None", "-1.5, 3")
+    project.edit("claims/t.toml", spare, "")
+    claimcube.replicate(jobs=1)
+
+
+def replication(project):
+    """Its headline is fitted, is retested on other text, and fails as first read."""
+    project.write("data.txt", "1")
+    project.write("spare.txt", "-2")
+    project.write(
+        "trial.py",
+        """
+        from pathlib import Path
+        import xarray as xr
+        def measure(seed, data, gain, text):
+            saved = gain * float(data.read_text()) / text + seed / 100
+            bits = [[2 - saved / 9 - size / 9 for size in (1, 2, 3)]] * 2
+            axes = {"model": ["pruned", "whole"], "size": [1, 2, 3]}
+            return {"saved": saved, "bits": xr.DataArray(bits, axes)}
+        def spare():
+            return Path("spare.txt")
+        """,
+    )
+    project.claims(
+        """
+        source = { title = "Growth breaks the plateau", reading = "closest" }
+        input.data = { path = "../data.txt", stand_in = "trial:spare" }
+        [preset.blind]
+        says = "The settings that the text alone gives."
+        experiment.first.params.gain = -1.0
+        claim.saves.fitted = false
+        [experiment.first]
+        run = "trial:measure"
+        inputs = ["data"]
+        replicate = "seed"
+        grid.seed = [0, 1, 2]
+        params = { gain = 1.0, text = 1 }
+        alternatives.gain = [-1.0]
+        published = [{ size = 1, bits = 1.8 }, { size = 2, bits = 1.7 }, { saved = 1.0 }]
+        [experiment.second]
+        extends = "first"
+        params.text = 2
+        [claim.saves]
+        says = "Growing the bank saves bits."
+        unit = "bits per character"
+        headline = true
+        fitted = true
+        experiment = "first"
+        value = "saved"
+        above = 0
+        [claim.saves-elsewhere]
+        retests = "saves"
+        unit = "bits per character"
+        experiment = "second"
+        value = "saved"
+        above = 0
+        [claim.each-seed]
+        experiment = "first"
+        value = "saved"
+        above = 0
+        every = true
+        [claim.table]
+        kind = "figure"
+        experiment = "first"
+        value = "bits"
+        about = "published"
+        within = 0.1
+        [plot]
+        bits = { experiment = "first", value = "bits", x = "size", by = "model" }
+        """
+    )
+    claimcube.record(jobs=1)
+    claimcube.record(preset="blind", jobs=1)
+    claimcube.robustness("t/each-seed", jobs=1)
+    claimcube.report()
+    (project.root / "data.txt").unlink()
+    claimcube.replicate(output="stand-in", jobs=1)
