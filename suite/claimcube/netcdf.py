@@ -3,6 +3,7 @@
 import json
 import re
 from pathlib import Path
+from typing import Any
 
 import xarray as xr
 
@@ -41,4 +42,9 @@ def load(path: Path | str) -> xr.Dataset:
         except (OSError, ValueError) as problem:
             cause = getattr(problem, "strerror", None) or problem
             raise UsageError(f"cannot be read as netCDF: {cause}") from None
-    return cube.rename(json.loads(cube.attrs.pop(_RENAMED, "{}")))
+    return cube.rename(pop_true_names(cube.attrs))
+
+
+def pop_true_names(attributes: dict[Any, Any]) -> dict[str, str]:
+    """From a file's attributes: the name that each renamed variable or dimension had."""
+    return dict(json.loads(attributes.pop(_RENAMED, "{}")))

@@ -164,7 +164,7 @@ def test_a_cube_is_never_saved_over_the_file_that_it_was_read_from(project):
     assert source.read_bytes() == before
 
 
-def test_a_file_that_is_no_netcdf_is_named(project):
+def test_a_file_of_another_kind_is_named_with_the_kinds_that_are_read(project):
     project.claims('[experiment.e]\nfile = "../trial.py"\n[claim.c]\nvalue = "x"\nabove = 0')
     ran = project("check")
-    assert ran.code == 2 and "trial.py: cannot be read as netCDF" in ran.text
+    assert ran.code == 2 and "trial.py: is of no kind" in ran.text and ".parquet" in ran.text

@@ -3,8 +3,10 @@
 import math
 from dataclasses import dataclass
 from decimal import Decimal
+from typing import Any
 
-from claimcube.claimfiles.schema import ClaimTable
+from claimcube.claimfiles.schema import ClaimTable, convert
+from claimcube.claimfiles.spelling import half_a_digit
 from claimcube.errors import UsageError
 
 
@@ -47,17 +49,26 @@ class Bound:
     within: float | None = None
     relative: bool = False
 
-    def range(self, published: float | None = None) -> Range:
+    @property
+    def to_printed_digits(self) -> bool:
+        """Then each point has a reach of its own, which the published rows give."""
+        return self.about_published and self.within is None
+
+    def range(self, published: float | None = None, printed: float | None = None) -> Range:
         centre = published if self.about_published else self.about
-        if centre is None or self.within is None:
+        within = printed if self.to_printed_digits else self.within
+        assert centre is None or within is not None
+        if centre is None or within is None:
             return self.limits
         # In decimal, so that 0.7 within 0.1 reaches 0.8 as its author meant.
-        middle, reach = Decimal(repr(centre)), Decimal(repr(self.within))
+        middle, reach = Decimal(repr(centre)), Decimal(repr(within))
         if self.relative:
             reach *= abs(middle) / 100
         return Range(float(middle - reach), float(middle + reach))
 
     def __str__(self) -> str:
+        if self.to_printed_digits:
+            return "pub as printed"
         if self.within is not None:
             centre = "pub" if self.about is None else f"{self.about:.12g}"
             return f"{centre} ± {self.within:.12g}{'%' * self.relative}"
@@ -67,6 +78,16 @@ class Bound:
         if limits.upper < math.inf:
             parts.append(f"{'<' if limits.open_above else '≤'} {limits.upper:.12g}")
         return ", ".join(parts)
+
+
+def claim_table(raw: Any) -> ClaimTable:
+    """Where a claim gives its own centre, `within = "printed"` becomes a distance here."""
+    if isinstance(raw, dict):
+        centre = raw.get("published" if raw.get("about") == "published" else "about")
+        if raw.get("within") == "printed" and isinstance(centre, int | float):
+            raw = raw | {"within": half_a_digit(centre)}
+        raw = {key: float(v) if isinstance(v, float) else v for key, v in raw.items()}
+    return convert(raw, ClaimTable)
 
 
 def bound_of(table: ClaimTable) -> Bound:
@@ -101,6 +122,8 @@ def _near(given: dict[str, float | str]) -> Bound:
     if set(given) != {"about", "within"}:
         raise UsageError("`about` and `within` go together, and with no other bound")
     about, within = given["about"], given["within"]
+    if (about, within) == ("published", "printed"):
+        return Bound(Range(), about_published=True)
     relative = isinstance(within, str)
     try:
         if isinstance(within, str) and not within.strip().endswith("%"):
@@ -110,7 +133,7 @@ def _near(given: dict[str, float | str]) -> Bound:
             raise ValueError
     except ValueError:
         raise UsageError(
-            f'within = {within!r}: give a number from 0, or a share like "25%"'
+            f'within = {within!r}: give a number from 0, a share like "25%", or "printed"'
         ) from None
     centre = None if isinstance(about, str) else about
     return Bound(Range(), centre, centre is None, reach, relative)

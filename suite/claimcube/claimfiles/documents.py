@@ -1,6 +1,5 @@
 """Find claim files, read their TOML, and lay a preset over it."""
 
-import math
 import os
 import re
 import tomllib
@@ -11,6 +10,7 @@ from typing import Any
 import msgspec
 
 from claimcube.claimfiles.schema import FileTable, PresetTable, convert
+from claimcube.claimfiles.spelling import Printed
 from claimcube.errors import UsageError, nearest, within
 from claimcube.files import read_text
 
@@ -61,7 +61,7 @@ def claim_folders(claim_file: Path) -> list[Path]:
 def read_document(path: Path) -> FileTable:
     text = read_text(path)
     try:
-        document = tomllib.loads(text, parse_float=_Exponent.or_float)
+        document = tomllib.loads(text, parse_float=Printed.of)
     except (ValueError, RecursionError) as problem:
         raise UsageError(f"is not valid TOML: {problem}") from None
     tables = convert(_numbers(document, ()), FileTable)
@@ -69,26 +69,19 @@ def read_document(path: Path) -> FileTable:
     return tables
 
 
-class _Exponent(float):
-    """A whole number that was written like 1e7."""
-
-    @classmethod
-    def or_float(cls, text: str) -> float:
-        number = float(text)
-        whole = math.isfinite(number) and number.is_integer() and abs(number) < 2**53
-        return cls(number) if whole and re.search(r"[eE]\+?\d", text) else number
-
-
 def _numbers(value: Any, keys: tuple[str, ...]) -> Any:
-    """On a grid, 1e7 is a way to write a count. Elsewhere it is the float that TOML makes it."""
+    """On a grid, 1e7 is a way to write a count. A published number keeps its digits."""
     if isinstance(value, dict):
         return {key: _numbers(item, (*keys, key)) for key, item in value.items()}
     if isinstance(value, list):
         return [_numbers(item, keys) for item in value]
-    if not isinstance(value, _Exponent):
+    if not isinstance(value, Printed):
         return value
-    own = keys[2:] if keys[0] == "preset" else keys
-    return int(value) if own[:3:2] == ("experiment", "grid") else float(value)
+    place = (keys[2:] if keys[0] == "preset" else keys)[:3:2]
+    if place in (("experiment", "published"), ("claim", "published"), ("claim", "about")):
+        return value
+    is_count = value.is_integer() and abs(value) < 2**53 and re.search(r"[eE]\+?\d", value.text)
+    return int(value) if is_count and place == ("experiment", "grid") else float(value)
 
 
 def _preset(name: str, raw: Any) -> PresetTable:

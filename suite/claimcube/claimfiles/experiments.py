@@ -9,17 +9,16 @@ from typing import Any
 import msgspec
 
 from claimcube.claimfiles.model import Experiment, Input, Origin, Row
+from claimcube.claimfiles.published import published_rows
 from claimcube.claimfiles.schema import (
     ExperimentTable,
     InputTable,
-    beside,
     convert,
     keys_of,
     refuse_unknown,
 )
-from claimcube.claimfiles.tables import read_rows
 from claimcube.errors import UsageError, nearest, within
-from claimcube.labels import MAX_CELLS, Axes, axis, size
+from claimcube.labels import MAX_CELLS, axis, size
 
 Kinds = Sequence[type[Origin]]
 
@@ -106,10 +105,18 @@ def _grid(given: Mapping[str, Any]) -> dict[str, Any]:
     grid = {}
     for dim, labels in given.items():
         with within(f"grid.{dim}"):
-            if not isinstance(labels, list):
-                raise UsageError("must be a list of labels; a fixed value belongs in params")
-            grid[dim] = axis(labels)
+            grid[dim] = axis(labels) if isinstance(labels, list) else _counted(labels)
     return grid
+
+
+def _counted(given: Any) -> tuple[int, ...]:
+    if not (isinstance(given, dict) and given.keys() == {"count"}):
+        raise UsageError(
+            "must be a list of labels, or { count = 30 }; a fixed value belongs in params"
+        )
+    if type(count := given["count"]) is not int or not 0 < count <= MAX_CELLS:
+        raise UsageError(f"count must be a whole number from 1 to {MAX_CELLS:,}")
+    return tuple(range(count))
 
 
 def _alternatives(given: Mapping[str, Any], params: Mapping[str, Any]) -> dict[str, list[Any]]:
@@ -138,8 +145,6 @@ def _check(experiment: Experiment) -> None:
 
 
 def _published(given: Any, new: Experiment, old: Experiment) -> tuple[Row, ...]:
-    if isinstance(given, str):
-        return tuple(read_rows(beside(new.claim_file, given), [*new.grid, *new.dims]))
     if given is None:
         # Published numbers belong to the settings that they were measured under.
         before, now = (
@@ -147,13 +152,4 @@ def _published(given: Any, new: Experiment, old: Experiment) -> tuple[Row, ...]:
             for e in (old, new)
         )
         return old.published if before == now else ()
-    _check_labels(given, new.grid)
-    return tuple(given)
-
-
-def _check_labels(rows: list[Row], grid: Axes) -> None:
-    for dim, labels in grid.items():
-        known = set(labels) if rows else set()
-        for row in rows:
-            if dim in row and row[dim] not in known:
-                raise UsageError(f"{dim} has no label {row[dim]!r}; {nearest(row[dim], labels)}")
+    return published_rows(given, new.claim_file, new.grid, new.dims)

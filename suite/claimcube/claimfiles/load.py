@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from claimcube.claimfiles import schema
-from claimcube.claimfiles.bounds import bound_of
+from claimcube.claimfiles.bounds import bound_of, claim_table
 from claimcube.claimfiles.documents import claim_folders, with_preset
 from claimcube.claimfiles.experiments import (
     Kinds,
@@ -48,7 +48,7 @@ class Loader:
         claims, plots = {}, []
         for name, raw in tables.claim.items():
             with within(f"{place}: claim.{name}"):
-                table = convert(raw, schema.ClaimTable)
+                table = claim_table(raw)
                 if table.retests is not None and table.retests not in tables.claim:
                     hint = nearest(table.retests, tables.claim)
                     raise UsageError(f"retests: there is no claim {table.retests!r}; {hint}")

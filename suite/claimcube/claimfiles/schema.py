@@ -64,7 +64,7 @@ class ExperimentTable(Struct):
     grid: dict[str, Any] = {}
     params: dict[str, Any] = {}
     alternatives: dict[str, Any] = {}
-    published: list[dict[str, bool | int | float | str]] | str | None = None
+    published: Any = None
 
 
 class ClaimTable(Struct):

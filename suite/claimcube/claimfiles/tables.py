@@ -1,145 +1,189 @@
-"""Read a tidy table: one row a point, one column a dimension or a variable."""
+"""Find a table's header and walk its rows, for published tables and result files alike."""
 
 import csv
-import io
-import math
 import re
-import unicodedata
-from collections.abc import Iterable, Mapping, Sequence
-from itertools import islice
-from pathlib import Path
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import chain, islice
+from typing import Any, NamedTuple
 
-from claimcube.errors import UsageError, nearest, within
-from claimcube.files import read_text, shown
-from claimcube.labels import Label, canonical, describe
+from claimcube.claimfiles.spelling import Names, plain_numbers, tidied
+from claimcube.errors import UsageError, nearest
+from claimcube.labels import Label
 
-_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?", re.ASCII)
-_MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "inf", "-inf"}
-_SUMMARY = re.compile(r"(grand )?totals?|average|avg|mean|overall", re.IGNORECASE)
-_HEADER_WITHIN = 30  # rows
+HEADER_WITHIN = 100  # rows
+MARKDOWN = ".md", ".markdown", ".qmd"
 
 
-class TableRow(dict[str, Label]):
-    """Empty cells are left out. Text that is no number stays text, to be refused if it is read."""
-
-    place: str = ""
-
-
-def read_rows(path: Path, dims: Sequence[str], all_dims: bool = False) -> list[TableRow]:
-    with within(shown(path)):
-        try:
-            header, lines = _from_header(unicodedata.normalize("NFC", read_text(path)), dims)
-        except csv.Error as problem:
-            raise UsageError(f"is not a table: {problem}") from None
-        header = [same_name(name, dims) or name for name in header]
-        for dim in dims if all_dims else ():
-            if dim not in header:
-                raise UsageError(f"has no column {dim!r}; {nearest(dim, filter(None, header))}")
-        if twice := [name for name in header if name and header.count(name) > 1]:
-            raise UsageError(f"has two columns named {twice[0]!r}")
-        if not lines:
-            raise UsageError("has no rows under its header")
-        rows = [_row(header, number, cells, dims, all_dims) for number, cells in lines]
-        for dim in dims if all_dims else ():
-            _refuse_summary(rows, dim)
-    for dim in dims:
-        _type_labels(rows, dim)
-    for row in rows:
-        row.place = f"{shown(path)}: {row.place}"
-    return rows
+class Line(NamedTuple):
+    number: int
+    cells: list[str]
 
 
-def same_name(name: str, known: Iterable[str]) -> str | None:
-    """The known name that this is, in any case of letters where that leaves no doubt."""
-    alike = [other for other in known if other.casefold() == name.casefold()]
-    return name if name in alike else alike[0] if len(alike) == 1 else None
+@dataclass(frozen=True)
+class Sheet:
+    """One of the tables in a file, as text."""
+
+    title: str
+    lines: Sequence[Line]
 
 
-def _refuse_summary(rows: list[TableRow], dim: str) -> None:
-    """A paper's closing "Average" row would count as one more data set."""
-    labels = list(dict.fromkeys(str(row[dim]) for row in rows))
-    if len(labels) > 2 and _SUMMARY.fullmatch(labels[-1]):
-        first = next(row for row in rows if row[dim] == labels[-1])
-        raise UsageError(
-            f"{first.place}: {dim} = {labels[-1]!r} looks like a summary of the rows above: "
-            "delete it, or move it up if it is data"
-        )
+def _fit(line: Line, wanted: Names) -> tuple[int, bool, int, int]:
+    named = {wanted.find(cell) for cell in line.cells} - {None}
+    return len(named), len(line.cells) > 1, -line.number, len(line.cells)
 
 
-def _from_header(text: str, dims: Sequence[str]) -> tuple[list[str], list[tuple[int, list[str]]]]:
-    """The header is the row that names the dimensions, which settles the separator too."""
-
-    def split(separator: str, limit: int | None = None) -> list[tuple[int, list[str]]]:
-        reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
-        rows = ((reader.line_num, [cell.strip() for cell in row]) for row in islice(reader, limit))
-        return [(number, cells) for number, cells in rows if any(cells)]
-
-    def named(cells: list[str]) -> int:
-        return len({same_name(cell, dims) for cell in cells} - {None})
-
-    candidates = [
-        (named(cells), len(cells) > 1, -position, len(cells), separator)
-        for separator in ",;\t|"
-        for position, (_, cells) in enumerate(split(separator, _HEADER_WITHIN))
-    ]
-    if not candidates:
+def header_among(lines: Iterable[Line], wanted: Collection[str]) -> Line:
+    """The first row that names the most of the wanted columns, so a title above does no harm."""
+    names, tried = Names(wanted), []
+    for line in islice((line for line in lines if any(line.cells)), HEADER_WITHIN):
+        tried.append((fit := _fit(line, names), line))
+        if fit[:2] == (len(wanted), True):
+            break
+    if not tried:
         raise UsageError("is empty")
-    *_, position, _, separator = max(candidates, key=lambda candidate: candidate[:4])
-    (_, header), *lines = split(separator)[-position:]
-    return header, [(number, cells) for number, cells in lines if cells != header]
+    return max(tried)[1]
 
 
-def _row(
-    header: list[str], number: int, cells: list[str], dims: Sequence[str], all_dims: bool
-) -> TableRow:
-    if any(cells[len(header) :]):
-        raise UsageError(f"line {number} has more cells than the header: is a comma unquoted?")
-    row = TableRow()
-    row.place = f"line {number}"
-    for name, text in zip(header, cells, strict=False):
-        if name in dims and text:
-            row[name] = text
-        elif name and text.lower() not in _MISSING:
-            row[name] = _number(text)
-    if all_dims and (empty := [dim for dim in dims if dim not in row]):
-        raise UsageError(f"line {number} has no {empty[0]}: every row needs all of its labels")
-    return row
+def header_and_separator(head: Sequence[str], wanted: Collection[str]) -> tuple[Line, str]:
+    """From the first lines of a text. The header settles the separator too."""
+    found = []
+    for separator in [s for s in ",;\t|" if any(s in line for line in head)] or [","]:
+        reader = _reader(head, separator)
+        lines = (Line(reader.line_num, list(map(tidied, cells))) for cells in reader)
+        try:
+            found.append((header_among(lines, wanted), separator))
+        except UsageError:
+            continue
+    if not found:
+        raise UsageError("is empty")
+    return max(found, key=lambda pair: _fit(pair[0], Names(wanted)))
 
 
-def _number(text: str) -> float | str:
-    plain = text.replace("\N{MINUS SIGN}", "-")
-    return float(plain) if _NUMBER.fullmatch(plain) and math.isfinite(float(plain)) else text
+def _reader(lines: Iterable[str], separator: str, strict: bool = False) -> Any:
+    csv.field_size_limit(2**31 - 1)  # a cell may hold a model's whole answer
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
 
 
-def _type_labels(rows: list[TableRow], dim: str) -> None:
-    """A column of labels is numeric only if all of it is, and no two labels then become one."""
-    texts = {str(row[dim]) for row in rows if dim in row}
-    if {text.lower() for text in texts} <= {"true", "false"}:
-        for row in filter(lambda row: dim in row, rows):
-            row[dim] = str(row[dim]).lower() == "true"
-        return
-    numbers = {text: canonical(_number(text)) for text in texts}
-    if not any(isinstance(n, str) or abs(n) >= 2**53 for n in numbers.values()) and len(
-        set(numbers.values())
-    ) == len(texts):
-        for row in rows:
-            if dim in row:
-                row[dim] = numbers[str(row[dim])]
+def lines_under(header: Line, separator: str, text: Iterable[str]) -> Iterator[Line]:
+    """The rows of the text that follows the header. It refuses a quote that swallows rows."""
+    taken: list[str] = []
+
+    def watched() -> Iterator[str]:
+        for line in chain(text, ["\n"]):  # an open quote takes the last one in too
+            taken.append(line)
+            yield line
+
+    number = header.number + 1
+    for cells in _reader(watched(), separator):
+        if len(taken) > 1 and _swallows_rows(taken, cells, separator):
+            raise UsageError(
+                f"line {number} opens a quote and does not close it, which would hide the rows "
+                "that follow: close it, or delete it"
+            )
+        if len(cells) > 1 or taken[0].strip(" \t\n"):
+            yield Line(number, cells)
+        number += len(taken)
+        taken.clear()
 
 
-def why_no_number(text: str) -> str:
-    if re.search(r"\d\s*(\(|±|\+/?-)", text):
-        return "it holds a value and its spread; give each a column of its own"
-    if re.fullmatch(r"[+-]?[\d., '\u00a0\u202f]+", text):
-        return "write decimals with a point, and no thousands separator"
-    return "write a plain number, with no unit or mark, or leave the cell empty"
+def _swallows_rows(taken: list[str], cells: list[str], separator: str) -> bool:
+    """A cell may span lines, unless it ends amiss or each of its lines looks like a row."""
+
+    def numeric(row: list[str]) -> list[bool]:
+        plain = plain_numbers(row)
+        return [plain.get(cell, "nan") != "nan" for cell in row]
+
+    try:
+        list(_reader((re.sub(r'" +(?=\W)', '"', line) for line in taken), separator, strict=True))
+    except csv.Error:
+        return True
+    own, *others = (numeric(line.split(separator)) for line in taken if line.strip())
+    return any(own) and bool(others) and all(other == own for other in others)
+
+
+def is_row(line: Line, header: Line) -> bool:
+    """Not if it is blank or the header again. It refuses a row whose cells are out of place."""
+    if len(line.cells) > len(header.cells) and any(map(tidied, line.cells[len(header.cells) :])):
+        raise UsageError(f"line {line.number} has more cells than the header: is a comma unquoted?")
+    cells = [cell.strip(" \t\ufeff") for cell in line.cells]
+    named = set(header.cells).intersection(cells) - {""}
+    if named and all(a == b for a, b in zip(cells, header.cells, strict=False)):
+        return False
+    if len(named) > 1 and named >= set(header.cells) - {""}:
+        raise UsageError(f"line {line.number} is another header: keep one table in a file")
+    return any(cells)
+
+
+def rows_of(sheet: Sheet, wanted: Collection[str]) -> tuple[Line, list[Line]]:
+    header = header_among(sheet.lines, wanted)
+    rows = [line for line in sheet.lines if line.number > header.number and is_row(line, header)]
+    if not rows:
+        raise UsageError("has no rows under its header")
+    return header, rows
+
+
+def chosen_sheet(sheets: Sequence[Sheet], wanted: Collection[str], title: str | None) -> Sheet:
+    """The one with this title, and of several, the one whose header names the most columns."""
+    sheets = [sheet for sheet in sheets if any(any(line.cells) for line in sheet.lines)]
+    if not sheets:
+        raise UsageError("has no table")
+    titles = [sheet.title for sheet in sheets]
+    if title is not None:
+        if (own := Names(titles).find(title)) is None:
+            raise UsageError(f"records: there is no table {title!r}; {nearest(title, titles)}")
+        sheets = [sheet for sheet in sheets if sheet.title == own]
+    fits = [_fit(header_among(sheet.lines, wanted), Names(wanted))[0] for sheet in sheets]
+    best, *rivals = (sheet for sheet, fit in zip(sheets, fits, strict=True) if fit == max(fits))
+    if rivals:
+        raise UsageError(
+            f"has several tables that fit, under {best.title!r} and {rivals[0].title!r}: give "
+            f"each a heading or a sheet of its own, and name one, as in records = {best.title!r}"
+        )
+    return best
+
+
+def markdown_sheets(text: str) -> list[Sheet]:
+    """Its tables as they are shown, without markup, each with the heading above it."""
+    from markdown_it import MarkdownIt
+
+    sheets: list[Sheet] = []
+    lines: list[Line] = []
+    title = opened = ""
+    for token in MarkdownIt().enable("table").parse(text):
+        if token.type == "table_open":
+            sheets.append(Sheet(title, lines := []))
+        elif token.type == "tr_open" and token.map:
+            lines.append(Line(token.map[0] + 1, []))
+        elif token.type == "inline":
+            parts, shown = token.children or [], []
+            for before, part in zip([None, *parts], parts, strict=False):
+                is_footnote = before is not None and before.content == "<sup>"
+                if part.type in ("text", "code_inline") and not is_footnote:
+                    shown.append(part.content)
+                elif part.content.startswith("<br"):
+                    shown.append(" ")
+            if opened == "heading_open":
+                title = tidied("".join(shown))
+            elif opened in ("th_open", "td_open"):
+                lines[-1].cells.append(tidied("".join(shown)))
+        opened = token.type
+    return sheets
+
+
+def position_of(name: str, header: Sequence[str]) -> int | None:
+    if (own := Names(header).find(name)) is None:
+        return None
+    if header.count(own) > 1:
+        raise UsageError(f"has two columns named {own!r}")
+    return header.index(own)
+
+
+def no_column(name: str, header: Iterable[str]) -> str:
+    return f"has no column {name!r}; {nearest(name, filter(None, header))}"
 
 
 def column_of(rows: Sequence[Mapping[str, Label]], name: str) -> str:
-    """In a table, a column's name may be in other letters than the variable's."""
-    is_table = bool(rows) and isinstance(rows[0], TableRow)
-    return (is_table and same_name(name, set().union(*rows))) or name
-
-
-def place_of(row: Mapping[str, Label]) -> str:
-    return getattr(row, "place", None) or f"published row {{{describe(row)}}}"
+    """In a published table, a column's name may be in other letters than the variable's."""
+    is_table = bool(rows) and getattr(rows[0], "written", None)
+    return (is_table and Names(set().union(*rows)).find(name)) or name

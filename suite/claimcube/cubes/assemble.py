@@ -12,7 +12,7 @@ import xarray as xr
 
 from claimcube.errors import UsageError, nearest, within
 from claimcube.labels import Axes, Label, axis, checked_shape, size
-from claimcube.results.contract import UNREAD, Measured
+from claimcube.results.contract import CAUSES, UNREAD, Measured
 from claimcube.results.measurements import Axis, Block, Measurements, labels_of
 
 PRECISION = "precision"  # an attribute, "float32" on a variable that was measured so
@@ -30,10 +30,13 @@ def assemble(grid: Axes, measured: Measured, variables: Sequence[str] | None = N
 
 
 def _normalised(given: xr.Dataset, variables: Sequence[str] | None) -> xr.Dataset:
-    numeric = [str(name) for name, v in given.data_vars.items() if v.dtype.kind in "biuf"]
+    numeric = [str(name) for name, v in given.data_vars.items() if v.dtype.kind in "biufm"]
     cube = given[[name for name in numeric if variables is None or name in variables]]
     for name, variable in list(cube.data_vars.variables.items()):
         attributes = {PRECISION: "float32"} if variable.dtype == np.float32 else {}
+        if variable.dtype.kind == "m":
+            variable = xr.Variable(variable.dims, variable.values / np.timedelta64(1, "s"))
+            attributes = {"units": "s"}
         cube[name] = variable.astype(np.float64, copy=False)
         cube[name].attrs = variable.attrs | attributes
     for dim, index in cube.indexes.items():
@@ -45,6 +48,7 @@ def _normalised(given: xr.Dataset, variables: Sequence[str] | None) -> xr.Datase
         if index.dtype.kind in "biuf" and not index.is_monotonic_increasing:
             cube = cube.sortby(dim)
     cube.encoding = {UNREAD: {*numeric, *map(str, given.dims), *given.encoding.get(UNREAD, ())}}
+    cube.encoding[CAUSES] = given.encoding.get(CAUSES, {})
     return cube
 
 
@@ -135,12 +139,18 @@ def _variable(
 def variable_of(cube: xr.Dataset, name: str) -> xr.DataArray:
     """A variable or a numeric coordinate, on its own labels."""
     if name not in cube.variables or cube.variables[name].dtype.kind not in "biuf":
-        known = (cube.encoding.get(UNREAD, set()) - set(cube.dims)).union(cube.data_vars)
+        known = (cube.encoding.get(UNREAD, set()) - {name, *cube.dims}).union(cube.data_vars)
         raise UsageError(f"there is no variable {name!r}; {nearest(name, sorted(known))}")
     array = cube[name]
     if apart := array.encoding.get(OWN_POSITIONS):
         array = array.isel(apart)
     return array if array.dtype == np.float64 else array.astype(np.float64)
+
+
+def why_unreadable(cube: xr.Dataset, name: str, point: Mapping[str, Label]) -> str | None:
+    """Where a table's cell held something other than a number: its line, and what is wrong."""
+    cause = cube.encoding.get(CAUSES, {}).get(name)
+    return cause(point) if cause else None
 
 
 def labels_along(array: xr.DataArray | xr.Dataset, dim: str) -> list[Label]:

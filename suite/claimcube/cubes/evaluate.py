@@ -16,7 +16,7 @@ from claimcube.claimfiles.syntax import (
     operands,
 )
 from claimcube.cubes import terms
-from claimcube.cubes.assemble import PRECISION, labels_along, variable_of
+from claimcube.cubes.assemble import PRECISION, labels_along, variable_of, why_unreadable
 from claimcube.cubes.terms import Term
 from claimcube.errors import UsageError
 from claimcube.labels import Label, describe
@@ -83,7 +83,7 @@ class Evaluation:
         place = f" at {describe(labels)}" * bool(labels)
         if isinstance(node, Variable):
             what = "missing or NaN" if np.isnan(array.isel(at).item()) else "infinite"
-            return f"{node.name} is {what}{place}"
+            return why_unreadable(self._cube, node.name, labels) or f"{node.name} is {what}{place}"
         wanted: dict[str, Any] = {dim: [position] for dim, position in at.items()}
         if id(node) in self._kept:
             dim, where = self._kept[id(node)]

@@ -62,6 +62,8 @@ def _centres(assertion: Assertion) -> object:
         return assertion.published
     rows = assertion.experiment.published
     columns = {column_of(rows, name) for name in variables(assertion.value)}
+    if assertion.bound.to_printed_digits or any(getattr(row, "spread", None) for row in rows):
+        return sorted(ascii(row) for row in rows if columns & row.keys())
     return sorted(ascii(sorted(row.items())) for row in rows if columns & row.keys())
 
 

@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 Measured: TypeAlias = "Mapping[int, Measurements] | xr.Dataset"
 # In a Dataset's encoding: the names that the results have, and that no one asked to read.
 UNREAD = "claimcube_unread"
+# There too, by variable: a function from a point to why its cell is no number, if it is none.
+CAUSES = "claimcube_causes"
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,7 @@ class Request:
     cells: Sequence[int]  # flat positions on the grid, ascending
     variables: Sequence[str] | None = None  # None for all
     inputs: tuple[FoundInput, ...] = ()
+    coordinates: Sequence[str] = ()  # names that are read as labels, such as a cluster's
 
 
 @dataclass(frozen=True)

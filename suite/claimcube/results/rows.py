@@ -1,53 +1,205 @@
-"""Arrays from rows: a tidy table of results, or the numbers that a source published."""
+"""A cube from a tidy table: one row a point, one column a dimension or a variable."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
 
-from claimcube.claimfiles.model import Row
-from claimcube.claimfiles.tables import place_of, same_name, why_no_number
-from claimcube.errors import UsageError, within
-from claimcube.labels import Axes, axis, checked_shape, describe
-from claimcube.results.contract import UNREAD
+from claimcube.claimfiles.spelling import Labels, summaries, why_no_number
+from claimcube.claimfiles.tables import no_column
+from claimcube.errors import UsageError, nearest, within
+from claimcube.labels import Label, checked_shape, describe
+from claimcube.results.columns import Coded, labels_in, numbers_in
+from claimcube.results.contract import CAUSES, UNREAD
+from claimcube.results.measurements import labels_of
+
+Where = Mapping[str, Label | list[Label]]
 
 
-def axes_of(rows: Sequence[Row], dims: Sequence[str]) -> Axes:
-    axes = {}
-    for dim in dims:
-        with within(dim):
-            axes[dim] = axis(list(dict.fromkeys(row[dim] for row in rows if dim in row)))
-    return axes
+@dataclass(frozen=True)
+class Table:
+    """The columns that were read of a file, or of several."""
+
+    frame: pd.DataFrame
+    names: Sequence[str]  # of all its columns, read or not
+    place: Callable[[int], str]  # of a row, by its entry in the frame's index
+    untyped: Collection[str] = ()  # columns whose text may stand for numbers
+    absent: Collection[int] = ()  # rows that stand for a run that left no file
 
 
-def filled(rows: Sequence[Row], name: str, axes: Axes) -> NDArray[np.float64]:
-    """A row that leaves a dimension out covers all of it; one off the axes covers nothing."""
-    array = np.full(checked_shape(axes), np.nan)
-    indexes = {dim: {label: i for i, label in enumerate(axes[dim])} for dim in axes}
-    for row in rows:
-        if name in row and all(row[dim] in indexes[dim] for dim in axes if dim in row):
-            where = tuple(indexes[dim][row[dim]] if dim in row else slice(None) for dim in axes)
-            if isinstance(value := row[name], str):
-                why = why_no_number(value)
-                raise UsageError(f"{place_of(row)}: {name} = {value!r} is no number: {why}")
-            if (~np.isnan(before := array[where]) & (before != value)).any():
-                raise UsageError(f"{place_of(row)}: another row gives a different {name} there")
-            array[where] = value
-    return array
+class Rows:
+    """A table's rows, each at its point. `text` names columns whose labels are kept as written."""
 
+    def __init__(
+        self, table: Table, dims: Sequence[str], where: Where, text: Collection[str] | bool
+    ) -> None:
+        self._table, self._text = table, text
+        for name in (*dims, *where, *(() if isinstance(text, bool) else text)):
+            self._require(name)
+        for name, wanted in where.items():
+            with within("where"):
+                self._keep(name, wanted if isinstance(wanted, list) else [wanted])
+        coded = {dim: self._labels(dim) for dim in dims}
+        for dim in dims:
+            self._refuse_summaries(dim, coded[dim])
+        self._labelled = np.ones(len(self._table.frame), bool)
+        for along in coded.values():
+            self._labelled &= along.codes >= 0
+        if not self._labelled.any():
+            raise UsageError("no row has all of its labels")
+        counted = self._labelled | self._table.frame.index.isin(table.absent)
+        self._axes = {dim: along.axis(counted) for dim, along in coded.items()}
+        self._shape = checked_shape({dim: along.labels for dim, along in self._axes.items()})
+        self._flat = np.zeros(len(counted), np.intp)
+        for along in self._axes.values():
+            self._flat *= len(along.labels)
+            self._flat += along.codes
 
-def table_cube(rows: Sequence[Row], dims: Sequence[str], names: Sequence[str] | None) -> xr.Dataset:
-    """Only the named columns are read as numbers, so a column of notes does no harm."""
-    seen, axes = set(), axes_of(rows, dims)
-    for row in rows:
-        if (point := tuple((dim, row[dim]) for dim in dims)) in seen:
-            raise UsageError(f"{place_of(row)} repeats {describe(point)}: is `dims` complete?")
-        seen.add(point)
-    numeric = {k: None for row in rows for k, v in row.items() if not isinstance(v, str)}
-    known = set().union(*rows) - axes.keys()
-    columns = {name: same_name(name, known) for name in (numeric if names is None else names)}
-    arrays = {name: (dims, filled(rows, own, axes)) for name, own in columns.items() if own}
-    cube = xr.Dataset(arrays, {dim: list(labels) for dim, labels in axes.items()})
-    cube.encoding[UNREAD] = set(numeric)
-    return cube
+    def _require(self, name: str) -> None:
+        if name not in self._table.frame:
+            raise UsageError(f"the table {no_column(name, self._table.names)}")
+
+    def _is_text(self, name: str) -> bool:
+        return not isinstance(self._text, bool) and name in self._text
+
+    def _labels(self, name: str) -> Coded:
+        is_untyped = name in self._table.untyped
+        with within(f"column {name!r}"):
+            column = self._table.frame[name]
+            return labels_in(column, is_untyped, self._is_text(name), self._text is not False)
+
+    def _keep(self, name: str, wanted: Sequence[Label]) -> None:
+        coded, frame = self._labels(name), self._table.frame
+        labels = labels_of(coded.labels)
+        known, codes = Labels(labels), []
+        for label in wanted:
+            if (own := known.find(str(label))) is None:
+                raise UsageError(f"no row has {name} = {label!r}; {nearest(label, labels)}")
+            codes.append(labels.index(own))
+        unknown = frame.index.isin(self._table.absent) & (coded.codes < 0)
+        self._table = replace(self._table, frame=frame[np.isin(coded.codes, codes) | unknown])
+
+    def _place(self, row: Any) -> str:
+        return self._table.place(int(self._table.frame.index[row]))
+
+    def _refuse_summaries(self, dim: str, coded: Coded) -> None:
+        if coded.labels.dtype != object or self._is_text(dim):
+            return
+        for label in summaries(labels := coded.labels.tolist()):
+            raise UsageError(
+                f"{self._place(np.argmax(coded.codes == labels.index(label)))}: {dim} = {label!r} "
+                "looks like a summary of the other rows: delete it or leave it out with `where`, "
+                f'or if it is data, add text = ["{dim}"]'
+            )
+
+    def cube(self, names: Sequence[str], coordinates: Sequence[str] = ()) -> xr.Dataset:
+        """A cell that holds no number is infinite here, so that nothing can skip it as missing."""
+        arrays, causes = {}, {}
+        for name in names:
+            if name in self._table.frame and name not in (*self._axes, *coordinates):
+                values, unreadable = numbers_in(self._table.frame[name])
+                arrays[name] = self._array(name, values, unreadable)
+                causes[name] = self._cause(name, unreadable)
+        cube = self._dataset(arrays, coordinates)
+        cube.encoding[CAUSES] = causes
+        return cube
+
+    def variables(self) -> list[str]:
+        """The columns that have a number, or nothing at all."""
+        names = []
+        for name, column in self._table.frame.items():
+            if name not in self._axes and not self._is_text(name):
+                values, unreadable = numbers_in(column)
+                names += [name] * bool(np.isfinite(values).any() or not unreadable.any())
+        return names
+
+    def whole(self, coordinates: Sequence[str], warn: Callable[[str], None]) -> xr.Dataset:
+        """To be saved: with NaN for a cell that is no number, and without a column that clashes."""
+        arrays, mistakes = {}, []
+        for name in (name for name in self.variables() if name not in coordinates):
+            values, unreadable = numbers_in(self._table.frame[name])
+            values = np.where(unreadable, np.nan, values).astype(values.dtype)
+            try:
+                arrays[name] = self._array(name, values, unreadable)
+            except UsageError as mistake:
+                mistakes.append((name, mistake))
+            if unreadable.any():
+                warn(f"{self._no_number(name, unreadable.argmax())}; it is NaN in the cube")
+        for name, problem in mistakes:
+            if not arrays:
+                raise problem
+            warn(f"{name} is left out of the cube: {problem}")
+        return self._dataset(arrays, coordinates)
+
+    def _dataset(self, arrays: Mapping[str, NDArray[Any]], others: Sequence[str]) -> xr.Dataset:
+        dims = list(self._axes)
+        coordinates: dict[str, Any] = {dim: along.labels for dim, along in self._axes.items()}
+        coordinates |= {name: self._coordinate(name) for name in others if name not in dims}
+        cube = xr.Dataset({name: (dims, array) for name, array in arrays.items()}, coordinates)
+        cube.encoding[UNREAD] = set(filter(None, self._table.names))
+        return cube
+
+    def _array(self, name: str, values: NDArray[Any], unreadable: NDArray[Any]) -> NDArray[Any]:
+        """Rows of one point fill each other's gaps, as in a training log."""
+        given = ~np.isnan(values)
+        for row in np.flatnonzero(given & ~self._labelled):
+            cell = str(self._table.frame[name].iloc[row])
+            if not unreadable[row] or any(map(str.isdigit, cell)):  # else it is a unit or a note
+                dim = next(dim for dim, along in self._axes.items() if along.codes[row] < 0)
+                why = "every row needs all of its labels"
+                raise UsageError(f"{self._place(row)} has no {dim}: {why}")
+        given &= self._labelled
+        flat, own = (self._flat, values) if given.all() else (self._flat[given], values[given])
+        array = np.full(self._shape, np.nan, values.dtype)
+        array.reshape(-1)[flat] = own
+        if (differ := array.reshape(-1)[flat] != own).any():
+            self._refuse_repeat(name, values, given & (self._flat == flat[differ.argmax()]))
+        return array
+
+    def _refuse_repeat(self, name: str, values: NDArray[Any], at_point: NDArray[Any]) -> None:
+        first = at_point.argmax()
+        other = (at_point & (values != values[first])).argmax()
+        point = describe(self._point(first)) or "the one point"
+        raise UsageError(
+            f"{self._place(other)} repeats {point} with another {name} than "
+            f"{self._place(first)}: is `dims` complete?"
+        )
+
+    def _point(self, row: Any) -> dict[str, Label]:
+        return {dim: labels_of(a.labels[a.codes[[row]]])[0] for dim, a in self._axes.items()}
+
+    def _no_number(self, name: str, row: Any) -> str:
+        return f"{self._place(row)}: {why_no_number(name, str(self._table.frame[name].iloc[row]))}"
+
+    def _cause(self, name: str, unreadable: NDArray[Any]) -> Callable[[Any], str | None]:
+        def cause(point: Mapping[str, Label]) -> str | None:
+            rows = unreadable.copy()
+            for dim, along in self._axes.items():
+                rows &= along.codes == labels_of(along.labels).index(point[dim])
+            return self._no_number(name, rows.argmax()) if rows.any() else None
+
+        return cause
+
+    def _coordinate(self, name: str) -> tuple[list[str], NDArray[Any]]:
+        """A column of labels, along the shortest dimension that decides it, or else along all."""
+        self._require(name)
+        coded = self._labels(name)
+        given = self._labelled & (coded.codes >= 0)
+        codes = coded.codes[given]
+        by_length = sorted(self._axes.items(), key=lambda item: len(item[1].labels))
+        choices = [([dim], along.codes[given], (len(along.labels),)) for dim, along in by_length]
+        for dims, positions, shape in [
+            *choices,
+            (list(self._axes), self._flat[given], self._shape),
+        ]:
+            found = np.full(shape, -1).reshape(-1)
+            found[positions] = codes
+            if (found[positions] == codes).all():
+                if (found < 0).any():
+                    return dims, np.array([*coded.labels, None], object)[found].reshape(shape)
+                return dims, coded.labels[found].reshape(shape)
+        raise UsageError(f"two rows of one point differ in {name}: is `dims` complete?")

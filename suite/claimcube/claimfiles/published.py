@@ -1,0 +1,185 @@
+"""The numbers that a source published: rows in the claim file, or a table as it was printed."""
+
+import io
+import math
+import re
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from decimal import Decimal
+from pathlib import Path
+from typing import Any
+
+from msgspec import Struct
+
+from claimcube.claimfiles import tables
+from claimcube.claimfiles.schema import convert
+from claimcube.claimfiles.spelling import (
+    Labels,
+    Names,
+    Printed,
+    half_a_digit,
+    plain_numbers,
+    tidied,
+)
+from claimcube.claimfiles.tables import Line, Sheet
+from claimcube.errors import UsageError, nearest, within
+from claimcube.files import read_text, shown
+from claimcube.labels import Axes, Label, describe
+
+_MARKUP = re.compile(r"\\(text|math)\w+|\\(bf|bm|underline)\b|\\(?=%)|\[\^\w+\]|[*_`${}†‡]")
+_CELL = re.compile(
+    r"(?P<value>[^%(\[±]+?) *%? *"
+    r"(?:(?:±|\+/?-|\\pm) *(?P<after>[^%(]+?) *%?|\(±? *(?P<inside>[\d.,]+) *%?\))? *"
+    r"(?:\([^()]*\)|\[[^\[\]]*\])?"  # a rank, a gain or an interval
+)
+
+
+class PrintedTable(Struct):
+    file: Path
+    dims: list[str] = []
+    wide: str | None = None
+    variable: str | None = None
+    scale: float = 1.0
+    rename: dict[str, Label] = {}
+    records: str | None = None
+
+    def __post_init__(self) -> None:
+        if (self.wide is None) != (self.variable is None) or (self.wide and not self.dims):
+            raise ValueError("`wide` goes with `variable`, and `dims`, the columns that label rows")
+        if not (math.isfinite(self.scale) and self.scale):
+            raise ValueError("scale must be a finite number other than 0")
+
+
+class PublishedRow(dict[str, Label]):
+    """Empty cells are left out. Text that is no number stays text, to be refused if it is read."""
+
+    def __init__(self, place: str) -> None:
+        self.place = place
+        self.written: dict[str, str] = {}  # a table's cells, since any may prove to be a label
+        self.reach: dict[str, float] = {}  # half of each number's last digit
+        self.spread: dict[str, Printed] = {}  # what was printed beside it
+        self.scale = 1.0
+
+    def __repr__(self) -> str:
+        """All of it, since cached verdicts are keyed on this."""
+        return repr((dict(self), self.written, self.reach, self.scale))
+
+
+def published_rows(
+    given: Any, claim_file: Path, grid: Axes, dims: Sequence[str]
+) -> tuple[PublishedRow, ...]:
+    if isinstance(given, list) and all(isinstance(row, dict) for row in given):
+        return tuple(_inline(row, grid) for row in given)
+    if not isinstance(given, str | dict):
+        raise UsageError("expected a list of rows, the path of a table, or { file = ... }")
+    keys = {"file": given} if isinstance(given, str) else given
+    keys = {key: float(v) if isinstance(v, float) else v for key, v in keys.items()}
+    if isinstance(rename := keys.get("rename"), dict):
+        keys["rename"] = {k: str(v) if isinstance(v, float) else v for k, v in rename.items()}
+    table = convert(keys, PrintedTable, claim_file)
+    with within(shown(table.file)):
+        return tuple(_from_table(table, grid, [*table.dims, *grid, *dims]))
+
+
+def _inline(given: Mapping[str, Any], grid: Axes) -> PublishedRow:
+    for key, value in given.items():
+        if not isinstance(value, Label):
+            raise UsageError(f"{key}: expected a number, text, true or false")
+        if key in grid and value not in grid[key]:
+            raise UsageError(f"{key} has no label {value!r}; {nearest(value, grid[key])}")
+    row = PublishedRow(f"published row {{{describe(given)}}}")
+    row.update({key: float(v) if isinstance(v, float) else v for key, v in given.items()})
+    row.reach = {key: half_a_digit(v) for key, v in given.items() if not isinstance(v, str | bool)}
+    return row
+
+
+def _from_table(table: PrintedTable, grid: Axes, dims: Sequence[str]) -> Iterator[PublishedRow]:
+    wanted = {*dims, *(theirs for theirs, ours in table.rename.items() if ours in dims)}
+    header, lines = tables.rows_of(_sheet(table, wanted), wanted)
+    renamable, known = Names(table.rename), Names(dims)
+    texts = dict.fromkeys(cell for line in (header, *lines) for cell in line.cells)
+    for name in table.rename.keys() - map(renamable.find, texts):
+        raise UsageError(f"rename: the table has no {name!r}; {nearest(name, texts)}")
+
+    def renamed(text: str) -> str:
+        return str(table.rename.get(renamable.find(text) or "", text))
+
+    names = _named([known.find(name) or name for name in map(renamed, header.cells)], table.dims)
+    written = list(_long(table, names, lines))
+    labelling = {*dims, table.wide}
+    columns = dict.fromkeys(name for _, cells in written for name in cells)
+    numbers = {n: _numbers({cells.get(n, "") for _, cells in written}) for n in columns}
+    on_grid = {dim: Labels(labels) for dim, labels in grid.items()}
+    for number, cells in written:
+        row = PublishedRow(f"{shown(table.file)}: line {number}")
+        row.written, row.scale = {n: renamed(t) for n, t in cells.items() if t}, table.scale
+        for name, text in row.written.items():
+            if name in labelling:
+                label = on_grid[name].find(text) if name in on_grid else None
+                row[name] = text if label is None else label
+            else:
+                _add(row, name, text, numbers[name].get(cells[name]))
+        for dim in table.dims if row.reach else ():
+            if dim not in row:
+                raise UsageError(f"line {number} has no {dim}: every row needs all of its labels")
+        yield row
+
+
+def _sheet(table: PrintedTable, wanted: Collection[str]) -> Sheet:
+    text = read_text(table.file)
+    if table.file.suffix.lower() in tables.MARKDOWN:
+        return tables.chosen_sheet(tables.markdown_sheets(text), wanted, table.records)
+    lines = io.StringIO(text).readlines()
+    header, separator = tables.header_and_separator(lines[: tables.HEADER_WITHIN], wanted)
+    rows = tables.lines_under(header, separator, lines[header.number :])
+    return Sheet("", [header, *(Line(n, list(map(tidied, cells))) for n, cells in rows)])
+
+
+def _named(names: list[str], dims: Sequence[str]) -> list[str]:
+    """The corner above the rows' labels is often left empty."""
+    for dim in dims:
+        if dim not in names and not names[0]:
+            names[0] = dim
+        elif dim not in names:
+            raise UsageError(tables.no_column(dim, names))
+    for name in filter(None, names):
+        tables.position_of(name, names)  # which refuses two of one name
+    return names
+
+
+def _long(
+    table: PrintedTable, names: Sequence[str], lines: Sequence[Line]
+) -> Iterator[tuple[int, dict[str, str]]]:
+    """A wide table gives a row for each of its numbers."""
+    for number, cells in lines:
+        row = {name: cell for name, cell in zip(names, cells, strict=False) if name}
+        if table.wide and table.variable:
+            labels = {dim: row.pop(dim, "") for dim in table.dims}
+            for name, cell in row.items():
+                yield number, labels | {table.wide: name, table.variable: cell}
+        else:
+            yield number, row
+
+
+def _numbers(cells: Collection[str]) -> dict[str, tuple[str, str | None]]:
+    """The value and the spread in each of a column's cells that has a value."""
+    parts = {}
+    for cell in cells:
+        if found := _CELL.fullmatch(_MARKUP.sub("", cell).replace("\xa0", " ").strip()):
+            parts[cell] = found["value"], found["after"] or found["inside"]
+    plain = plain_numbers(text for pair in parts.values() for text in pair if text)
+    return {cell: (plain[a], plain.get(b)) for cell, (a, b) in parts.items() if a in plain}
+
+
+def _add(row: PublishedRow, name: str, text: str, number: tuple[str, str | None] | None) -> None:
+    if number is None:
+        row[name] = text
+    elif math.isfinite(float(number[0])):
+        row[name] = scaled(value := Printed.of(number[0]), row.scale)
+        row.reach[name] = half_a_digit(value, row.scale)
+        if number[1]:
+            row.spread[name] = Printed.of(number[1])
+
+
+def scaled(number: Printed, scale: float) -> float:
+    """In decimal, so that 68.4 hundredths are 0.684."""
+    return float(Decimal(number.text) * Decimal(repr(scale)))

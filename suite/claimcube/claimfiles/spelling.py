@@ -1,0 +1,159 @@
+"""What the text in a table's cell stands for: a name, a label or a number."""
+
+import math
+import re
+import unicodedata
+from collections.abc import Collection, Iterable, Sequence
+from decimal import Decimal
+from typing import Self
+
+from claimcube.labels import Label, canonical
+
+MISSING = ("", "na", "n/a", "#n/a", "nan", "-nan", "<na>", "null", "none", "-", "--", "\u2013", "—")
+_WORDS = dict.fromkeys(MISSING, "nan") | {"true": "1", "false": "0"}
+_WORDS |= {sign + word: f"{sign}inf" for sign in ("", "+", "-") for word in ("inf", "infinity")}
+_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?", re.ASCII)
+_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}(,\d{3})+(\.\d+)?", re.ASCII)
+_DECIMAL_COMMA = re.compile(r"[+-]?(\d+|[1-9]\d{0,2}(\.\d{3})+),\d+([eE][+-]?\d+)?", re.ASCII)
+_SPACED = re.compile(r"[+-]?[1-9]\d{0,2}([ ']\d{3})+([.,]\d+)?", re.ASCII)
+
+_CENTRE = r"((grand|macro|micro|weighted) ?)?(totals?|averages?|avg|(geo)?mean|overall)"
+_SPREAD = r"(st(d|andard)? ?(dev(iation)?|err(or)?)|std|s ?d)"
+_OTHER = r"median|min(imum)?|max(imum)?|sum|count|sem?|var(iance)?|(\d+ )?ci|\d+%"
+_SUMMARY = re.compile(rf"({_CENTRE}|{_SPREAD})( (rank|score|acc(uracy)?|{_SPREAD}))?")
+_STATISTIC = re.compile(rf"{_SUMMARY.pattern}|{_OTHER}")
+
+
+def tidied(text: str) -> str:
+    return unicodedata.normalize("NFC", text).strip().strip("\ufeff\0")
+
+
+def _loosely(name: str) -> str:
+    return " ".join(tidied(name).casefold().replace("_", " ").split())
+
+
+class Names:
+    """Finds the known name that a text is, whatever its capitals and spaces, if there is one."""
+
+    def __init__(self, known: Iterable[str]) -> None:
+        self._exact = dict.fromkeys(known)
+        self._loose: dict[str, str | None] = {}
+        for name in self._exact:
+            key = _loosely(name)
+            self._loose[key] = None if key in self._loose else name
+
+    def find(self, text: str) -> str | None:
+        return text if text in self._exact else self._loose.get(_loosely(text))
+
+
+class Labels:
+    """Finds the known label that a text is."""
+
+    def __init__(self, known: Collection[Label]) -> None:
+        self._worded = {str(x): x for x in known if isinstance(x, str | bool)}
+        self._numbers = {x: x for x in known if not isinstance(x, str | bool)}
+        self._names = Names(self._worded)
+
+    def find(self, text: str) -> Label | None:
+        if (name := self._names.find(text)) is not None:
+            return self._worded[name]
+        if not self._numbers or (plain := plain_numbers([text]).get(text)) is None:
+            return None
+        return self._numbers.get(int(plain) if plain.isdigit() else float(plain))
+
+
+def typed_labels(texts: Sequence[str], keep_zeros: bool = True) -> Sequence[Label]:
+    """A column's distinct labels: numbers only if all are, and none is the worse for it."""
+    if all(text.lower() in ("true", "false") for text in texts):
+        return [text.lower() == "true" for text in texts]
+    if not all(_NUMBER.fullmatch(text.replace("\N{MINUS SIGN}", "-")) for text in texts):
+        return texts
+    numbers = [float(text.replace("\N{MINUS SIGN}", "-")) for text in texts]
+    if len(set(numbers)) < len(texts) or max(map(abs, numbers)) >= 2**53:
+        return texts
+    return texts if keep_zeros and _zeros_matter(texts) else list(map(canonical, numbers))
+
+
+def _zeros_matter(texts: Sequence[str]) -> bool:
+    """They do in 007, and in 3.10 unless the column was padded, as 0.10, 0.25 and 1.00 are."""
+    if any(re.match(r"0\d", text) for text in texts):
+        return True
+    if not any(re.fullmatch(r"\d+\.\d*[1-9]0+", text) for text in texts):
+        return False
+    widths = {len(text.partition(".")[2]) for text in texts}
+    return len(widths) > 1 or not any(re.match(r"-|0\.|\d+\.0", text) for text in texts)
+
+
+def summaries(labels: Sequence[Label]) -> list[Label]:
+    """The labels, in a table's order, that sum its other rows up: as data they would miscount."""
+
+    def spelled(label: Label) -> str:
+        return " ".join(re.findall(r"[^\W_]+%?", str(label).casefold()))
+
+    def is_data(label: Label) -> bool:
+        return not _STATISTIC.fullmatch(spelled(label))
+
+    words = (label for label in labels if not _NUMBER.fullmatch(str(label)))
+    if any(map(is_data, words)):  # among names, only those at the end are suspect
+        last = next(i for i in reversed(range(len(labels))) if is_data(labels[i]))
+        suspects = list(labels[last + 1 :])
+    else:
+        suspects = [label for label in labels if not is_data(label)]
+    is_sure = any(_SUMMARY.fullmatch(spelled(label)) for label in suspects)
+    return suspects if is_sure and len(labels) - len(suspects) > 1 else []
+
+
+def plain_numbers(texts: Iterable[str]) -> dict[str, str]:
+    """Those of a column's cells that are surely numbers or missing, as `float` reads them.
+
+    The column as a whole says whether a comma marks decimals or thousands.
+    """
+    plain, with_comma = {}, {}
+    for text in texts:
+        own = unicodedata.normalize("NFKC", text).replace("\N{MINUS SIGN}", "-").strip()
+        own = re.sub("[ ']", "", own) if _SPACED.fullmatch(own) else own
+        if _NUMBER.fullmatch(own):
+            plain[text] = own
+        elif own.lower() in _WORDS:
+            plain[text] = _WORDS[own.lower()]
+        elif "," in own:
+            with_comma[text] = own
+    thousands = {t: own for t, own in with_comma.items() if _THOUSANDS.fullmatch(own)}
+    decimals = {t: own for t, own in with_comma.items() if _DECIMAL_COMMA.fullmatch(own)}
+    surely_thousands, surely_decimals = thousands.keys() - decimals, decimals.keys() - thousands
+    if surely_thousands:
+        sure = surely_thousands if surely_decimals else thousands
+        return plain | {text: thousands[text].replace(",", "") for text in sure}
+    if surely_decimals and not any("." in own for own in plain.values()):
+        return plain | {t: own.replace(".", "").replace(",", ".") for t, own in decimals.items()}
+    return plain
+
+
+def why_no_number(name: str, text: str) -> str:
+    if re.search(r"\d\s*(\(|±|\+/?-)", text):
+        why = "it holds a value and its spread; give each a column of its own"
+    elif re.fullmatch(r"[+-]?[\d., '\u00a0\u202f]+", text):
+        why = "write decimals with a point, and no thousands separator"
+    else:
+        why = "write a plain number, with no unit or mark, or leave the cell empty"
+    return f"{name} = {text[:60]!r} is no number: {why}"
+
+
+class Printed(float):
+    """A number that remembers its digits, since 0.70 says more than 0.7."""
+
+    text: str
+
+    @classmethod
+    def of(cls, text: str) -> Self:
+        number = cls(text)
+        number.text = text
+        return number
+
+
+def half_a_digit(number: float, scale: float = 1) -> float:
+    """How far a number can be from this one, and be printed like it."""
+    if isinstance(number, bool) or not math.isfinite(number):
+        return 0.0
+    digits = Decimal(number.text if isinstance(number, Printed) else repr(number))
+    return float(Decimal("0.5").scaleb(int(digits.as_tuple().exponent)) * abs(Decimal(repr(scale))))

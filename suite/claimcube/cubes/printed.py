@@ -1,0 +1,76 @@
+"""What a printed table says beyond its numbers: how many digits they have, and their spreads."""
+
+import itertools
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from claimcube.claimfiles.model import Experiment, Row
+from claimcube.claimfiles.syntax import (
+    Along,
+    Node,
+    Operation,
+    Select,
+    Variable,
+    dimensions,
+    variables,
+)
+from claimcube.cubes.evaluate import Evaluation
+from claimcube.cubes.published import SPREAD, Laid, is_table, labels_rows
+from claimcube.cubes.terms import Term
+
+
+def printed_reach(experiment: Experiment, value: Node, measured: xr.Dataset) -> Term:
+    """How far the published value could be from the one that its printed digits give.
+
+    Each number is moved by half its last digit, in turn, and the effects are added up.
+    """
+    laid = Laid(experiment, value, measured)
+    centre = Evaluation(value, laid.cube).result.array
+    total = np.zeros(centre.shape)
+    # Along other dimensions no two numbers meet, so all of them can be moved at once.
+    mixed = {dim for dim in dimensions(value) if labels_rows(experiment.published, dim)}
+    for name, reach in laid.reaches.items():
+        own = laid.cube[name].variable
+        steps: list[Any] = [range(n) if d in mixed else [slice(None)] for d, n in own.sizes.items()]
+        for at in filter(lambda at: np.any(reach[at]), itertools.product(*steps)):
+            effects = []
+            for sign in (1, -1):
+                moved = own.copy()
+                moved.values[at] += sign * reach[at]
+                result = Evaluation(value, laid.cube.assign({name: moved})).result.array
+                effects.append(np.abs(result.values - centre.values))
+            total += np.nan_to_num(np.fmax(*effects), posinf=0)
+    return Term.of(centre.copy(data=total))
+
+
+def with_spreads(node: Node, rows: Sequence[Row]) -> Node:
+    """A table of means has no runs to take a deviation of, but may print it beside them."""
+    match node:
+        case _ if not is_table(rows):
+            return node
+        case Along(operand, dims, "std") if not any(labels_rows(rows, dim) for dim in dims):
+            return Along(_spread_of(operand), dims, "mean")
+        case Along(operand) | Select(operand):
+            return replace(node, operand=with_spreads(operand, rows))
+        case Operation(operator, parts):
+            return Operation(operator, tuple(with_spreads(part, rows) for part in parts))
+    return node
+
+
+def _spread_of(node: Node) -> Node:
+    """That of a selection, or of a multiple. Any other is unknown, as 0 / 0 is."""
+    match node:
+        case Variable(name):
+            return Variable(name + SPREAD)
+        case Select(operand):
+            return replace(node, operand=_spread_of(operand))
+        case Operation("*" | "/" as operator, (left, right)) if not variables(right):
+            return Operation(operator, (_spread_of(left), Operation("abs", (right,))))
+        case Operation("*", (left, right)) if not variables(left):
+            return _spread_of(Operation("*", (right, left)))
+    nothing = Operation("-", (node, node))
+    return Operation("/", (nothing, nothing))

@@ -1,0 +1,89 @@
+"""netCDF files. Only the wanted variables and their coordinates are decoded and loaded."""
+
+import math
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import netCDF4
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from claimcube.errors import UsageError
+from claimcube.labels import MAX_POINTS, checked_shape
+from claimcube.netcdf import pop_true_names
+from claimcube.results.contract import UNREAD
+from claimcube.results.files.formats import KINDS_READ
+
+_UNKNOWN_FORMAT = -51  # the netCDF library's code
+
+
+def read_netcdf(
+    path: Path, names: Sequence[str] | None, coordinates: Sequence[str], warn: Callable[[str], None]
+) -> xr.Dataset:
+    try:
+        with netCDF4.Dataset(path) as file:
+            attributes = {name: file.getncattr(name) for name in file.ncattrs()}
+            renamed = pop_true_names(attributes)
+            stored = {renamed.get(name, name): name for name in file.variables}
+            asked = [stored[name] for name in (*(names or ()), *coordinates) if name in stored]
+            cube = _loaded(file, _usable(file, warn) if names is None else asked)
+    except (OSError, ValueError, RuntimeError) as problem:
+        if getattr(problem, "errno", None) == _UNKNOWN_FORMAT:
+            raise UsageError(f"is of no kind that can be read. They are {KINDS_READ}") from None
+        cause = getattr(problem, "strerror", None) or problem
+        raise UsageError(f"cannot be read as netCDF: {cause}") from None
+    cube = cube.rename({a: b for a, b in renamed.items() if a in cube.variables or a in cube.dims})
+    cube = cube.set_coords([name for name in coordinates if name in cube])
+    cube.attrs = {name: value for name, value in attributes.items() if name != "coordinates"}
+    cube.encoding[UNREAD] = set(stored)
+    return cube
+
+
+def _usable(file: Any, warn: Callable[[str], None]) -> list[str]:
+    """For a whole cube, which one variable that no claim may read must not spoil."""
+    bad = {}
+    for dim in file.dimensions.keys() & file.variables.keys():
+        if file[dim].ndim == 1 and not pd.Index(np.asarray(file[dim][:])).is_unique:
+            bad[dim] = f"{dim} repeats a label"
+    usable = []
+    for name, variable in file.variables.items():
+        why = next((bad[dim] for dim in variable.dimensions if dim in bad), None)
+        if math.prod(variable.shape) > MAX_POINTS:
+            why = f"it has more than {MAX_POINTS:,} numbers"
+        if why is None:
+            usable.append(name)
+        elif name not in bad:
+            warn(f"{name} is left out of the cube: {why}")
+    return usable
+
+
+def _loaded(file: Any, names: Sequence[str]) -> xr.Dataset:
+    kept = {*names, *(dim for name in names for dim in file[name].dimensions)}
+    for name in names:
+        checked_shape({dim: file.dimensions[dim] for dim in file[name].dimensions})
+    store = xr.backends.NetCDF4DataStore(file)
+    variables = {
+        name: store.open_store_variable(name, variable)
+        for name, variable in file.variables.items()
+        if name in kept
+    }
+    raw = xr.Dataset(variables).load()
+    # Only what xarray marked as a duration is one: other numbers in "hours" stay as they are.
+    durations = {n: "timedelta" in str(v.attrs.get("dtype")) for n, v in variables.items()}
+    cube = xr.decode_cf(raw, decode_timedelta=durations).load()
+    for name in map(str, raw.data_vars):
+        if (
+            unwritten := _unwritten(file[name], raw[name].variable)
+        ) is not None and unwritten.any():
+            cube[name] = cube[name].variable.where(~unwritten)
+    return cube
+
+
+def _unwritten(stored: Any, raw: xr.Variable) -> xr.Variable | None:
+    """What was never written holds the library's default, which xarray does not mask."""
+    if "_FillValue" in raw.attrs or raw.dtype.kind not in "iuf" or raw.dtype.itemsize == 1:
+        return None
+    fill = stored.get_fill_value()
+    return None if fill is None else raw == fill

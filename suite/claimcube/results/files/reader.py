@@ -1,0 +1,124 @@
+"""The producer of `file` experiments. A file is parsed only when a verdict on it is new."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
+
+from claimcube.claimfiles.model import Experiment
+from claimcube.errors import UsageError, within
+from claimcube.files import digest_of, file_digest, shown
+from claimcube.results.contract import Measured, Producer, Receipt, Request, RunOptions
+from claimcube.results.files.formats import Wanted, check_bytes, format_of
+from claimcube.results.files.patterns import Found
+from claimcube.results.kinds.file import File
+
+if TYPE_CHECKING:
+    from claimcube.results.rows import Rows
+
+Listing = dict[str, str | None]  # each file's digest by its name; None where a run left no file
+
+
+class Reader(Producer):
+    def __init__(self, options: RunOptions) -> None:
+        super().__init__(options)
+        self._asked: dict[Experiment, list[Request]] = defaultdict(list)
+        self._found: dict[Experiment, tuple[list[Found], Listing]] = {}
+        self._last: tuple[Experiment, Wanted, Rows] | None = None
+
+    def obtain(self, requests: Sequence[Request]) -> Iterator[list[Receipt]]:
+        for request in requests:
+            self._asked[request.experiment].append(request)
+        for experiment in dict.fromkeys(request.experiment for request in requests):
+            with within(f"{experiment.place}: file"):
+                listing = self._files(experiment)[1]
+            digests = [digest or "" for digest in listing.values()]
+            digest = (
+                digest_of(*listing.items()) if _origin(experiment).pattern.parts else digests[0]
+            )
+            named = {"name": str(experiment.origin), "sha256": digest}
+            about = {"inputs": {"file": named}}
+            if _origin(experiment).pattern.parts:
+                about = {"inputs": {n: {"name": n, "sha256": d} for n, d in listing.items() if d}}
+            own = (request for request in requests if request.experiment is experiment)
+            yield [Receipt(r, digest, digest_of(digest), provenance=about) for r in own]
+
+    def _files(self, experiment: Experiment) -> tuple[list[Found], Listing]:
+        if experiment not in self._found:
+            pattern = _origin(experiment).pattern
+            with within(shown(pattern.base.joinpath(*pattern.parts))):
+                try:
+                    files = pattern.found()
+                except OSError as problem:
+                    raise UsageError(f"cannot be listed: {problem}") from None
+            self._found[experiment] = files, self._listing(experiment, files)
+        return self._found[experiment]
+
+    def _listing(self, experiment: Experiment, files: Sequence[Found]) -> Listing:
+        base = _origin(experiment).pattern.base
+        return {f.path.relative_to(base).as_posix(): self._digest(f) for f in files}
+
+    def _digest(self, found: Found) -> str | None:
+        if not found.exists:
+            return None
+        with within(shown(found.path)):
+            try:
+                if format_of(found.path) not in ("netcdf", "parquet"):
+                    check_bytes(found.path.stat().st_size)
+                return file_digest(found.path)
+            except OSError as problem:
+                raise UsageError(f"cannot be read: {problem.strerror}") from None
+
+    def read(self, request: Request) -> Measured:
+        from claimcube.results.files.read import gridded_cube
+
+        experiment, warn = request.experiment, self.options.progress.warned
+        origin = _origin(experiment)
+        with within(f"{experiment.place}: file"):
+            files = self._files(experiment)[0]
+            if format_of(files[0].path) == "netcdf":
+                if origin.where or origin.records is not None:
+                    raise UsageError("`where` and `records` are for tables: use .sel in the value")
+                cube = gridded_cube(
+                    files, request.variables, request.coordinates, origin.text, warn
+                )
+                self._refuse_change(experiment)
+                return cube
+            rows = self._rows(request)
+            if request.variables is None:
+                return rows.whole(_text_columns(origin), warn)
+            return rows.cube(request.variables, request.coordinates)
+
+    def _rows(self, request: Request) -> "Rows":
+        """Read once, with the columns of all this run's claims. One table is held at a time."""
+        from claimcube.results.files.read import table_of
+        from claimcube.results.rows import Rows
+
+        experiment, origin = request.experiment, _origin(request.experiment)
+        asked = [request, *(r for r in self._asked[experiment] if r.variables is not None)]
+        dims = origin.dims(experiment)
+        labels = {*origin.where, *_text_columns(origin), *(c for r in asked for c in r.coordinates)}
+        numbers = sorted({name for r in asked for name in r.variables or ()})
+        wanted = Wanted(
+            dims, sorted(labels), None if request.variables is None else numbers, origin.records
+        )
+        if self._last is None or self._last[:2] != (experiment, wanted):
+            self._last = None
+            table = table_of(self._files(experiment)[0], wanted)
+            self._refuse_change(experiment)
+            self._last = experiment, wanted, Rows(table, dims, origin.where, origin.text)
+        return self._last[2]
+
+    def _refuse_change(self, experiment: Experiment) -> None:
+        """A verdict is kept under the digest, so it must be of those very bytes."""
+        files, listing = self._found[experiment]
+        if self._listing(experiment, files) != listing:
+            raise UsageError(f"{experiment.origin} changed while it was read: run this again")
+
+
+def _origin(experiment: Experiment) -> File:
+    assert isinstance(experiment.origin, File)
+    return experiment.origin
+
+
+def _text_columns(origin: File) -> list[str]:
+    return origin.text if isinstance(origin.text, list) else []

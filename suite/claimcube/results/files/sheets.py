@@ -1,0 +1,58 @@
+"""Tables that people lay out by hand: in a spreadsheet, or in Markdown."""
+
+import datetime
+import warnings
+import zipfile
+from pathlib import Path
+
+import pandas as pd
+
+from claimcube.claimfiles import tables
+from claimcube.claimfiles.spelling import tidied
+from claimcube.claimfiles.tables import Line, Sheet
+from claimcube.errors import UsageError
+from claimcube.files import shown
+from claimcube.results.files.formats import Wanted, opened
+from claimcube.results.rows import Table
+
+
+def read_markdown(path: Path, wanted: Wanted) -> Table:
+    with opened(path) as text:
+        sheets = tables.markdown_sheets(text.read())
+    sheet = tables.chosen_sheet(sheets, wanted.in_header, wanted.records)
+    return _table(sheet, wanted, f"{shown(path)}: line")
+
+
+def read_xlsx(path: Path, wanted: Wanted) -> Table:
+    try:
+        # openpyxl warns of styles and extensions, which hold no cell's value.
+        with warnings.catch_warnings(action="ignore"), pd.ExcelFile(path, "openpyxl") as book:
+            tops = [_sheet(book, title, tables.HEADER_WITHIN) for title in book.sheet_names]
+            title = tables.chosen_sheet(tops, wanted.in_header, wanted.records).title
+            sheet = _sheet(book, title, None)
+    except (OSError, ValueError, KeyError, SyntaxError, zipfile.BadZipFile) as problem:
+        raise UsageError(f"cannot be read as xlsx: {problem}") from None
+    return _table(sheet, wanted, f"{shown(path)}: sheet {title!r}, row")
+
+
+def _sheet(book: pd.ExcelFile, title: str, rows: int | None) -> Sheet:
+    frame = pd.read_excel(book, title, header=None, nrows=rows, dtype=object, na_filter=False)
+    cells = frame.to_numpy().tolist()
+    return Sheet(title, [Line(i, list(map(_text, row))) for i, row in enumerate(cells, 1)])
+
+
+def _text(cell: object) -> str:
+    """A spreadsheet's types are its guesses, so its cells are read as a CSV file's are."""
+    if isinstance(cell, datetime.datetime):
+        return str(cell).removesuffix(" 00:00:00")
+    if isinstance(cell, datetime.timedelta):
+        return str(cell.total_seconds())
+    return "#ERROR" if cell != cell else tidied(str(cell))  # pandas gives NaN for an error
+
+
+def _table(sheet: Sheet, wanted: Wanted, unit: str) -> Table:
+    header, rows = tables.rows_of(sheet, wanted.in_header)
+    columns = wanted.among(header.cells)
+    cells = {name: [row.cells[at] for row in rows] for name, at in columns.items()}
+    frame = pd.DataFrame(cells, [row.number for row in rows], dtype=object)
+    return Table(frame, header.cells, lambda number: f"{unit} {number}", untyped=columns)
