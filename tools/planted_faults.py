@@ -80,9 +80,9 @@ FAULTS = [
     ),
     Fault(
         "stack sees the next character",
-        "stacks/online.py",
-        "text[t - how.offset - back]",
-        "text[t - how.offset - back + 1]",
+        "stacks/inputs.py",
+        "at - offset - back,",
+        "at - offset - back + 1,",
         "apical/gated-* apical/bpc-table",
         "stack",
     ),

@@ -11,30 +11,26 @@ import xarray as xr
 from substrates import text
 from substrates.counts.ngram import NGram
 from substrates.experiments.cell import skips_short_text
-from substrates.probe import LABELS, Code, Probe, dimensionality
-from substrates.stacks.stack import Design, Rule, Stack
-from substrates.text import ALPHABET, CONTEXT_ONLY, Split, Symbols
+from substrates.experiments.stacked import Measurements, StackChoices
+from substrates.probe import LABELS, Code, dimensionality
+from substrates.stacks.stack import Rule, Stack
+from substrates.text import CONTEXT_ONLY, Split, Symbols
 
-Measurements = dict[str, float | xr.DataArray]
+START_BITS = ("held-out", "online")
 # Given a text, a code for each level. A model with fewer levels than the others gives fewer.
 Encoder = Callable[[Symbols], list[Code]]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Choices:
+class Choices(StackChoices):
     """The experiments' `params`; docs/sources/apical.md gives the reason for each."""
 
-    scale: int
-    held_out: int
+    start_bits: str = "held-out"
     start_after: int
     depth: int
-    width: int
-    window: int
     columns: int
     own_views: bool
-    activation: str
-    weight_scale: float
-    feedback_scale: float
+    priming: float = 0.0
     rate: float
     hebb: dict[str, float]
     stabilised: bool
@@ -44,10 +40,10 @@ class Choices:
     gate_all_levels: bool
     burst_cap: float
     surprise_rate: float
-    probe_reading: str
-    probe_conditions: str
-    probe_decoder: str
-    probe_penalty: float
+
+    def __post_init__(self) -> None:
+        if self.start_bits not in START_BITS:
+            raise ValueError(f"start_bits is {self.start_bits!r}, not one of {START_BITS}")
 
     def rule(self, arm: str) -> Rule:
         feedback = Rule("feedback", self.rate, self.rate, normalised=self.normalised)
@@ -79,14 +75,11 @@ class Choices:
         return rules[arm]
 
     def stack(self, arm: str, seed: int, column: int = 0) -> Stack:
-        design = Design(
+        design = replace(
+            self.dense(),
             depth=1 if arm == "fa1" else self.depth,
-            width=self.width,
-            window=self.window,
-            activation=self.activation,
-            weight_scale=self.weight_scale,
-            feedback_scale=self.feedback_scale,
             offset=1 + column if self.own_views else 1,
+            priming=self.priming,
         )
         return Stack(design, self.rule(arm), seed * self.columns + column)
 
@@ -95,12 +88,13 @@ class Choices:
 def arms(*, corpus: Path, arm: str, seed: int, **params: Any) -> Measurements:
     """Train one arm and probe each of its levels. `raw` and `rank-one` have no network."""
     choices = Choices(**params)
-    split = text.split(corpus, choices.scale, choices.held_out)
+    split = choices.split(corpus, seed)
     if arm in ("raw", "rank-one"):
-        inputs = np.eye(choices.window * ALPHABET)
+        stack = choices.stack("untrained", seed)
+        inputs = np.eye(stack.design.input_size)
         if arm == "rank-one":
             inputs = np.random.default_rng(seed).normal(size=(len(inputs), 1))
-        return _probed(lambda t: [_one_hot(t, choices.window) @ inputs], split, choices, seed)
+        return _probed(lambda t: [stack.input_code(t) @ inputs], split, choices, seed)
 
     stacks = [choices.stack(arm, seed, column) for column in range(choices.columns)]
     gates: list[Any] = [None] * len(stacks)
@@ -108,9 +102,14 @@ def arms(*, corpus: Path, arm: str, seed: int, **params: Any) -> Measurements:
         earned = [choices.stack("gated", seed, c).learn(split.train) for c in range(len(stacks))]
         gates = [np.random.default_rng(seed).permutation(history.gates) for history in earned]
 
-    def bits_after(part: slice) -> float:
-        for stack, given in zip(stacks, gates, strict=True):
-            stack.learn(split.train[part], None if given is None else given[part])
+    def learn(part: slice) -> list[Code]:
+        """Gives each column's surprise at each step."""
+        return [
+            stack.learn(split.train[part], None if given is None else given[part]).surprise
+            for stack, given in zip(stacks, gates, strict=True)
+        ]
+
+    def held_out_bits() -> float:
         return text.bits_per_character(
             lambda t: np.mean([stack.predict(t) for stack in stacks], axis=0), split.held_out
         )
@@ -118,11 +117,10 @@ def arms(*, corpus: Path, arm: str, seed: int, **params: Any) -> Measurements:
     def encode(passage: Symbols) -> list[Code]:
         return list(np.concatenate([stack.read(passage).codes for stack in stacks], axis=2))
 
-    return {
-        "bpc_start": bits_after(slice(choices.start_after)),
-        "bpc": bits_after(slice(choices.start_after, None)),
-        **_probed(encode, split, choices, seed),
-    }
+    early = learn(slice(choices.start_after))
+    start = float(np.mean(early)) if choices.start_bits == "online" else held_out_bits()
+    learn(slice(choices.start_after, None))
+    return {"bpc_start": start, "bpc": held_out_bits(), **_probed(encode, split, choices, seed)}
 
 
 @skips_short_text
@@ -131,7 +129,7 @@ def stability(
 ) -> Measurements:
     """Follow one arm's surprise through training, as a moving mean."""
     choices = Choices(**params)
-    split = text.split(corpus, choices.scale, choices.held_out)
+    split = choices.split(corpus, seed)
     stack = choices.stack(arm, seed)
     total = np.cumsum(np.append(0, stack.learn(split.train).surprise))
     windowed = (total[steps_averaged:] - total[:-steps_averaged]) / steps_averaged
@@ -147,13 +145,7 @@ def stability(
 
 
 def _probed(encode: Encoder, split: Split, choices: Choices, seed: int) -> Measurements:
-    probe = Probe(
-        choices.probe_reading,
-        choices.probe_conditions,
-        choices.probe_decoder,
-        choices.probe_penalty,
-        seed,
-    )
+    probe = choices.probe(seed)
     new, seen = split.held_out, split.train[-choices.held_out :]
     scores, dimensions = [], []
     for on_new, on_seen in zip(encode(new), encode(seen), strict=True):
@@ -174,11 +166,3 @@ def _probed(encode: Encoder, split: Split, choices: Choices, seed: int) -> Measu
         "within": table.sel(score="within", drop=True),
         "dimensionality": xr.DataArray(np.array(dimensions)[shown], {"level": levels}),
     }
-
-
-def _one_hot(passage: Symbols, window: int) -> Code:
-    """The stack's input: row t marks each of the `window` characters before t."""
-    code = np.zeros((len(passage), window, ALPHABET))
-    for back in range(1, window + 1):
-        code[np.arange(back, len(passage)), back - 1, passage[:-back]] = 1
-    return code.reshape(len(passage), -1)

@@ -11,57 +11,48 @@ from substrates import text
 from substrates.counts.ngram import NGram
 from substrates.counts.views import View
 from substrates.experiments.cell import skips_short_text
-from substrates.probe import Probe
+from substrates.experiments.stacked import Measurements, StackChoices
 from substrates.stacks.head import CountHead, counts_per_key, unseen_share
 from substrates.stacks.stack import Design, Rule, Stack
 from substrates.text import CONTEXT_ONLY, Symbols
 
-Measurements = dict[str, float | xr.DataArray]
-
 
 @dataclass(frozen=True, kw_only=True)
-class Choices:
+class Choices(StackChoices):
     """The experiments' `params`; docs/sources/twohead.md gives the reason for each."""
 
-    scale: int
-    held_out: int
     order: int
     alpha: float
     backoff: float
     ladder: str
     trained: bool
-    width: int
-    window: int
     k: int
     boost: float
     duty_rate: float
-    activation: str
-    weight_scale: float
-    feedback_scale: float
     rates: dict[str, float]
     norm_cap: float
-    backprop: dict[str, Any]  # the reference's width and rate
-    probe_reading: str
-    probe_conditions: str
-    probe_decoder: str
-    probe_penalty: float
+    backprop: dict[str, Any]  # the reference's width, k, rate and readout_rate
 
-    def dense(self, width: int) -> Design:
-        return Design(
-            2, width, self.window, self.activation, self.weight_scale, self.feedback_scale
-        )
-
-    def count_head(self, train: Symbols, seed: int) -> CountHead:
-        """Train the sparse stack, freeze it, and count on its winners."""
-        design = replace(
-            self.dense(self.width),
+    def sparse(self) -> Design:
+        return replace(
+            self.dense(),
             winners=self.k,
             boost=self.boost,
             duty_rate=self.duty_rate,
             non_negative=True,
         )
+
+    def backprop_stack(self, seed: int) -> Stack:
+        """The reference is dense unless it has a `k`, and stays as it is while ours is swept."""
+        given = self.backprop
+        design = replace(self.sparse(), winners=given["k"]) if given.get("k") else self.dense()
+        rule = Rule("backprop", given["rate"], given.get("readout_rate", given["rate"]))
+        return Stack(replace(design, width=given["width"]), rule, seed)
+
+    def count_head(self, train: Symbols, seed: int) -> CountHead:
+        """Train the sparse stack, freeze it, and count on its winners."""
         rule = Rule("feedback", self.rates["levels"], self.rates["readout"], self.norm_cap)
-        stack = Stack(design, rule, seed)
+        stack = Stack(self.sparse(), rule, seed)
         if self.trained:
             stack.learn(train)
         head = CountHead(stack, ladder=self.ladder, alpha=self.alpha, backoff=self.backoff)
@@ -74,16 +65,13 @@ class Choices:
         return model
 
     def transfer(self, stack: Stack, held_out: Symbols, seed: int, shuffled: bool = False) -> float:
-        probe = Probe(
-            self.probe_reading, self.probe_conditions, self.probe_decoder, self.probe_penalty, seed
-        )
-        return probe.score(stack.read(held_out).codes[-1], held_out, "class", shuffled)
+        return self.probe(seed).score(stack.read(held_out).codes[-1], held_out, "class", shuffled)
 
 
 @skips_short_text
 def heads(*, corpus: Path, seed: int, **params: Any) -> Measurements:
     choices = Choices(**params)
-    train, held_out = text.split(corpus, choices.scale, choices.held_out)
+    train, held_out = choices.split(corpus, seed)
     abstract, raw = choices.count_head(train, seed), choices.ngram(train, choices.order)
     predictors: dict[str, text.Predictor] = {
         "abstract": abstract.predict,
@@ -98,8 +86,7 @@ def heads(*, corpus: Path, seed: int, **params: Any) -> Measurements:
         "raw": (raw.tables[-1], View(choices.order).keys(held_out, CONTEXT_ONLY)),
     }
 
-    rate = choices.backprop["rate"]
-    reference = Stack(choices.dense(choices.backprop["width"]), Rule("backprop", rate, rate), seed)
+    reference = choices.backprop_stack(seed)
     reference.learn(train)
     return {
         "bpc": _along("head", bits),
@@ -125,7 +112,7 @@ def sweet_spot(
     choices = Choices(**params)
     k = choices.k
     if choice == "best-smaller":
-        train = text.split(corpus, choices.scale, choices.held_out).train
+        train = choices.split(corpus, seed).train
         start, end = np.split(train, [-choices.held_out])
         tried = {size: replace(choices, k=size).count_head(start, seed) for size in smaller}
         k = min(tried, key=lambda size: text.bits_per_character(tried[size].predict, end))

@@ -103,3 +103,22 @@ def add_outer(
         for j in range(size):
             moved = matrix[row, j] + value * step[j]
             matrix[row, j] = moved if moved > lowest else lowest
+
+
+@kernel
+def rank(scores: Floats, size: int, k: int, ranking: Indices) -> None:
+    """List the k largest scores' places, largest first. `ranking` needs room for one more."""
+    to_beat = np.float32(-np.inf)
+    for j in range(size):
+        if scores[j] > to_beat:  # so a tie goes to the lower place
+            insert(j, ranking, min(j, k), scores)
+            to_beat = scores[ranking[k - 1]] if j >= k - 1 else to_beat
+
+
+@kernel
+def insert(unit: int, ranking: Indices, ranked: int, scores: Floats) -> None:
+    place, one = np.uint64(ranked), np.uint64(1)
+    while place and scores[ranking[place - one]] < scores[unit]:
+        ranking[place] = ranking[place - one]
+        place -= one
+    ranking[place] = unit

@@ -26,6 +26,8 @@ class CountHead:
         k = stack.design.winners
         if not k:
             raise ValueError("a count head needs a sparse stack")
+        if stack.design.priming:
+            raise ValueError("a count head needs a code of the window alone, so no priming")
         self.stack, self.alpha, self.backoff = stack, alpha, backoff
         halved = [k >> times for times in range(k.bit_length(), -1, -1)]
         self.sizes: Sequence[int] = halved if ladder == "halving" else range(k + 1)

@@ -17,11 +17,14 @@ from substrates.stacks.arithmetic import (
     add_outer,
     combine_rows,
     exp,
+    insert,
     length,
     log2,
     nonzero,
+    rank,
     tanh,
 )
+from substrates.stacks.inputs import Active
 from substrates.text import ALPHABET, Symbols
 
 OUTPUTS = 32  # the alphabet, padded to whole vectors
@@ -38,14 +41,14 @@ _ZERO, _ONE = np.float32(0), np.float32(1)
 class Settings(NamedTuple):
     """A `Design` and a `Rule` as plain numbers."""
 
-    window: int
-    offset: int
+    input_size: int
     width: int
     relu: bool
     winners: int
     boost: float
     duty_rate: float
     floor: float
+    priming: float
     rule: int
     rate: float
     readout_rate: float
@@ -64,6 +67,7 @@ class State(NamedTuple):
     feedback: Floats  # (level, unit of the layer above, unit)
     bias: Floats  # of the readout
     duty: Floats  # (level, unit): the recent share of steps that a unit won
+    activity: Floats  # (level, unit): at the last step, which primes the next
     expected: NDArray[np.float64]  # the running mean and variance of surprise
     halted: NDArray[np.bool_]  # one flag: a potential has run away
 
@@ -80,33 +84,36 @@ class Trace(NamedTuple):
 
 @kernel
 def run(
-    text: Symbols, at: NDArray[np.intp], learning: bool, how: Settings, state: State, out: Trace
+    seen: Active, targets: Symbols, learning: bool, how: Settings, state: State, out: Trace
 ) -> None:
-    """Step through the positions `at`. Once a potential runs away, the rest is only predicted."""
-    weights, feedback, bias, duty, expected, halted = state
+    """Predict each target from its input. Once a potential runs away, nothing more is learned."""
+    weights, feedback, bias, duty, activity, expected, halted = state
     depth, pitch, width = len(feedback), weights.shape[2], how.width
-    # Each layer's inputs that are not zero, and the same for the error that is being passed down.
-    listed = max(pitch, how.window) + ROWS_AT_ONCE
+    # Each layer's inputs that are not zero, and the same for what is being sent down.
+    listed = max(pitch, seen.units.shape[1]) + ROWS_AT_ONCE
     rows = np.zeros((depth + 1, listed), np.uint32)
     values = np.zeros((depth + 1, listed), np.float32)
     counts = np.zeros(depth + 1, np.int64)
-    erring, error_values = np.zeros(listed, np.uint32), np.zeros(listed, np.float32)
-    activity = np.zeros((depth, pitch), np.float32)
+    senders, sent = np.zeros(listed, np.uint32), np.zeros(listed, np.float32)
     errors = np.zeros((depth + 1, pitch), np.float32)
     step, predicted = np.zeros(pitch, np.float32), np.zeros(OUTPUTS, np.float32)
     winners = np.zeros(how.winners + 1, np.uint32)
     ran_away = halted[0]
 
-    for row in range(len(at)):
-        t = at[row]
-        counts[0] = min(max(t - how.offset + 1, 0), how.window)
-        for back in range(counts[0]):
-            rows[0, back] = back * ALPHABET + text[t - how.offset - back]
-            values[0, back] = 1
+    for row in range(len(targets)):
+        target, counts[0] = targets[row], seen.counts[row]
+        for i in range(counts[0]):
+            rows[0, i], values[0, i] = seen.units[row, i], 1
 
         for layer in range(depth + 1):
             units, size = (activity[layer], width) if layer < depth else (predicted, OUTPUTS)
             combine_rows(units, size, weights[layer], rows[layer], values[layer], counts[layer])
+            if how.priming and layer < depth - 1:
+                # The level above has not moved on yet, so this is its activity of the last step.
+                n_sent = nonzero(activity[layer + 1], width, senders, sent)
+                combine_rows(step, width, feedback[layer], senders, sent, n_sent)
+                for j in range(width):
+                    units[j] += np.float32(how.priming) * step[j]
             ran_away |= _saturate(units, size)
             if layer < depth:
                 _activate(units, width, how.relu)
@@ -114,7 +121,7 @@ def run(
                     _compete(units, duty[layer], winners, step, how, learning and not ran_away)
                 counts[layer + 1] = nonzero(units, width, rows[layer + 1], values[layer + 1])
         _softmax(predicted, bias)
-        out.surprise[row] = surprise = -log2(np.float64(predicted[text[t]]))
+        out.surprise[row] = surprise = -log2(np.float64(predicted[target]))
 
         if not learning:
             for symbol in range(ALPHABET):
@@ -131,14 +138,14 @@ def run(
             out.gates[row] = _gate(surprise, expected, how)
         for j in range(OUTPUTS):
             errors[depth, j] = predicted[j]
-        errors[depth, text[t]] -= _ONE
+        errors[depth, target] -= _ONE
 
         # From the top down, so that an error is passed on before the weights that carry it move.
         for layer in range(depth, -1, -1):
             error, size = errors[layer], width if layer < depth else OUTPUTS
             inputs, input_values, count = rows[layer], values[layer], counts[layer]
             if how.rule == OJA and layer < depth:
-                fan_in = width if layer else how.window * ALPHABET
+                fan_in = width if layer else how.input_size
                 _oja(weights[layer], fan_in, activity[layer], how)
                 error, rate = activity[layer], -how.rate
             elif layer == depth:
@@ -150,11 +157,11 @@ def run(
                     norm = length(error, size) * length(input_values, count)
                     rate = min(rate, how.norm_cap / norm) if norm else rate
 
-            n_erring = 0
+            n_sent = 0
             if layer and how.rule != OJA:
-                n_erring = nonzero(error, size, erring, error_values)
+                n_sent = nonzero(error, size, senders, sent)
                 below = errors[layer - 1]
-                combine_rows(below, width, feedback[layer - 1], erring, error_values, n_erring)
+                combine_rows(below, width, feedback[layer - 1], senders, sent, n_sent)
                 _through_units(below, activity[layer - 1], how)
             if rate == 0:
                 continue
@@ -168,10 +175,10 @@ def run(
                     bias[j] += step[j]
             if layer and how.rule == BACKPROP:
                 # The feedback gets the same update, and so stays the weights' transpose.
-                for i in range(n_erring):
-                    error_values[i] *= descent
+                for i in range(n_sent):
+                    sent[i] *= descent
                 lower = activity[layer - 1]
-                add_outer(feedback[layer - 1], erring, error_values, n_erring, lower, width, floor)
+                add_outer(feedback[layer - 1], senders, sent, n_sent, lower, width, floor)
     if learning:
         halted[0] = ran_away
 
@@ -219,32 +226,19 @@ def _compete(
     k, share = how.winners, how.winners / how.width
     for j in range(how.width):
         bids[j] = units[j] * exp(max(how.boost * (share - duty[j]), SMALLEST_LOGIT))
-    to_beat = np.float32(-np.inf)
-    for j in range(how.width):
-        if bids[j] > to_beat:  # so a tie goes to the lower unit
-            _insert(j, winners, min(j, k), bids)
-            to_beat = bids[winners[k - 1]] if j >= k - 1 else to_beat
+    rank(bids, how.width, k, winners)
 
     for j in range(how.width):
         bids[j], units[j] = units[j], 0
     for place in range(k):
         units[winners[place]] = bids[winners[place]]
-        _insert(winners[place], winners, place, units)
+        insert(winners[place], winners, place, units)
     if learning:
         rate = np.float32(how.duty_rate)
         for j in range(how.width):
             duty[j] *= _ONE - rate
         for place in range(k):
             duty[winners[place]] += rate
-
-
-@kernel
-def _insert(unit: int, ranking: Indices, ranked: int, scores: Floats) -> None:
-    place, one = np.uint64(ranked), np.uint64(1)
-    while place and scores[ranking[place - one]] < scores[unit]:
-        ranking[place] = ranking[place - one]
-        place -= one
-    ranking[place] = unit
 
 
 @kernel

@@ -1,8 +1,9 @@
-"""The online stack: a one-hot window of characters, hidden levels, and a softmax readout.
+"""The online stack: a code of the last few characters, hidden levels, and a softmax readout.
 
 Arms of an experiment share a `Design` and a seed, and so their first weights. Only the `Rule`
 differs: Oja (1982), feedback alignment (Lillicrap et al. 2016) or backprop. The feedback from one
-hidden level to the one below is the apical wire, which can be capped and gated.
+hidden level to the one below is the apical wire, which can be capped and gated, and can carry
+activity as well as credit.
 """
 
 import math
@@ -12,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from substrates.stacks import online
+from substrates.stacks import inputs, online
 from substrates.stacks.arithmetic import Floats, Indices
 from substrates.text import ALPHABET, Symbols
 
@@ -35,6 +36,9 @@ class Design:
     boost: float = 0.0  # a unit's bid is its activity times exp(boost * (its share - its duty))
     duty_rate: float = 0.0
     non_negative: bool = False  # the hidden levels' weights
+    code_units: int = 0  # of a sparse code of the window; with none, the input is one-hot
+    code_winners: int = 0  # how many of them are on
+    priming: float = 0.0  # the gain of a level's last activity, sent down the apical wire
 
     def __post_init__(self) -> None:
         if self.activation not in ACTIVATIONS:
@@ -45,6 +49,14 @@ class Design:
             raise ValueError(f"{self.winners} of {self.width} units cannot win")
         if not (self.boost >= 0 and 0 <= self.duty_rate <= 1):
             raise ValueError(f"boost must be at least 0, and duty_rate from 0 to 1: {self}")
+        if not (0 < self.code_winners <= self.code_units or self.code_units == 0):
+            raise ValueError(f"{self.code_winners} of {self.code_units} input units cannot be on")
+        if not 0 <= self.priming < math.inf:
+            raise ValueError(f"priming is {self.priming}, and must be finite and at least 0")
+
+    @property
+    def input_size(self) -> int:
+        return self.code_units or self.window * ALPHABET
 
 
 @dataclass(frozen=True)
@@ -100,13 +112,16 @@ class Stack:
         # Rows start on cache lines, so that no vector load straddles two.
         pitch = -(-max(width, online.OUTPUTS) // 16) * 16
         self.state = online.State(
-            weights=_aligned(depth + 1, max(design.window * ALPHABET, width), pitch),
+            weights=_aligned(depth + 1, max(design.input_size, width), pitch),
             feedback=_aligned(depth, pitch, pitch),
             bias=_aligned(online.OUTPUTS),
             duty=np.full((depth, width), design.winners / width, np.float32),
+            activity=_aligned(depth, pitch),
             expected=np.array([4.75, 1.0]),  # about the surprise of a uniform guess
             halted=np.zeros(1, bool),
         )
+        shape = design.window * ALPHABET, design.code_units
+        self.projection = _uniform(np.random.default_rng([seed, 0, 1]), shape, 1)
         for layer, weights in enumerate(self.weights):
             # A stream for each layer, so that stacks of any depth share their input and readout.
             rng = np.random.default_rng([seed, 0 if layer == depth else layer + 1])
@@ -127,7 +142,7 @@ class Stack:
     def weights(self) -> list[Floats]:
         """A view of each layer's weights, as (inputs, units); the readout's are last."""
         design = self.design
-        sizes = [design.window * ALPHABET] + [design.width] * design.depth + [ALPHABET]
+        sizes = [design.input_size] + [design.width] * design.depth + [ALPHABET]
         return [w[: sizes[i], : sizes[i + 1]] for i, w in enumerate(self.state.weights)]
 
     @property
@@ -147,20 +162,39 @@ class Stack:
         if gate == online.GIVEN:
             trace.gates[:] = 1 if gates is None else gates
         joined = np.concatenate([self._past, text])
-        self._run(joined, np.arange(len(self._past), len(joined)), gate, trace)
+        seen = self._seen(joined, np.arange(len(self._past), len(joined)))
+        self._run(seen, text, gate, self.state, trace)
         self._past = joined[-(self.design.window + self.design.offset) :]
         return History(trace.surprise, trace.gates)
 
     def read(self, text: Symbols, at: NDArray[np.intp] | None = None) -> Reading:
         """What the frozen stack makes of a text, or of the positions `at` in it."""
         everywhere = np.arange(len(text))
-        at = everywhere if at is None else everywhere[at]  # the kernel checks no index
+        if at is not None and self.design.priming:  # then a code depends on every step before it
+            whole = self.read(text)
+            return Reading(whole.probabilities[at], whole.codes[:, at], whole.winners[at])
+        at = everywhere if at is None else everywhere[at]
         trace = self._trace(len(at), rows_read=len(at))
-        self._run(text, at, None, trace)
+        at_rest = self.state._replace(activity=_aligned(*self.state.activity.shape))
+        self._run(self._seen(text, at), text[at], None, at_rest, trace)
         return Reading(trace.probabilities, trace.codes, trace.winners)
 
     def predict(self, text: Symbols) -> Floats:
         return self.read(text).probabilities
+
+    def input_code(self, text: Symbols) -> Floats:
+        """Row t is what the first level is given of text[:t]."""
+        return self._seen(text, np.arange(len(text))).dense(self.design.input_size)
+
+    def _seen(self, text: Symbols, at: NDArray[np.intp]) -> inputs.Active:
+        # The kernels check no index.
+        if text.dtype != np.uint8 or text.max(initial=0) >= ALPHABET:
+            raise ValueError(f"a text must be uint8 symbols below {ALPHABET}")
+        design = self.design
+        windows = inputs.one_hot(text, at, design.window, design.offset)
+        if design.code_units:
+            return inputs.sparse(windows, self.projection, design.code_winners)
+        return windows
 
     def _trace(self, steps: int, rows_read: int) -> online.Trace:
         design = self.design
@@ -173,22 +207,25 @@ class Stack:
         )
 
     def _run(
-        self, text: Symbols, at: NDArray[np.intp], gate: int | None, trace: online.Trace
+        self,
+        seen: inputs.Active,
+        targets: Symbols,
+        gate: int | None,
+        state: online.State,
+        trace: online.Trace,
     ) -> None:
         """Learn under a gate, or with None only read."""
-        if text.dtype != np.uint8 or text.max(initial=0) >= ALPHABET:
-            raise ValueError(f"a text must be uint8 symbols below {ALPHABET}")
         design, rule = self.design, self.rule
         # A whole number where a float is due would compile the kernel a second time.
         settings = online.Settings(
-            window=design.window,
-            offset=design.offset,
+            input_size=design.input_size,
             width=design.width,
             relu=design.activation == "relu",
             winners=design.winners,
             boost=float(design.boost),
             duty_rate=float(design.duty_rate),
             floor=0.0 if design.non_negative else -math.inf,
+            priming=float(design.priming),
             rule=online.RULES.index(rule.name),
             rate=float(rule.rate),
             readout_rate=float(rule.readout_rate),
@@ -199,7 +236,7 @@ class Stack:
             burst_cap=float(rule.burst_cap),
             surprise_rate=float(rule.surprise_rate),
         )
-        online.run(np.array(text), at, gate is not None, settings, self.state, trace)
+        online.run(seen, np.array(targets), gate is not None, settings, state, trace)
 
 
 def _uniform(rng: np.random.Generator, shape: tuple[int, ...], deviation: float) -> Floats:

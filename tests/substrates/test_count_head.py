@@ -37,8 +37,10 @@ def test_reuse_is_counted_by_context_and_not_by_symbol():
     assert unseen_share(table, np.array([7, 8, 9, 9])) == 0.25
 
 
-@pytest.mark.parametrize(("k", "ladder"), [(0, "halving"), (2, "halfing")])
-def test_a_dense_stack_or_an_unknown_ladder_is_refused(k, ladder):
-    stack = Stack(Design(1, 8, 2, "relu", 1, 1, winners=k), RULE, 0)
+@pytest.mark.parametrize(
+    ("k", "priming", "ladder"), [(0, 0, "halving"), (2, 1, "halving"), (2, 0, "halfing")]
+)
+def test_a_dense_or_primed_stack_or_an_unknown_ladder_is_refused(k, priming, ladder):
+    stack = Stack(Design(2, 8, 2, "relu", 1, 1, winners=k, priming=priming), RULE, 0)
     with pytest.raises(ValueError):
         CountHead(stack, ladder=ladder, alpha=0.1, backoff=0.3)

@@ -51,26 +51,40 @@ def test_the_scale_of_a_code_does_not_matter(passage):
     assert PROBE.score(code * 2**-20, passage, "class") == PROBE.score(code, passage, "class")
 
 
+@pytest.mark.parametrize("decoder", ["unweighted-ridge", "logistic"])
+def test_under_plain_accuracy_a_constant_code_scores_the_commonest_labels_share(decoder):
+    labels, conditions = np.tile([0, 1, 1, 2, 2, 2], 40), np.repeat(np.arange(4), 60)
+    taught = halves(labels, conditions, np.random.default_rng(0))
+    scores = [
+        ccgp(np.ones((240, 3)), labels, conditions, taught, decoder, 0.01, accuracy)
+        for accuracy in ("plain", "balanced")
+    ]
+    assert scores == pytest.approx([1 / 2, 1 / 3])
+
+
+@pytest.mark.parametrize("accuracy", probe.ACCURACIES)
 @pytest.mark.parametrize("decoder", probe.DECODERS)
-def test_each_decoder_equals_scikit_learns(decoder):
-    from sklearn.linear_model import RidgeClassifier
-    from sklearn.metrics import balanced_accuracy_score
+def test_each_decoder_equals_scikit_learns(decoder, accuracy):
+    from sklearn.linear_model import LogisticRegression, RidgeClassifier
+    from sklearn.metrics import accuracy_score, balanced_accuracy_score
     from sklearn.neighbors import NearestCentroid
 
     rng = np.random.default_rng(2)
     labels, conditions = rng.choice(3, 900, p=[0.15, 0.3, 0.55]), rng.integers(0, 9, 900)
     code = 3 + made_up(rng, labels, conditions, 0.3, 0.7, 1)
     taught = halves(labels, conditions, rng)[:6]
-    scores = []
+    scores, score = [], accuracy_score if accuracy == "plain" else balanced_accuracy_score
     for rows in taught[:, conditions]:
         alpha = 0.5 * code.var(axis=0).mean() * rows.sum()
         theirs = {
             "ridge": RidgeClassifier(alpha, class_weight="balanced"),
             "unweighted-ridge": RidgeClassifier(alpha),
             "centroid": NearestCentroid(),
+            "logistic": LogisticRegression(C=1 / alpha, tol=1e-6, max_iter=1000),
         }[decoder].fit(code[rows], labels[rows])
-        scores.append(balanced_accuracy_score(labels[~rows], theirs.predict(code[~rows])))
-    assert ccgp(code, labels, conditions, taught, decoder, 0.5) == pytest.approx(np.mean(scores))
+        scores.append(score(labels[~rows], theirs.predict(code[~rows])))
+    ours = ccgp(code, labels, conditions, taught, decoder, 0.5, accuracy)
+    assert ours == pytest.approx(np.mean(scores))
 
 
 @pytest.mark.parametrize(("signal", "mixed"), [(1, 0), (0.25, 0), (0.4, 0.4), (0, 0)])
@@ -113,6 +127,13 @@ def test_labels_and_conditions_line_up(reading, conditions, label, positions, la
     assert got[2].tolist() == text.encode(groups).tolist()
 
 
+def test_places_group_the_letters_read():
+    labels = dataclasses.replace(PROBE, places=(1, 2, 5)).task(
+        text.encode(b"i am an aster b"), "position"
+    )[1]
+    assert "".join(map(str, labels)) == "0122230"
+
+
 @pytest.mark.parametrize("reading", probe.READINGS)
 @pytest.mark.parametrize("conditions", probe.CONDITIONS)
 @pytest.mark.parametrize("label", probe.LABELS)
@@ -128,6 +149,11 @@ def test_what_cannot_be_probed_is_refused(passage):
     code = np.ones((len(passage), 2))
     with pytest.raises(ValueError, match="ridge"):
         dataclasses.replace(PROBE, decoder="rigde").score(code, passage, "class")
+    with pytest.raises(ValueError, match="plain"):
+        dataclasses.replace(PROBE, accuracy="plane").score(code, passage, "class")
+    for places in (), (0, 2), (4, 2):
+        with pytest.raises(ValueError, match="places"):
+            dataclasses.replace(PROBE, places=places).score(code, passage, "position")
     with pytest.raises(ValueError, match="rows"):
         PROBE.score(code[1:], passage, "class")
     with pytest.raises(ValueError, match="NaN"):

@@ -18,6 +18,8 @@ from substrates.stacks.stack import ACTIVATIONS, Design, Rule, Stack
 
 DENSE = Design(2, 20, 3, "relu", 1.4, 1.0)
 SPARSE = replace(DENSE, width=40, winners=5, boost=5, duty_rate=0.01, non_negative=True)
+CODED = replace(DENSE, code_units=50, code_winners=6)
+PRIMED = replace(DENSE, activation="tanh", priming=0.5)
 FEEDBACK = Rule("feedback", 0.02, 0.05)
 GATED = replace(FEEDBACK, norm_cap=0.02, gate="excess", burst_cap=1.5, surprise_rate=0.05)
 BACKPROP = Rule("backprop", 0.03, 0.05)
@@ -56,6 +58,9 @@ def state_of(stack):
         (SPARSE, BACKPROP),
         (replace(SPARSE, winners=1), FEEDBACK),
         (replace(SPARSE, activation="tanh", non_negative=False), FEEDBACK),
+        *[(design, rule) for design in (CODED, PRIMED) for rule in (OJA, GATED, BACKPROP)],
+        (replace(PRIMED, depth=3, code_units=100, code_winners=40), GATED),
+        (replace(SPARSE, priming=0.2), FEEDBACK),
     ],
 )
 def test_the_stack_learns_as_a_plain_numpy_loop_does(design, rule, passage):
@@ -64,10 +69,10 @@ def test_the_stack_learns_as_a_plain_numpy_loop_does(design, rule, passage):
     np.testing.assert_allclose(stack.learn(passage[:200]), twin.learn(passage[:200]), atol=2e-3)
     for ours, theirs in zip(stack.weights, twin.weights, strict=True):
         np.testing.assert_allclose(ours, theirs, atol=2e-4)
-    _, levels, _, prediction = twin.forward(passage.tolist(), 300)
-    reading = stack.read(passage)
-    np.testing.assert_allclose(reading.codes[:, 300], levels, atol=1e-3)
-    np.testing.assert_allclose(reading.probabilities[300], prediction, atol=1e-4)
+    *_, (levels, prediction) = twin.read(passage[290:300])
+    reading = stack.read(passage[290:300])
+    np.testing.assert_allclose(reading.codes[:, -1], levels, atol=1e-3)
+    np.testing.assert_allclose(reading.probabilities[-1], prediction, atol=1e-4)
 
 
 def test_the_loop_that_the_stack_is_timed_against_does_the_same_work(passage):
@@ -186,7 +191,49 @@ def test_constrained_weights_stay_non_negative(passage, seed, rule):
     assert readout.min() < 0
 
 
-@pytest.mark.parametrize("design", [DENSE, SPARSE])
+@given(seeds, st.integers(1, 70), st.data())
+def test_a_sparse_input_code_has_its_winners_on_and_never_learns(passage, seed, units, data):
+    on = data.draw(st.integers(1, units))
+    design = replace(CODED, code_units=units, code_winners=on)
+    code = Stack(design, GATED, seed).input_code(passage[:60])
+    assert code.shape == (60, units) and (code.sum(axis=1) == on).all()
+    learned = trained(replace(design, depth=1), BACKPROP, passage[:60], seed)
+    assert np.array_equal(learned.input_code(passage[:60]), code)
+
+
+@pytest.mark.parametrize("design", [DENSE, replace(DENSE, offset=2), CODED])
+def test_the_input_code_is_what_the_first_level_sums(design, passage):
+    stack = Stack(design, GATED, 0)
+    expected = np.maximum(stack.input_code(passage) @ stack.weights[0], 0)
+    np.testing.assert_allclose(stack.read(passage).codes[0], expected, atol=1e-6)
+
+
+def test_priming_carries_the_past_beyond_the_window_and_never_the_future(passage):
+    stack = trained(PRIMED, GATED, passage)
+    before = state_of(stack)
+    altered = passage.copy()
+    altered[100] = (altered[100] + 1) % text.ALPHABET
+    differs = (stack.predict(passage) != stack.predict(altered)).any(axis=1)
+    assert np.flatnonzero(differs)[:6].tolist() == [101, 102, 103, 104, 105, 106]
+    assert state_of(stack) == before
+
+
+def test_a_single_level_has_nothing_to_prime_it(passage):
+    flat = replace(PRIMED, depth=1)
+    unprimed = trained(replace(flat, priming=0), GATED, passage)
+    assert state_of(trained(flat, GATED, passage)) == state_of(unprimed)
+
+
+@pytest.mark.parametrize("design", [SPARSE, CODED, PRIMED])
+def test_some_positions_read_as_they_do_in_the_whole_text(design, passage):
+    stack, at = trained(design, GATED, passage), np.array([300, 0, 7, 7])
+    whole, some = stack.read(passage), stack.read(passage, at)
+    assert np.array_equal(some.codes, whole.codes[:, at])
+    assert np.array_equal(some.probabilities, whole.probabilities[at])
+    assert np.array_equal(some.winners, whole.winners[at])
+
+
+@pytest.mark.parametrize("design", [DENSE, SPARSE, replace(CODED, code_winners=25)])
 def test_reading_changes_nothing_and_sees_only_the_past(design, passage):
     stack = trained(design, GATED, passage)
     before = state_of(stack)
@@ -197,16 +244,16 @@ def test_reading_changes_nothing_and_sees_only_the_past(design, passage):
     assert state_of(stack) == before
 
 
-@given(st.lists(st.integers(0, 400), max_size=5))
-def test_chunks_learn_what_the_whole_text_does(passage, cuts):
-    design = replace(SPARSE, offset=2)
+@given(st.lists(st.integers(0, 400), max_size=5), st.sampled_from([SPARSE, CODED, PRIMED]))
+def test_chunks_learn_what_the_whole_text_does(passage, cuts, design):
+    design = replace(design, offset=2)
     stack = Stack(design, GATED, 0)
     for chunk in np.split(passage, sorted(cuts)):
         stack.learn(chunk)
     assert state_of(stack) == state_of(trained(design, GATED, passage))
 
 
-@pytest.mark.parametrize("design", [DENSE, replace(DENSE, depth=4), SPARSE])
+@pytest.mark.parametrize("design", [DENSE, replace(DENSE, depth=4, priming=3), SPARSE])
 @pytest.mark.parametrize("name", ["oja", "feedback", "backprop"])
 @pytest.mark.parametrize("rate", [30, 1e9, 1e30])
 def test_a_run_that_diverges_is_a_measurement(design, name, rate, passage):
@@ -235,8 +282,14 @@ def fingerprint():
     """Of runs long enough for one rounding to have changed every weight."""
     symbols = (np.arange(3000) ** 2 // 7 % 27).astype(np.uint8)
     arms = [(DENSE, GATED), (replace(DENSE, activation="tanh"), BACKPROP), (SPARSE, GATED)]
-    states = [state_of(trained(design, rule, symbols)) for design, rule in arms]
-    return hashlib.sha256(b"".join(part for state in states for part in state)).hexdigest()[:16]
+    coded_and_primed = replace(CODED, activation="tanh", priming=0.5), GATED
+    return " ".join(digest(group, symbols) for group in (arms, [coded_and_primed]))
+
+
+def digest(arms, symbols):
+    states = [trained(design, rule, symbols).state for design, rule in arms]
+    kept = [(s.weights, s.feedback, s.bias, s.duty, s.expected, s.halted) for s in states]
+    return hashlib.sha256(b"".join(a.tobytes() for state in kept for a in state)).hexdigest()[:16]
 
 
 def test_a_seed_gives_the_same_bits_in_another_process_compiled_for_another_processor():
@@ -244,7 +297,7 @@ def test_a_seed_gives_the_same_bits_in_another_process_compiled_for_another_proc
     script = f"import runpy; print(runpy.run_path({__file__!r})['fingerprint']())"
     env = {**os.environ, "NUMBA_CPU_NAME": "generic", "PYTHONPATH": os.pathsep.join(sys.path)}
     elsewhere = subprocess.check_output([sys.executable, "-c", script], env=env, text=True)
-    assert elsewhere.strip() == fingerprint() == "291ca977a507c6ec"
+    assert elsewhere.strip() == fingerprint() == "291ca977a507c6ec 6676634602424ea8"
 
 
 @pytest.mark.parametrize(
@@ -254,6 +307,9 @@ def test_a_seed_gives_the_same_bits_in_another_process_compiled_for_another_proc
         lambda: replace(DENSE, winners=21),
         lambda: replace(DENSE, offset=0),
         lambda: replace(SPARSE, boost=-1),
+        lambda: replace(CODED, code_winners=0),
+        lambda: replace(CODED, code_winners=51),
+        lambda: replace(PRIMED, priming=math.nan),
         lambda: replace(GATED, gate="exess"),
         lambda: replace(GATED, name="hebb"),
         lambda: replace(GATED, rate=math.nan),

@@ -73,12 +73,6 @@ def test_each_control_has_its_own_rule():
     assert rule("untrained") == Rule("feedback", 0, 0.3)
 
 
-def test_the_raw_code_is_the_stacks_input(corpus):
-    passage, stack = text.read(corpus, 50), apical.Choices(**APICAL).stack("fa1", 0)
-    expected = np.maximum(apical._one_hot(passage, 4) @ stack.weights[0], 0)
-    np.testing.assert_allclose(stack.read(passage).codes[0], expected, atol=1e-6)
-
-
 def test_the_apical_arms_differ_only_by_the_gate_and_lose_both_caps_together():
     choices = apical.Choices(**APICAL)
     assert replace(choices.rule("gated"), gate=None) == choices.rule("apical")

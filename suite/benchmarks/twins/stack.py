@@ -18,15 +18,22 @@ class NumpyStack:
         self.bias = np.array(stack.state.bias[:ALPHABET], dtype)
         self.duty = np.array(stack.state.duty, dtype)
         self.mean, self.variance = stack.state.expected.tolist()
+        self.projection = np.array(stack.projection, dtype)
+        self.last_levels = np.array(stack.state.activity[:, : stack.design.width], dtype)
 
     def forward(self, text, t):
         """The input rows in use, each level's activity and winners, and the prediction."""
         design = self.design
         last = t - design.offset
         rows = [i * ALPHABET + text[last - i] for i in range(min(design.window, last + 1))]
+        if design.code_units:
+            sums = self.projection[rows].sum(axis=0)
+            rows = np.argsort(-sums, kind="stable")[: design.code_winners]
         potential = self.weights[0][rows].sum(axis=0)
         levels, winners = [], []
         for level, above in enumerate(self.weights[1:]):
+            if design.priming and level < design.depth - 1:
+                potential += design.priming * self.last_levels[level + 1] @ self.wire(level)
             activity = (
                 np.maximum(potential, 0) if design.activation == "relu" else np.tanh(potential)
             )
@@ -41,6 +48,16 @@ class NumpyStack:
         odds = np.exp(logits - logits.max())
         return rows, levels, winners, odds / odds.sum()
 
+    def wire(self, level):
+        return self.weights[level + 1].T if self.rule.name == "backprop" else self.feedback[level]
+
+    def read(self, text):
+        """Each step's levels and prediction, from rest."""
+        text, self.last_levels = text.tolist(), np.zeros_like(self.last_levels)
+        for t in range(len(text)):
+            _, self.last_levels, _, prediction = self.forward(text, t)
+            yield self.last_levels, prediction
+
     def learn(self, text):
         """The surprise and the gate of each step."""
         text = text.tolist()
@@ -49,6 +66,7 @@ class NumpyStack:
     def step(self, text, t):
         design, rule = self.design, self.rule
         rows, levels, winners, error = self.forward(text, t)
+        self.last_levels = levels
         surprise = -float(np.log2(error[text[t]]))
         gate = self.gate(surprise) if rule.gate else 1.0
         for duty, won in zip(self.duty, winners, strict=False):
@@ -58,10 +76,9 @@ class NumpyStack:
 
         errors = [error]
         for level in reversed(range(design.depth if rule.name != "oja" else 0)):
-            down = self.weights[level + 1].T if rule.name == "backprop" else self.feedback[level]
             activity = levels[level]
             slope = activity > 0 if design.activation == "relu" else 1 - activity * activity
-            error = (error @ down) * slope
+            error = (error @ self.wire(level)) * slope
             if design.winners:
                 error *= activity != 0
             if rule.normalised and error.any():

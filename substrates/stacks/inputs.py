@@ -1,0 +1,60 @@
+"""What a stack sees of the text: a binary code of the last few characters.
+
+It is the one-hot window itself, or a sparse code of it: the window goes through a fixed random
+projection, and the few units with the largest sums are on.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from substrates.jit import kernel
+from substrates.stacks.arithmetic import Floats, Indices, rank
+from substrates.text import ALPHABET, Symbols
+
+
+class Active(NamedTuple):
+    """The units that are on at step i are units[i, : counts[i]]."""
+
+    units: Indices
+    counts: Indices
+
+    def dense(self, size: int) -> Floats:
+        code = np.zeros((len(self.units), size), np.float32)
+        steps, places = np.nonzero(np.arange(self.units.shape[1]) < self.counts[:, None])
+        code[steps, self.units[steps, places]] = 1
+        return code
+
+
+def one_hot(text: Symbols, at: NDArray[np.intp], window: int, offset: int) -> Active:
+    """The characters before each position, latest first. A text's first positions have fewer."""
+    units = np.empty((len(at), window), np.uint32)
+    for back in range(window):
+        symbols = text.take(at - offset - back, mode="clip")
+        np.add(symbols, np.uint32(back * ALPHABET), out=units[:, back])
+    return Active(units, np.clip(at - offset + 1, 0, window).astype(np.uint32))
+
+
+def sparse(windows: Active, projection: Floats, winners: int) -> Active:
+    """The `winners` columns of `projection` with the largest sums; a tie goes to the lower."""
+    steps = len(windows.units)
+    units = np.empty((steps, winners), np.uint32)
+    _project(windows, projection, units)
+    return Active(units, np.full(steps, winners, np.uint32))
+
+
+@kernel
+def _project(windows: Active, projection: Floats, units: Indices) -> None:
+    size, k = projection.shape[1], units.shape[1]
+    sums, ranking = np.zeros(size, np.float32), np.zeros(k + 1, np.uint32)
+    for step in range(len(units)):
+        for j in range(size):
+            sums[j] = 0
+        for back in range(windows.counts[step]):
+            row = windows.units[step, back]
+            for j in range(size):
+                sums[j] += projection[row, j]
+        rank(sums, size, k, ranking)
+        for place in range(k):
+            units[step, place] = ranking[place]
