@@ -16,13 +16,19 @@ from substrates.stacks.stack import Design, Rule, Stack
 
 
 def declared(source, experiment):
-    file = Path(__file__).parents[2] / "claims" / f"{source}.toml"
-    return tomllib.loads(file.read_text())["experiment"][experiment]
+    """The experiment as declared, and its blind params, under which every option has an effect."""
+    file = tomllib.loads((Path(__file__).parents[2] / "claims" / f"{source}.toml").read_text())
+    closest, blind = (part["experiment"][experiment] for part in (file, file["preset"]["blind"]))
+    return {
+        **closest,
+        "blind": closest["params"] | blind["params"],
+        "others": blind["alternatives"],
+    }
 
 
 ARMS, HEADS = declared("apical", "arms"), declared("twohead", "heads")
-APICAL = {**ARMS["params"], "scale": 2000, "held_out": 500, "width": 16}
-TWOHEAD = {**HEADS["params"], "scale": 3000, "held_out": 500, "width": 32}
+APICAL = {**ARMS["blind"], "scale": 2000, "held_out": 500, "width": 16}
+TWOHEAD = {**HEADS["blind"], "scale": 3000, "held_out": 500, "width": 32}
 
 
 def arm(corpus, name, seed=0, **changed):
@@ -82,17 +88,56 @@ def test_the_apical_arms_differ_only_by_the_gate_and_lose_both_caps_together():
 
 
 def changes(experiment, **more):
-    listed = [(name, v) for name, values in experiment["alternatives"].items() for v in values]
+    """Each value that either reading names for an open choice, and that is not the blind one."""
+    listed = []
+    for name, values in experiment["alternatives"].items():
+        for value in experiment["params"][name], *values, *experiment["others"].get(name, []):
+            if value != experiment["blind"][name] and (name, value) not in listed:
+                listed.append((name, value))
     return [*listed, *more.items()]
+
+
+@pytest.fixture(scope="module")
+def usual(corpus):
+    return {"gated": arm(corpus, "gated"), "hebb": arm(corpus, "hebb"), "heads": heads(corpus)}
 
 
 @pytest.mark.parametrize(
     ("name", "value"),
     changes(ARMS, depth=3, columns=2, normalised=True, burst_cap=0.1, surprise_rate=0.2),
 )
-def test_each_option_of_apical_changes_the_result(corpus, name, value):
-    changed, usual = arm(corpus, "gated", **{name: value}), arm(corpus, "gated")
-    assert not np.array_equal(changed["transfer"], usual["transfer"])
+def test_each_option_of_apical_changes_the_result(corpus, usual, name, value):
+    which = "hebb" if name == "hebb" else "gated"
+    what = "bpc_start" if name == "start_bits" else "transfer"
+    assert not np.array_equal(arm(corpus, which, **{name: value})[what], usual[which][what])
+
+
+def test_online_start_bits_are_the_mean_surprise_of_the_first_steps(corpus, usual):
+    train = text.split(corpus, 2000, 500).train
+    surprise = apical.Choices(**APICAL).stack("gated", 0).learn(train).surprise
+    cell = arm(corpus, "gated", start_bits="online", start_after=100)
+    assert cell["bpc_start"] == pytest.approx(surprise[:100].mean())
+    assert cell["bpc"] == usual["gated"]["bpc"]
+    with pytest.raises(ValueError, match="online"):
+        arm(corpus, "gated", start_bits="on-line")
+
+
+def test_the_raw_arm_probes_the_sparse_code_that_the_stacks_are_given(corpus):
+    coded = {"input_code": {"units": 40, "winners": 4}}
+    choices, held_out = apical.Choices(**APICAL | coded), text.split(corpus, 2000, 500).held_out
+    expected = choices.probe(0).score(
+        choices.stack("gated", 0).input_code(held_out), held_out, "class"
+    )
+    assert arm(corpus, "raw", **coded)["transfer"].sel(level=1, label="class") == expected
+
+
+def test_on_other_text_each_seed_reads_its_own_slice(corpus, tmp_path):
+    cut = tmp_path / "cut.txt"
+    cut.write_bytes(corpus.read_bytes()[5000 + 2 * 3000 :])
+    other = {"first_slice": 5000, "slice_length": 3000}
+    assert np.array_equal(flat(arm(corpus, "fa1", 2, **other)), flat(arm(cut, "fa1", 2)))
+    ours = twohead.heads(corpus=corpus, seed=2, **TWOHEAD, **other)
+    assert np.array_equal(flat(ours), flat(twohead.heads(corpus=cut, seed=2, **TWOHEAD)))
 
 
 def test_columns_differ_in_their_weights_and_may_in_their_views():
@@ -155,9 +200,23 @@ def test_the_probe_reads_the_top_of_the_sparse_stack_and_of_a_trained_reference(
 @pytest.mark.parametrize(
     ("name", "value"), changes(HEADS, trained=False, k=3, boost=0, norm_cap=0.001, duty_rate=0.01)
 )
-def test_each_option_of_twohead_changes_the_count_head_and_not_the_ngram(corpus, name, value):
-    moved = heads(corpus, **{name: value})["bpc"] != heads(corpus)["bpc"]
-    assert moved.sel(head="abstract") and not moved.sel(head="raw")
+def test_each_option_of_twohead_changes_its_own_part_and_never_the_ngram(
+    corpus, usual, name, value
+):
+    cell = heads(corpus, **{name: value})
+    moved = cell["bpc"] != usual["heads"]["bpc"]
+    assert not moved.sel(head="raw")
+    if name == "backprop" or name.startswith("probe"):
+        assert not moved.any() and cell["backprop_transfer"] != usual["heads"]["backprop_transfer"]
+    else:
+        assert moved.sel(head="abstract")
+
+
+def test_a_sparse_reference_is_the_stack_under_backprop_and_keeps_its_k_in_a_sweep():
+    choices = twohead.Choices(**HEADS["params"], scale=3000)
+    reference = replace(choices, k=2).backprop_stack(0)
+    assert reference.design == choices.sparse()
+    assert reference.rule == Rule("backprop", choices.rates["levels"], choices.rates["readout"])
 
 
 def test_the_sweet_spot_is_chosen_on_training_text(corpus):
