@@ -213,6 +213,7 @@ def _logistic(
         return loss + penalty / 2 * np.vdot(weights, weights), slope.ravel()
 
     start = np.zeros(len(taught) * len(wanted) * (units + 1))
+    # Going further triples the time, and moves a score by about 0.0005.
     found = minimize(loss_and_slope, start, jac=True, method="L-BFGS-B", options={"gtol": 1e-3})
     return decoder(found.x)
 

@@ -1,5 +1,7 @@
 """The online stack, the count head on its winners, and the probe."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from substrates import text
@@ -18,6 +20,8 @@ ARMS = {
     "gated": (DENSE, Rule("feedback", 0.02, 0.085, norm_cap=0.028, gate="excess", burst_cap=2)),
     "backprop": (DENSE, Rule("backprop", 0.085, 0.085)),
     "sparse": (SPARSE, APICAL),
+    "sparse-input": (replace(DENSE, activation="tanh", code_units=128, code_winners=16), APICAL),
+    "primed": (replace(DENSE, activation="tanh", priming=0.3), APICAL),
 }
 
 
@@ -91,3 +95,7 @@ class AbstractionProbe:
         Probe("next-class", "current", "ridge", 0.01, seed=0).score(self.code, self.text, "class")
 
     peakmem_score = time_score
+
+    def time_logistic_score(self, units):
+        probe = Probe("next-class", "current", "logistic", 0.01, seed=0)
+        probe.score(self.code, self.text, "class")
