@@ -10,7 +10,7 @@ from substrates.attention.memory import Floats
 from substrates.attention.scan import Columns, Looks
 from substrates.counts.mixing import pool
 from substrates.counts.table import CountTable
-from substrates.counts.views import View
+from substrates.counts.views import View, count, recall
 from substrates.text import CONTEXT_ONLY, Symbols, bits_per_character
 
 
@@ -38,7 +38,7 @@ def distinct_offsets(looks: Looks) -> float:
     return float(1 + np.count_nonzero(np.diff(np.sort(looks, axis=1))) / len(looks))
 
 
-def best_fixed(train: Symbols, tail: int, settings: Columns, by_confidence: bool) -> list[int]:
+def best_fixed(train: Symbols, tail: int, settings: Columns, power: float) -> list[int]:
     """Offsets that no change of one column improves, on a tail of the training text."""
     if not CONTEXT_ONLY < tail < len(train):
         raise ValueError(
@@ -48,13 +48,13 @@ def best_fixed(train: Symbols, tail: int, settings: Columns, by_confidence: bool
     counts = {}
     for offset in range(1, settings.menu + 1):
         view, table = View(settings.span, offset), CountTable()
-        table.add(view.keys(taught), taught)
-        counts[offset] = table.counts(view.keys(scored))
+        count(table, view, taught, fall_back=settings.fall_back)
+        counts[offset] = recall(table, view.keys(scored), view.span, settings.fall_back)
 
     @functools.cache
     def bits(offsets: tuple[int, ...]) -> float:
         columns = [counts[offset] for offset in offsets]
-        pooled = pool(columns, alpha=settings.alpha, by_confidence=by_confidence)
+        pooled = pool(columns, alpha=settings.alpha, power=power)
         return bits_per_character(lambda _: pooled.distribution, scored)
 
     best = min(((offset,) * settings.columns for offset in counts), key=bits)

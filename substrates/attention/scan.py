@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from substrates.attention.buckets import Buckets
 from substrates.attention.memory import Floats
 from substrates.counts.table import SYMBOL_BITS, Counts, CountTable, Keys, Slots, add, expect
-from substrates.counts.views import View
+from substrates.counts.views import View, blanks, recall
 from substrates.jit import inlined, kernel
 from substrates.text import ALPHABET, Symbols
 
@@ -24,6 +24,7 @@ Looks = NDArray[np.int8]
 FREE = -1
 REWARDS = ("probability", "log-probability")
 RIVALRIES = ("habit", "ranked", "rotating")
+COUNTINGS = ("chosen", "every")
 LONGEST_MENU = 32
 LONGEST_SPAN = 4  # past this, an array of every possible context would not fit in memory
 
@@ -48,6 +49,10 @@ class Columns:
     rivalry: who counts as using it. Under `habit`, every other column, by the share of its recent
         choices in this bucket. Otherwise columns choose in turn, and those who have taken it at
         this step: always in one order (`ranked`), or starting one column on each time (`rotating`).
+    counting: under `chosen`, a column has its own counts for each offset, and adds only to those of
+        the offset that it chose. Under `every`, each offset has one table, which counts every step.
+    by_bucket: each bucket has counts of its own.
+    fall_back: on an unseen context, a column uses the longest end of it that it has seen.
     """
 
     columns: int
@@ -59,6 +64,9 @@ class Columns:
     reward: str
     inhibition: float
     rivalry: str
+    counting: str
+    by_bucket: bool
+    fall_back: bool
 
     def __post_init__(self) -> None:
         rules = {
@@ -71,17 +79,26 @@ class Columns:
             "reward": (self.reward in REWARDS, f"one of: {', '.join(REWARDS)}"),
             "inhibition": (self.inhibition >= 0, "at least 0"),
             "rivalry": (self.rivalry in RIVALRIES, f"one of: {', '.join(RIVALRIES)}"),
+            "counting": (self.counting in COUNTINGS, f"one of: {', '.join(COUNTINGS)}"),
         }
         for name, (met, rule) in rules.items():
             if not met:
                 raise ValueError(f"{name} is {getattr(self, name)!r}, and must be {rule}")
 
 
-def _keys(column: Any, look: Any, context: Any) -> Any:
-    return (column * LONGEST_MENU + look) << _CONTEXT_BITS | context
+def _keys(ledger: Any, context: Any) -> Any:
+    return ledger << _CONTEXT_BITS | context
 
 
 _key = inlined(_keys)
+
+
+def _ledgers(settings: Columns, buckets: int) -> Keys:
+    """(buckets, columns, menu): the number of the set of counts that each choice reads."""
+    own = settings.counting == "chosen"
+    apart = buckets if settings.by_bucket else 1, settings.columns if own else 1, settings.menu
+    numbers = np.arange(np.prod(apart), dtype=np.int64).reshape(apart)
+    return np.broadcast_to(numbers, (buckets, settings.columns, settings.menu)).copy()
 
 
 @inlined
@@ -126,15 +143,16 @@ def _scan(
     buckets: Buckets,
     looks: Looks,
     start: int,
-    bandits: tuple[Floats, Floats, Floats, Floats],
-    slots: Slots,
-    totals: Counts,
-    settings: tuple[float, float, float, int, bool],
+    bandits: tuple[Floats, Floats, Floats, Floats, Floats],
+    counts: tuple[Slots, Counts, Keys, Keys],
+    settings: tuple[float, float, float, int, bool, bool],
     learn: bool,
 ) -> None:
-    values, habits, worth, taken = bandits
-    alpha, rate, inhibition, rivalry, log_reward = settings
+    values, habits, worth, taken, given = bandits
+    slots, totals, ledgers, masks = counts
+    alpha, rate, inhibition, rivalry, log_reward, count_every = settings
     _, columns, menu = values.shape
+    counters = menu if count_every else columns
     for t in range(len(text)):
         bucket = _u64(buckets[t])
         if rivalry == _HABIT:
@@ -143,16 +161,25 @@ def _scan(
         _choose(looks, t, first, worth, bucket, 0.0 if rivalry == _HABIT else inhibition, taken)
         if not learn:
             continue
-        # The columns' cache misses then overlap, instead of following one another.
+        # The cache misses then overlap, instead of following one another.
+        for counter in range(counters):
+            look = _u64(counter if count_every else looks[t, counter])
+            ledger = ledgers[bucket, 0 if count_every else counter, look]
+            expect(slots, _key(ledger, contexts[look, t]), text[t])
+        for counter in range(counters):
+            look = _u64(counter if count_every else looks[t, counter])
+            ledger = ledgers[bucket, 0 if count_every else counter, look]
+            seen = total = 0
+            for level in range(len(masks)):
+                context = contexts[look, t] | masks[level]
+                before = add(slots, _key(ledger, context), text[t])
+                if total == 0:
+                    seen, total = before, totals[_u64(context), _u64(ledger)]
+                totals[_u64(context), _u64(ledger)] += 1
+            given[counter] = (seen + alpha) / (total + ALPHABET * alpha)
         for column in range(columns):
-            chosen = looks[t, column]
-            expect(slots, _key(column, chosen, contexts[_u64(chosen), t]), text[t])
-        for column in range(columns):
-            chosen = looks[t, column]
-            look, context = _u64(chosen), contexts[_u64(chosen), t]
-            seen = add(slots, _key(column, chosen, context), text[t])
-            reward = (seen + alpha) / (totals[_u64(context), look, column] + ALPHABET * alpha)
-            totals[_u64(context), look, column] += 1
+            look = _u64(looks[t, column])
+            reward = given[look if count_every else _u64(column)]
             if log_reward:
                 reward = 1 + np.log(reward) / _LOG_ALPHABET
             values[bucket, column, look] += rate * (reward - values[bucket, column, look])
@@ -186,9 +213,10 @@ class Scan:
         self.values = _TIE_BREAK * rng.random((buckets, settings.columns, settings.menu))
         self.habits = np.zeros_like(self.values)
         self.table = CountTable()
+        self._ledgers = _ledgers(settings, buckets)
         # The table's sum for each key, which a reward would otherwise need 27 slots to find.
         contexts = 1 << SYMBOL_BITS * settings.span
-        self._totals = np.zeros((contexts, settings.menu, settings.columns), np.uint32)
+        self._totals = np.zeros((contexts, self._ledgers.max() + 1), np.uint32)
 
     def learn(self, text: Symbols, start: int, buckets: Buckets) -> Looks:
         """Train on the positions from `start`, one for each bucket given. Returns the choices."""
@@ -197,11 +225,12 @@ class Scan:
     def look(self, text: Symbols, buckets: Buckets) -> tuple[Looks, list[Counts]]:
         """With nothing learning or exploring: where each column looks, and the counts it finds."""
         looks, contexts = self._run(text, 0, buckets, learn=False)
-        positions = np.arange(len(text))
-        return looks, [
-            self.table.counts(_keys(column, chosen, contexts[chosen, positions]))
-            for column, chosen in enumerate(looks.T.astype(np.int64))
-        ]
+        positions, given = np.arange(len(text)), self.settings
+        keys = (
+            _keys(self._ledgers[buckets, column, chosen], contexts[chosen, positions])
+            for column, chosen in enumerate(looks.T)
+        )
+        return looks, [recall(self.table, each, given.span, given.fall_back) for each in keys]
 
     def _run(self, text: Symbols, start: int, buckets: Buckets, learn: bool) -> tuple[Looks, Keys]:
         given, stop = self.settings, start + len(buckets)
@@ -216,11 +245,15 @@ class Scan:
             float(given.inhibition),
             RIVALRIES.index(given.rivalry),
             given.reward == "log-probability",
+            given.counting == "every",
         )
         worth = np.empty_like(self.values) if given.rivalry == "habit" else self.values
-        bandits = self.values, self.habits, worth, np.empty(given.menu)
-        counts = self.table.reserve(looks.size if learn else 0), self._totals
-        _scan(text[start:stop], contexts, buckets, looks, start, bandits, *counts, settings, learn)
+        counters = given.menu if given.counting == "every" else given.columns
+        bandits = self.values, self.habits, worth, np.empty(given.menu), np.empty(counters)
+        masks = blanks(given.span, given.fall_back)
+        slots = self.table.reserve(len(looks) * counters * len(masks) if learn else 0)
+        counts = slots, self._totals, self._ledgers, masks
+        _scan(text[start:stop], contexts, buckets, looks, start, bandits, counts, settings, learn)
         return looks, contexts
 
     def _imposed(self, positions: int, learn: bool) -> Looks:

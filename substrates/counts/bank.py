@@ -8,7 +8,7 @@ import numpy as np
 
 from substrates.counts.mixing import Floats, Pooled, pool
 from substrates.counts.table import CountTable
-from substrates.counts.views import View, count
+from substrates.counts.views import View, count, recall
 from substrates.text import Symbols
 
 _VIEW = re.compile(r"(?P<span>\d+)(?P<classes>c)?(?:@(?P<offset>\d+))?")
@@ -24,6 +24,15 @@ def parse_views(written: str) -> list[View]:
     return views
 
 
+@dataclass(frozen=True, kw_only=True)
+class Vote:
+    """How columns make one prediction."""
+
+    alpha: float  # added to every count
+    power: float  # of a column's confidence, which gives its weight: at 0 all weigh alike
+    fall_back: bool  # on an unseen context, use the longest end of it that was seen; or abstain
+
+
 @dataclass(eq=False)
 class Column:
     view: View
@@ -31,13 +40,13 @@ class Column:
 
 
 class Bank:
-    """A fixed set of columns. Each that knows its context votes, by its confidence or equally."""
+    """A fixed set of columns, which all count every character."""
 
-    def __init__(self, views: Iterable[View], *, alpha: float, by_confidence: bool) -> None:
+    def __init__(self, views: Iterable[View], vote: Vote) -> None:
         self.columns = [Column(view) for view in views]
         if not self.columns:
             raise ValueError("a bank needs at least one view")
-        self.alpha, self.by_confidence = alpha, by_confidence
+        self.vote = vote
         self._past = np.empty(0, np.uint8)
         self._remembered = max(view.reach for view in self.views)
 
@@ -49,13 +58,16 @@ class Bank:
         """Count a text, or the next chunk of one."""
         joined = np.concatenate([self._past, text])
         for column in self.columns:
-            count(column.table, column.view, joined, len(self._past))
+            count(column.table, column.view, joined, len(self._past), self.vote.fall_back)
         self._past = joined[max(len(joined) - self._remembered, 0) :].copy()
 
     def poll(self, text: Symbols) -> Pooled:
         """The prediction at each position, and each column's share in it."""
-        counts = (column.table.counts(column.view.keys(text)) for column in self.columns)
-        return pool(counts, alpha=self.alpha, by_confidence=self.by_confidence)
+        counts = (
+            recall(column.table, column.view.keys(text), column.view.span, self.vote.fall_back)
+            for column in self.columns
+        )
+        return pool(counts, alpha=self.vote.alpha, power=self.vote.power)
 
     def predict(self, text: Symbols) -> Floats:
         """Row t is the distribution of text[t] given text[:t]."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from substrates.counts.bank import Bank, Column
+from substrates.counts.bank import Bank, Column, Vote
 from substrates.counts.mixing import Floats
 from substrates.counts.views import View
 from substrates.text import CONTEXT_ONLY, Symbols, bits_per_character
@@ -50,16 +50,8 @@ def has_slowed(bits: Sequence[float], window: int, fraction: float) -> bool:
 class GrowableBank(Bank):
     """Checks itself on `probe` after every chunk. A new column starts empty."""
 
-    def __init__(
-        self,
-        views: Iterable[View],
-        growth: Growth,
-        probe: Symbols,
-        *,
-        alpha: float,
-        by_confidence: bool,
-    ) -> None:
-        super().__init__(views, alpha=alpha, by_confidence=by_confidence)
+    def __init__(self, views: Iterable[View], vote: Vote, growth: Growth, probe: Symbols) -> None:
+        super().__init__(views, vote)
         if len(self.columns) > growth.cap:
             raise ValueError(f"the cap ({growth.cap}) is under the {len(self.columns)} first views")
         if len(probe) <= CONTEXT_ONLY:

@@ -51,7 +51,7 @@ def backoff_mixture(
 
 @kernel
 def _vote(
-    counts: Counts, alpha: float, known: Floats, by_confidence: bool, tally: Floats, weights: Floats
+    counts: Counts, alpha: float, known: Floats, power: float, tally: Floats, weights: Floats
 ) -> None:
     """Add one column's weighted log-probabilities to `tally`, and write its weights."""
     logs = np.empty(ALPHABET)
@@ -64,10 +64,11 @@ def _vote(
             total += count
             excess += (count + alpha) * logs[symbol]
         weight = 1.0 if total else 0.0
-        if total and by_confidence:
+        if total and power:
             mass = total + ALPHABET * alpha
             entropy = np.log(mass / alpha) - excess / mass
-            weight = max(1 - entropy / _LOG_ALPHABET, 0.0)
+            confidence = max(1 - entropy / _LOG_ALPHABET, 0.0)
+            weight = confidence if power == 1 else confidence**power
         weights[t] = weight
         for symbol in range(ALPHABET):
             tally[t, symbol] += weight * logs[symbol]
@@ -78,14 +79,14 @@ class Pooled(NamedTuple):
     shares: Floats  # (columns, positions): sums to 1 over columns, or 0 where all abstain
 
 
-def pool(columns: Iterable[Counts], *, alpha: float, by_confidence: bool = True) -> Pooled:
+def pool(columns: Iterable[Counts], *, alpha: float, power: float) -> Pooled:
     """The weighted geometric mean of the columns' add-alpha distributions, normalised.
 
-    A column weighs one minus its normalised entropy, or 1 without `by_confidence`. It abstains
-    where its context is unseen. Where all do, the result is uniform.
+    A column weighs its confidence, which is one minus its normalised entropy, to the `power`: at 0
+    all weigh alike. It abstains where it has no counts. Where all do, the result is uniform.
     """
-    if alpha <= 0:
-        raise ValueError(f"alpha ({alpha}) must be above 0")
+    if not (alpha > 0 and 0 <= power < np.inf):
+        raise ValueError(f"alpha ({alpha}) must be above 0, and power ({power}) at least 0")
     known = np.log(np.arange(_COMMON_COUNTS) / alpha + 1)
     tally, weights = None, []
     for counts in columns:
@@ -94,7 +95,7 @@ def pool(columns: Iterable[Counts], *, alpha: float, by_confidence: bool = True)
         if counts.shape != tally.shape:
             raise ValueError(f"a column has counts of shape {counts.shape}, not {tally.shape}")
         weights.append(np.empty(len(counts)))
-        _vote(counts, float(alpha), known, bool(by_confidence), tally, weights[-1])
+        _vote(counts, float(alpha), known, float(power), tally, weights[-1])
     if tally is None:
         raise ValueError("there is no column to pool")
     total = np.sum(weights, axis=0)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from substrates.counts.table import BLOCK, KEY_BITS, SYMBOL_BITS, CountTable, Keys
+from substrates.counts.table import BLOCK, KEY_BITS, SYMBOL_BITS, Counts, CountTable, Keys
 from substrates.jit import kernel
 from substrates.text import ALPHABET, CLASS_OF, Symbols
 
@@ -67,7 +67,32 @@ def shortened(keys: Keys, span: int) -> Keys:
     return keys & _mask(span)
 
 
-def count(table: CountTable, view: View, text: Symbols, start: int = 0) -> None:
+def blanks(span: int, fall_back: bool) -> Keys:
+    """Masks to OR into a key, for each context that a column keeps: the whole one comes first.
+
+    A column that falls back also keeps every shorter one, down to the empty one. Their oldest
+    symbols are all ones, which no text gives, so one table holds every span.
+    """
+    kept = range(span, -1, -1) if fall_back else [span]
+    return np.array([_mask(span) ^ _mask(length) for length in kept], np.int64)
+
+
+def count(
+    table: CountTable, view: View, text: Symbols, start: int = 0, fall_back: bool = False
+) -> None:
     """Count text[start:] under a view. What comes before `start` is context only."""
+    shorter = blanks(view.span, fall_back)[1:]
     for first in range(start, len(text), BLOCK):
-        table.add(view.keys(text, first, first + BLOCK), text[first : first + BLOCK])
+        keys, symbols = view.keys(text, first, first + BLOCK), text[first : first + BLOCK]
+        table.add(keys, symbols)
+        for blank in shorter:
+            table.add(keys | blank, symbols)
+
+
+def recall(table: CountTable, keys: Keys, span: int, fall_back: bool) -> Counts:
+    """The counts after each context or, with `fall_back`, after the longest end that was seen."""
+    counts, unseen = table.counts(keys), np.arange(len(keys))
+    for blank in blanks(span, fall_back)[1:]:
+        unseen = unseen[~counts[unseen].any(axis=1)]
+        counts[unseen] = table.counts(keys[unseen] | blank)
+    return counts

@@ -13,7 +13,7 @@ from substrates.attention.scan import Columns, Scan
 from substrates.counts.mixing import pool
 from substrates.experiments.cell import skips_short_text
 from substrates.probe import Probe, dimensionality
-from substrates.text import CONTEXT_ONLY, bits_per_character, split
+from substrates.text import CONTEXT_ONLY, bits_per_character, split, start_of_slice
 
 
 class Arm(NamedTuple):
@@ -24,6 +24,7 @@ class Arm(NamedTuple):
     prior: str = "none"  # or: characters, words
     inhibited: bool = True
     bucket_in_code: bool = False
+    counts_by_bucket: bool = False
 
 
 ARMS = {
@@ -73,12 +74,19 @@ def scan(
     probe_conditions: str,
     probe_decoder: str,
     probe_penalty: float,
+    probe_label: str = "class",
+    power: float = 1,
+    fall_back: bool = False,
+    counting: str = "chosen",
+    first_slice: int = 0,
+    slice_length: int = 0,
 ) -> dict[str, float | xr.DataArray]:
     """Train one policy's columns, freeze them, and measure them on held-out text."""
     if policy not in ARMS:
         raise ValueError(f"policy is {policy!r}, and must be one of: {', '.join(ARMS)}")
     arm = ARMS[policy]
-    train, text = split(corpus, scale, held_out)
+    train, text = split(corpus, scale, held_out, start_of_slice(seed, first_slice, slice_length))
+    power = power if by_confidence else 0
     columns = Columns(
         columns=len(fixed_offsets),
         menu=menu,
@@ -89,6 +97,9 @@ def scan(
         reward=reward,
         inhibition=inhibition if arm.inhibited else 0,
         rivalry=rivalry,
+        counting=counting,
+        by_bucket=arm.counts_by_bucket,
+        fall_back=fall_back,
     )
     # Streams of their own, so that arms with one seed explore alike whatever their buckets.
     scan_rng, bucket_rng = np.random.default_rng(seed).spawn(2)
@@ -103,13 +114,13 @@ def scan(
     if arm.offsets == "hand-set":
         chooser = fixed_offsets
     elif arm.offsets == "searched":
-        chooser = offsets.best_fixed(train, search_tail, columns, by_confidence)
+        chooser = offsets.best_fixed(train, search_tail, columns, power)
 
     reader = Reader(Scan(columns, chooser, partition.most, scan_rng), partition, leak)
     reader.learn(train)
     reading = reader.read(text)
 
-    prediction = pool(reading.counts, alpha=alpha, by_confidence=by_confidence).distribution
+    prediction = pool(reading.counts, alpha=alpha, power=power).distribution
     if arm.prior != "none":
         recent = (
             priors.recent_words(text, reading.states, word_window)
@@ -125,8 +136,8 @@ def scan(
     shares = offsets.offset_shares(reading.looks, reading.buckets, menu)
     return {
         "bpc": bits_per_character(lambda _: prediction, text),
-        "transfer": probe.score(code, text[:probe_positions], "class"),
-        "shuffled_transfer": probe.score(code, text[:probe_positions], "class", shuffled=True),
+        "transfer": probe.score(code, text[:probe_positions], probe_label),
+        "shuffled_transfer": probe.score(code, text[:probe_positions], probe_label, shuffled=True),
         "dimensionality": dimensionality(code[CONTEXT_ONLY:]),
         "divergence": offsets.divergence(shares),
         "distinct_offsets": offsets.distinct_offsets(reading.looks),

@@ -7,7 +7,7 @@ import numpy as np
 import xarray as xr
 
 from substrates import text
-from substrates.counts.bank import Bank, parse_views
+from substrates.counts.bank import Bank, Vote, parse_views
 from substrates.counts.growable import GrowableBank, Growth
 from substrates.counts.kneser_ney import KneserNey
 from substrates.counts.ngram import NGram
@@ -28,20 +28,21 @@ def trained(
     by_confidence: bool,
     ladder: str,
     probe: int,
+    power: float = 1,
+    fall_back: bool = False,
     **growth: Any,
 ) -> NGram | KneserNey | Bank:
     """One of MODELS after one pass. `growth` holds the other fields of `Growth`."""
     if model not in MODELS:
         raise ValueError(f"model is {model!r}, and must be one of {', '.join(MODELS)}")
+    vote = Vote(alpha=alpha, power=power if by_confidence else 0, fall_back=fall_back)
 
     def grown() -> GrowableBank:
         if len(train) <= probe:
             raise text.TooShort(f"{len(train):,} characters leave none beside a probe of {probe:,}")
         rule = Growth(ladder=parse_views(ladder), prune=model != "no-prune", **growth)
         cut = len(train) - probe
-        bank = GrowableBank(
-            parse_views(views), rule, train[cut:], alpha=alpha, by_confidence=by_confidence
-        )
+        bank = GrowableBank(parse_views(views), vote, rule, train[cut:])
         bank.learn(train[:cut])
         bank.finish()
         return bank
@@ -55,7 +56,7 @@ def trained(
         learner = KneserNey(order)
     else:
         columns = grown().views if model == "pregrown" else parse_views(views)
-        learner = Bank(columns, alpha=alpha, by_confidence=by_confidence)
+        learner = Bank(columns, vote)
     learner.learn(train)
     return learner
 

@@ -21,6 +21,9 @@ COLUMNS = Columns(
     reward="probability",
     inhibition=1.0,
     rivalry="rotating",
+    counting="chosen",
+    by_bucket=False,
+    fall_back=False,
 )
 BUCKETS, LEAK = 2, 0.05
 

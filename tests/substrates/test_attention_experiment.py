@@ -75,6 +75,7 @@ def test_the_null_is_near_chance(cell):
     [
         *(("guided", name, values[0]) for name, values in EXPERIMENT["alternatives"].items()),
         ("guided", "seed", 1),
+        ("guided", "first_slice", 100),
         ("guided", "menu", 5),
         ("guided", "alpha", 0.5),
         ("guided", "probe_reading", "next-vowel"),

@@ -1,4 +1,5 @@
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 import pytest
@@ -7,12 +8,12 @@ from hypothesis import strategies as st
 
 from benchmarks.attention import COLUMNS
 from benchmarks.texts import generated
-from benchmarks.twins.attention import guided_scan
+from benchmarks.twins.attention import guided_scan, keys, recalled
 from substrates.attention import reader as reader_module
 from substrates.attention.buckets import AtRandom, HandSet, Learned
 from substrates.attention.offsets import best_fixed, offset_shares
 from substrates.attention.reader import Reader
-from substrates.attention.scan import FREE, REWARDS, RIVALRIES, Scan
+from substrates.attention.scan import COUNTINGS, FREE, REWARDS, RIVALRIES, Scan
 from substrates.counts.mixing import pool
 from substrates.counts.table import CountTable
 from substrates.counts.views import View
@@ -39,17 +40,28 @@ def trained(text, *args, **changes):
 
 
 def bits(reading, text):
-    pooled = pool(reading.counts, alpha=COLUMNS.alpha, by_confidence=False)
+    pooled = pool(reading.counts, alpha=COLUMNS.alpha, power=0)
     return bits_per_character(lambda _: pooled.distribution, text)
 
 
-@pytest.mark.parametrize("rivalry", RIVALRIES)
-@pytest.mark.parametrize("reward", REWARDS)
-@pytest.mark.parametrize(("columns", "menu", "span", "buckets"), [(8, 8, 3, 8), (3, 5, 2, 2)])
-def test_the_scan_equals_its_twin(rivalry, reward, columns, menu, span, buckets, monkeypatch):
+SMALL = {"columns": 3, "menu": 5, "span": 2}
+WAYS = [
+    *(
+        (buckets, size | {"rivalry": rivalry, "reward": reward})
+        for (buckets, size), rivalry, reward in product([(8, {}), (2, SMALL)], RIVALRIES, REWARDS)
+    ),
+    *(
+        (4, SMALL | {"counting": counting, "by_bucket": by_bucket, "fall_back": fall_back})
+        for counting, by_bucket, fall_back in product(COUNTINGS, [False, True], [False, True])
+    ),
+    (2, {"columns": 4, "menu": 3, "span": 4, "counting": "every", "fall_back": True}),
+]
+
+
+@pytest.mark.parametrize(("buckets", "way"), WAYS)
+def test_the_scan_equals_its_twin(buckets, way, monkeypatch):
     monkeypatch.setattr(reader_module, "CHUNK", 701)
-    changes = {"columns": columns, "menu": menu, "span": span, "rivalry": rivalry, "reward": reward}
-    changes |= {"inhibition": 0.15, "rate": 0.07, "alpha": 0.2}
+    changes = way | {"inhibition": 0.15, "rate": 0.07, "alpha": 0.2}
     ours = trained(TEXT, HandSet(buckets, QUESTIONS), **changes)
 
     fresh = new_reader(HandSet(buckets, QUESTIONS), **changes).scan
@@ -57,11 +69,38 @@ def test_the_scan_equals_its_twin(rivalry, reward, columns, menu, span, buckets,
     _, counts = guided_scan(TEXT.tolist(), fresh.settings, buckets, 0.05, values, explored)
 
     np.testing.assert_allclose(ours.scan.values, values, rtol=1e-9)
-    reading = ours.read(TEXT)
-    for t in range(20, len(TEXT), 13):
+    text = np.concatenate([TEXT[:2000], TEXT[:2000][::-1]])  # seen contexts, then unseen ones
+    reading = ours.read(text)
+    for t in range(20, len(text), 13):
         for column, offset in enumerate(reading.looks[t].astype(int) + 1):
-            key = offset, TEXT[t - offset - span + 1 : t - offset + 1].tobytes()
-            assert reading.counts[column][t].tolist() == counts[column].get(key, [0] * ALPHABET)
+            context = text[t - offset - fresh.settings.span + 1 : t - offset + 1].tobytes()
+            read = keys(fresh.settings, reading.buckets[t], column, offset, context)
+            assert reading.counts[column][t].tolist() == recalled(counts, read)
+
+
+@given(st.integers(0, 99), st.sampled_from(sorted(PARTITIONS)), st.booleans())
+def test_when_every_offset_counts_a_choice_only_picks_a_fixed_column(seed, partition, fall_back):
+    train, text = TEXT[:500], TEXT[500:600]
+    changes = {"seed": seed, "fall_back": fall_back}
+    guided = trained(train, PARTITIONS[partition](), counting="every", **changes).read(text)
+    fixed = trained(train, HandSet(1, []), list(range(1, 9)), **changes).read(text)
+    picked = np.array(fixed.counts)[guided.looks.T, np.arange(len(text))]
+    assert np.array_equal(guided.counts, picked)
+
+
+@given(st.integers(0, 3000), st.sampled_from(COUNTINGS))
+def test_counts_kept_by_bucket_add_up_to_the_shared_ones(start, counting):
+    text, offsets = TEXT[start : start + 500], [1, 1, 2, 3, 5, 8, 4, 7]
+
+    def found(bucket, by_bucket):
+        reader = trained(
+            text, HandSet(4, QUESTIONS), offsets, counting=counting, by_bucket=by_bucket
+        )
+        return np.array(reader.scan.look(text, np.full(len(text), bucket))[1])
+
+    parts = [found(bucket, by_bucket=True) for bucket in range(4)]
+    assert np.array_equal(sum(parts), found(0, by_bucket=False))
+    assert sum(part.any() for part in parts) > 1
 
 
 def test_fixed_offsets_are_plain_count_columns():
@@ -153,7 +192,7 @@ def test_guided_finds_both_informative_offsets_and_context_free_cannot(seed):
 
 def test_the_search_for_fixed_offsets_finds_a_mixture():
     text = two_rule_text(20_000, np.random.default_rng(0))
-    assert best_fixed(text, 3_000, replace(COLUMNS, columns=2, span=1), False) == [2, 5]
+    assert best_fixed(text, 3_000, replace(COLUMNS, columns=2, span=1), 0) == [2, 5]
 
 
 def test_the_search_does_not_count_the_tail_that_it_scores():
@@ -164,7 +203,7 @@ def test_the_search_does_not_count_the_tail_that_it_scores():
         otherwise = rng.integers(27) if t < 6_000 else ciphers[1][text[-5]]
         text.append(ciphers[0][text[-2]] if luck < 0.35 else otherwise)
     settings = replace(COLUMNS, columns=1, span=1)
-    assert best_fixed(np.array(text, np.uint8), 6_000, settings, False) == [2]
+    assert best_fixed(np.array(text, np.uint8), 6_000, settings, 0) == [2]
 
 
 @pytest.mark.parametrize(
@@ -179,6 +218,7 @@ def test_the_search_does_not_count_the_tail_that_it_scores():
         {"reward": "bits"},
         {"inhibition": -1},
         {"rivalry": "none"},
+        {"counting": "all"},
     ],
 )
 def test_a_bad_setting_is_named(change):

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from benchmarks.texts import generated
 from benchmarks.twins import bank as plain
 from benchmarks.twins.ngram import unique_ngram
-from substrates.counts.bank import Bank, parse_views
+from substrates.counts.bank import Bank, Vote, parse_views
 from substrates.counts.growable import USES, GrowableBank, Growth, has_slowed
 from substrates.counts.kneser_ney import KneserNey
 from substrates.counts.mixing import backoff_mixture, pool
@@ -22,21 +22,24 @@ TEXT = encode(generated(80_000, words=300))
 HELD_OUT = TEXT[-120:]
 VIEWS = parse_views("1 3 2@2 3c")
 LADDER = parse_views("4 2@3 6c 5 6@2 7 8")
+VOTE = Vote(alpha=0.05, power=1, fall_back=False)
+SHARP = Vote(alpha=0.05, power=3, fall_back=True)
 GROWTH = Growth(
     ladder=LADDER, chunk=50, window=2, fraction=0.5, cap=6, prune=True, grace=3, duty="share"
 )
 
 
-def growable(probe=HELD_OUT[:40], **changes):
+def growable(probe=HELD_OUT[:40], vote=VOTE, **changes):
     growth = dataclasses.replace(GROWTH, **changes)
-    return GrowableBank(VIEWS, growth, probe, alpha=0.05, by_confidence=True)
+    return GrowableBank(VIEWS, vote, growth, probe)
 
 
 MODELS = {
     "ngram": lambda: NGram(4, alpha=0.05, backoff=0.4),
     "kneser-ney": lambda: KneserNey(4),
-    "fixed": lambda: Bank(VIEWS, alpha=0.05, by_confidence=True),
+    "fixed": lambda: Bank(VIEWS, VOTE),
     "growable": growable,
+    "falling-back": lambda: growable(vote=SHARP),
 }
 each_model = pytest.mark.parametrize("make", MODELS.values(), ids=MODELS)
 texts = st.one_of(
@@ -106,7 +109,7 @@ def test_stored_contexts_are_counted_over_all_tables():
     text = encode(b"abab")
     # The empty context; the start, a and b; and before each of the four characters, two symbols.
     assert learned(lambda: NGram(2, alpha=1, backoff=1), text).contexts() == 1 + 3 + 4
-    bank = Bank(parse_views("1 1@4"), alpha=1, by_confidence=True)
+    bank = Bank(parse_views("1 1@4"), VOTE)
     assert learned(lambda: bank, text).contexts() == 3 + 1
 
 
@@ -137,22 +140,48 @@ def test_kneser_ney_equals_the_textbook_recursion():
     assert np.allclose(ours[3:], expected[3:], rtol=1e-12, atol=0)
 
 
-@pytest.mark.parametrize(("alpha", "by_confidence"), [(0.05, True), (0.3, False)])
-def test_the_bank_equals_its_plain_twin(alpha, by_confidence):
-    views, train = parse_views("0 2 6 2@3 3c@2"), TEXT[:36_000]
-    bank = learned(lambda: Bank(views, alpha=alpha, by_confidence=by_confidence), train)
-    columns = plain.fixed(views, train.tolist())
+@pytest.mark.parametrize(
+    ("vote", "length"),
+    [(VOTE, 36_000), (Vote(alpha=0.3, power=0, fall_back=False), 3_000), (SHARP, 3_000)],
+)
+def test_the_bank_equals_its_plain_twin(vote, length):
+    views, train = parse_views("0 2 6 2@3 3c@2 11"), TEXT[:length]
+    bank = learned(lambda: Bank(views, vote), train)
+    columns = plain.fixed(views, vote, train.tolist())
     text = np.concatenate([HELD_OUT, HELD_OUT[::-1]])
-    twin = [plain.poll(columns, text.tolist(), t, alpha, by_confidence) for t in range(len(text))]
+    twin = [plain.poll(columns, text.tolist(), t) for t in range(len(text))]
     distribution, shares = bank.poll(text)
     assert np.allclose(distribution, [row for row, _ in twin], rtol=1e-9, atol=0)
     assert np.allclose(shares.T, [row for _, row in twin], rtol=1e-9, atol=0)
 
 
+@given(texts.filter(len), texts, st.integers(0, 11), st.integers(1, 3), st.booleans())
+def test_a_column_falls_back_to_the_longest_span_that_would_vote(
+    train, text, span, offset, classes
+):
+    def alone(span, vote):
+        return learned(lambda: Bank([View(span, offset, classes)], vote), train).poll(text)
+
+    expected = np.full((len(text), ALPHABET), np.nan)
+    for shorter in range(span + 1):
+        distribution, (voted,) = alone(shorter, VOTE)
+        expected[voted > 0] = distribution[voted > 0]
+    assert np.allclose(alone(span, SHARP).distribution, expected, rtol=1e-9, atol=0)
+
+
+@given(st.floats(0, 8), st.floats(0.1, 4))
+def test_a_higher_power_gives_the_surest_column_more_of_the_vote(power, more):
+    counts = [np.zeros((1, ALPHABET), np.uint32) for _ in range(3)]
+    counts[0][0, :1], counts[1][0, :5] = 9, 2  # sure, unsure, and one that abstains
+    low, high = (pool(counts, alpha=0.05, power=p).shares[:, 0] for p in (power, power + more))
+    assert 0.5 <= low[0] < high[0]
+    assert low[2] == high[2] == 0
+
+
 def test_with_nothing_seen_both_mixtures_are_uniform():
     keys, table = np.arange(3), CountTable()
     assert np.allclose(backoff_mixture([table], [keys], alpha=1, backoff=0.5), 1 / ALPHABET)
-    distribution, shares = pool([table.counts(keys)], alpha=1)
+    distribution, shares = pool([table.counts(keys)], alpha=1, power=1)
     assert np.allclose(distribution, 1 / ALPHABET)
     assert not shares.any()
 
@@ -167,6 +196,7 @@ CHANGES = [
     {"window": 4},
     {"chunk": 70},
     {"cap": 5},
+    {"vote": SHARP},
 ]
 
 
@@ -176,9 +206,9 @@ def test_growth_equals_its_plain_twin_and_every_setting_matters():
         bank = growable(train[-30:], **changes)
         bank.learn(train[:-30])
         bank.finish()
-        columns, pruned = plain.grown(VIEWS, bank.growth, train.tolist(), 30, 0.05)
+        columns, pruned = plain.grown(VIEWS, bank.vote, bank.growth, train.tolist(), 30)
         assert (bank.views, bank.pruned) == ([column.view for column in columns], pruned)
-        twin = [plain.poll(columns, HELD_OUT.tolist(), t, 0.05)[0] for t in range(40)]
+        twin = [plain.poll(columns, HELD_OUT.tolist(), t)[0] for t in range(40)]
         assert np.allclose(bank.predict(HELD_OUT[:40]), twin, rtol=1e-9, atol=0)
         outcomes.add(bank.predict(HELD_OUT).tobytes())
         assert bool(pruned) == bank.growth.prune
@@ -223,14 +253,15 @@ def test_views_are_parsed():
     ("call", "message"),
     [
         (lambda: parse_views("3 c4"), "'c4' is not a view"),
-        (lambda: Bank([], alpha=1, by_confidence=True), "at least one view"),
+        (lambda: Bank([], VOTE), "at least one view"),
         (lambda: growable(cap=3), "cap"),
         (lambda: growable(chunk=0), "chunk"),
         (lambda: growable(fraction=2), "fraction"),
         (lambda: growable(duty="shares"), "share, wins, votes"),
         (lambda: growable(HELD_OUT[:8]), "probe"),
         (lambda: NGram(2, alpha=0, backoff=1).predict(HELD_OUT), "alpha"),
-        (lambda: Bank(VIEWS, alpha=0, by_confidence=True).predict(HELD_OUT), "alpha"),
+        (lambda: Bank(VIEWS, dataclasses.replace(VOTE, alpha=0)).predict(HELD_OUT), "alpha"),
+        (lambda: Bank(VIEWS, dataclasses.replace(VOTE, power=-1)).predict(HELD_OUT), "power"),
         (lambda: NGram(2, alpha=1, backoff=1).learn(np.array([1, 27], np.uint8)), "symbols"),
         (lambda: NGram(2, alpha=1, backoff=1).predict(np.array([1, 2])), "uint8"),
     ],

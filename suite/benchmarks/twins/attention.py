@@ -6,15 +6,29 @@ START = 27
 VOWELS = [1, 5, 9, 15, 21]
 
 
+def keys(settings, bucket, column, offset, context):
+    """Where a context is counted: under itself and, to fall back on, under each of its ends."""
+    owner = settings.by_bucket and bucket, settings.counting == "chosen" and column, offset
+    cuts = range(len(context) + 1 if settings.fall_back else 1)
+    return [(owner, context[cut:]) for cut in cuts]
+
+
+def recalled(counts, keys):
+    for key in keys:
+        if key in counts:
+            return counts[key]
+    return [0] * 27
+
+
 def guided_scan(text, settings, buckets, leak, values, explored):
-    """Train on a list of symbols; return each step's offsets and each column's counts.
+    """Train on a list of symbols; return each step's offsets, and the counts.
 
     values[bucket][column][offset - 1] starts the bandits and is updated. explored[t][column] is the
     offset that a column explores at step t, or 0. Buckets ask late-in-word, vowel-rich, word-edge.
     """
     columns, menu = range(settings.columns), range(settings.menu)
     habits = [[[0.0 for _ in menu] for _ in columns] for _ in range(buckets)]
-    counts = [{} for _ in columns]
+    counts = {}
     mix, phase = [1 / 27] * 27, 0
     reach = settings.menu + settings.span
     padded = bytes([START] * reach + text)
@@ -40,14 +54,15 @@ def guided_scan(text, settings, buckets, leak, values, explored):
             taken[offset - 1] += 1
         history.append(chosen)
 
-        for column, offset in enumerate(chosen):
+        read = []
+        every = [(0, k + 1) for k in menu]
+        for column, offset in enumerate(chosen) if settings.counting == "chosen" else every:
             end = reach + t - offset + 1
-            key = offset, padded[end - settings.span : end]
-            if key not in counts[column]:
-                counts[column][key] = [0] * 27
-            row = counts[column][key]
+            read.append(keys(settings, bucket, column, offset, padded[end - settings.span : end]))
+
+        for column, offset in enumerate(chosen):
+            row = recalled(counts, read[column if settings.counting == "chosen" else offset - 1])
             reward = (row[symbol] + settings.alpha) / (sum(row) + 27 * settings.alpha)
-            row[symbol] += 1
             if settings.reward == "log-probability":
                 reward = 1 + math.log(reward) / math.log(27)
             value = values[bucket][column]
@@ -56,6 +71,12 @@ def guided_scan(text, settings, buckets, leak, values, explored):
                 habit = [(1 - settings.rate) * share for share in habits[bucket][column]]
                 habit[offset - 1] += settings.rate
                 habits[bucket][column] = habit
+
+        for own in read:
+            for key in own:
+                if key not in counts:
+                    counts[key] = [0] * 27
+                counts[key][symbol] += 1
 
         mix = [(1 - leak) * share for share in mix]
         mix[symbol] += leak
