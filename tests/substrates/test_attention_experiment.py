@@ -78,10 +78,9 @@ def test_the_null_is_near_chance(cell):
         ("guided", "first_slice", 100),
         ("guided", "menu", 5),
         ("guided", "alpha", 0.5),
-        ("guided", "probe_reading", "next-vowel"),
-        ("guided", "probe_conditions", "previous"),
-        ("guided", "probe_decoder", "centroid"),
-        ("guided", "probe_penalty", 1.0),
+        ("guided", "probe_label", "class"),
+        ("guided", "probe_conditions", "current"),
+        ("guided", "probe_decoder", "ridge"),
         ("guided-prior", "leak", 0.2),
         ("word-prior", "word_window", 50),
         ("learned-buckets", "learned_most", 2),
@@ -90,7 +89,19 @@ def test_the_null_is_near_chance(cell):
     ],
 )
 def test_no_setting_is_ignored(cell, policy, name, value):
-    assert cell(policy, **{name: value}) != cell.usual(policy)
+    assert cell(policy, 8, **{name: value}) != cell.usual(policy, 8)
+
+
+@pytest.mark.parametrize(
+    ("given", "change"),
+    [
+        ({"by_confidence": True}, {"power": 3}),
+        ({"probe_label": "class"}, {"probe_reading": "next-vowel"}),
+        ({"probe_decoder": "ridge"}, {"probe_penalty": 1.0}),
+    ],
+)
+def test_a_setting_that_needs_another_is_not_ignored(cell, given, change):
+    assert cell("guided", **given, **change) != cell("guided", **given)
 
 
 def test_a_short_text_skips_and_a_wrong_policy_is_named(cell):
@@ -101,6 +112,6 @@ def test_a_short_text_skips_and_a_wrong_policy_is_named(cell):
 
 
 def test_fixed_offsets_on_text8(text8):
-    settings = EXPERIMENT["params"] | {"span": 4}
+    settings = EXPERIMENT["params"] | {"span": 4, "fall_back": False}
     result = scan(corpus=text8, policy="fixed", buckets=2, seed=0, **settings)
     assert result["bpc"] == pytest.approx(3.098, abs=0.001)
