@@ -36,6 +36,7 @@ ARMS = {
     "uninhibited": Arm(inhibited=False),
     "best-fixed": Arm(offsets="searched", partition="none"),
     "fixed-with-bucket": Arm(offsets="hand-set", bucket_in_code=True),
+    "fixed-by-bucket": Arm(offsets="hand-set", counts_by_bucket=True),
     "random-buckets": Arm(partition="random"),
     "learned-buckets": Arm(partition="learned"),
     "word-prior": Arm(prior="words"),

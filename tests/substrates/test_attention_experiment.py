@@ -64,6 +64,17 @@ def test_only_training_text_is_searched_and_learned(cell, corpus, monkeypatch):
     assert [text.tolist() for text in given] == [read(corpus, 8_400).tolist()] * 2
 
 
+def test_on_other_text_each_seed_reads_its_own_slice(cell, corpus, monkeypatch):
+    given = []
+    monkeypatch.setattr(Reader, "learn", lambda _, text: given.append(text.tolist()))
+    cell("fixed", seed=3, first_slice=1_000, slice_length=12_000)
+    assert given == [read(corpus, 8_400, 37_000).tolist()]
+    other = EXPERIMENT["params"] | CLAIMS["experiment"]["other-text"]["params"]
+    assert min(other["first_slice"], other["slice_length"]) >= (
+        other["scale"] * 7 // 10 + other["held_out"]
+    )
+
+
 def test_the_null_is_near_chance(cell):
     result = cell.usual("fixed")
     assert result["shuffled_transfer"] == pytest.approx(1 / 3, abs=0.07)
@@ -75,7 +86,6 @@ def test_the_null_is_near_chance(cell):
     [
         *(("guided", name, values[0]) for name, values in EXPERIMENT["alternatives"].items()),
         ("guided", "seed", 1),
-        ("guided", "first_slice", 100),
         ("guided", "menu", 5),
         ("guided", "alpha", 0.5),
         ("guided", "probe_label", "class"),
