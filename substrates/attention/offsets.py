@@ -6,8 +6,9 @@ import itertools
 import numpy as np
 
 from substrates.attention.buckets import Buckets
+from substrates.attention.columns import Columns
 from substrates.attention.memory import Floats
-from substrates.attention.scan import Columns, Looks
+from substrates.attention.scan import Looks
 from substrates.counts.mixing import pool
 from substrates.counts.table import CountTable
 from substrates.counts.views import View, count, recall

@@ -6,13 +6,13 @@ context. Its reward is how well those counts, its own, would have predicted it.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from substrates.attention.buckets import Buckets
+from substrates.attention.columns import LONGEST_SPAN, RIVALRIES, Columns
 from substrates.attention.memory import Floats
 from substrates.counts.table import SYMBOL_BITS, Counts, CountTable, Keys, Slots, add, expect
 from substrates.counts.views import View, blanks, recall
@@ -22,11 +22,6 @@ from substrates.text import ALPHABET, Symbols
 # (positions, columns): each column's offset less one, or FREE where its bandit is still to choose.
 Looks = NDArray[np.int8]
 FREE = -1
-REWARDS = ("probability", "log-probability")
-RIVALRIES = ("habit", "ranked", "rotating")
-COUNTINGS = ("chosen", "every")
-LONGEST_MENU = 32
-LONGEST_SPAN = 4  # past this, an array of every possible context would not fit in memory
 
 _HABIT, _ROTATING = RIVALRIES.index("habit"), RIVALRIES.index("rotating")
 _CONTEXT_BITS = SYMBOL_BITS * LONGEST_SPAN
@@ -35,55 +30,6 @@ _TIE_BREAK = 1e-6
 _u64: Any = np.uint64  # an unsigned index spares numba's test for a negative one
 # Keeps the habit of an offset that is never taken from decaying into slow denormal numbers.
 _FLOOR = 1e-200
-
-
-@dataclass(frozen=True)
-class Columns:
-    """What all policies share.
-
-    exploration: the share of training steps on which a column looks at random.
-    rate: how fast an offset's value follows its rewards, and a column's habit its choices.
-    reward: the probability that a column gave the character, or its log, scaled so that a uniform
-        guess earns 0 and certainty 1.
-    inhibition: what an offset's value loses for each rival column that uses it.
-    rivalry: who counts as using it. Under `habit`, every other column, by the share of its recent
-        choices in this bucket. Otherwise columns choose in turn, and those who have taken it at
-        this step: always in one order (`ranked`), or starting one column on each time (`rotating`).
-    counting: under `chosen`, a column has its own counts for each offset, and adds only to those of
-        the offset that it chose. Under `every`, each offset has one table, which counts every step.
-    by_bucket: each bucket has counts of its own.
-    fall_back: on an unseen context, a column uses the longest end of it that it has seen.
-    """
-
-    columns: int
-    menu: int  # the offsets are 1 to this
-    span: int
-    alpha: float
-    exploration: float
-    rate: float
-    reward: str
-    inhibition: float
-    rivalry: str
-    counting: str
-    by_bucket: bool
-    fall_back: bool
-
-    def __post_init__(self) -> None:
-        rules = {
-            "columns": (self.columns >= 1, "at least 1"),
-            "menu": (1 <= self.menu <= LONGEST_MENU, f"from 1 to {LONGEST_MENU}"),
-            "span": (1 <= self.span <= LONGEST_SPAN, f"from 1 to {LONGEST_SPAN}"),
-            "alpha": (self.alpha > 0, "above 0"),
-            "exploration": (0 <= self.exploration <= 1, "from 0 to 1"),
-            "rate": (0 < self.rate <= 1, "above 0 and at most 1"),
-            "reward": (self.reward in REWARDS, f"one of: {', '.join(REWARDS)}"),
-            "inhibition": (self.inhibition >= 0, "at least 0"),
-            "rivalry": (self.rivalry in RIVALRIES, f"one of: {', '.join(RIVALRIES)}"),
-            "counting": (self.counting in COUNTINGS, f"one of: {', '.join(COUNTINGS)}"),
-        }
-        for name, (met, rule) in rules.items():
-            if not met:
-                raise ValueError(f"{name} is {getattr(self, name)!r}, and must be {rule}")
 
 
 def _keys(ledger: Any, context: Any) -> Any:
@@ -136,6 +82,15 @@ def _choose(
         column = column + _u64(1) if column + _u64(1) < _u64(columns) else _u64(0)
 
 
+@inlined
+def _count(slots: Slots, totals: Counts, key: int, symbol: int) -> tuple[int, int]:
+    """Count a symbol. Returns how often it, and how often any, had followed this key."""
+    context, ledger = _u64(key & (1 << _CONTEXT_BITS) - 1), _u64(key >> _CONTEXT_BITS)
+    total = totals[context, ledger]
+    totals[context, ledger] = total + 1
+    return add(slots, key, symbol), total
+
+
 @kernel
 def _scan(
     text: Symbols,
@@ -143,16 +98,17 @@ def _scan(
     buckets: Buckets,
     looks: Looks,
     start: int,
-    bandits: tuple[Floats, Floats, Floats, Floats, Floats],
+    bandits: tuple[Floats, Floats, Floats, Floats],
     counts: tuple[Slots, Counts, Keys, Keys],
     settings: tuple[float, float, float, int, bool, bool],
     learn: bool,
 ) -> None:
-    values, habits, worth, taken, given = bandits
+    values, habits, worth, taken = bandits
     slots, totals, ledgers, masks = counts
     alpha, rate, inhibition, rivalry, log_reward, count_every = settings
     _, columns, menu = values.shape
     counters = menu if count_every else columns
+    keys, given = np.empty(counters, np.int64), np.empty(counters)
     for t in range(len(text)):
         bucket = _u64(buckets[t])
         if rivalry == _HABIT:
@@ -165,17 +121,14 @@ def _scan(
         for counter in range(counters):
             look = _u64(counter if count_every else looks[t, counter])
             ledger = ledgers[bucket, 0 if count_every else counter, look]
-            expect(slots, _key(ledger, contexts[look, t]), text[t])
+            keys[counter] = _key(ledger, contexts[look, t])
+            expect(slots, keys[counter], text[t])
         for counter in range(counters):
-            look = _u64(counter if count_every else looks[t, counter])
-            ledger = ledgers[bucket, 0 if count_every else counter, look]
-            seen = total = 0
-            for level in range(len(masks)):
-                context = contexts[look, t] | masks[level]
-                before = add(slots, _key(ledger, context), text[t])
+            seen, total = _count(slots, totals, keys[counter], text[t])
+            for level in range(1, len(masks)):
+                shorter = _count(slots, totals, keys[counter] | masks[level], text[t])
                 if total == 0:
-                    seen, total = before, totals[_u64(context), _u64(ledger)]
-                totals[_u64(context), _u64(ledger)] += 1
+                    seen, total = shorter
             given[counter] = (seen + alpha) / (total + ALPHABET * alpha)
         for column in range(columns):
             look = _u64(looks[t, column])
@@ -249,7 +202,7 @@ class Scan:
         )
         worth = np.empty_like(self.values) if given.rivalry == "habit" else self.values
         counters = given.menu if given.counting == "every" else given.columns
-        bandits = self.values, self.habits, worth, np.empty(given.menu), np.empty(counters)
+        bandits = self.values, self.habits, worth, np.empty(given.menu)
         masks = blanks(given.span, given.fall_back)
         slots = self.table.reserve(len(looks) * counters * len(masks) if learn else 0)
         counts = slots, self._totals, self._ledgers, masks

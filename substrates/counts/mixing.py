@@ -55,6 +55,7 @@ def _vote(
 ) -> None:
     """Add one column's weighted log-probabilities to `tally`, and write its weights."""
     logs = np.empty(ALPHABET)
+    whole = int(power)  # a whole power is a few multiplications
     for t in range(len(counts)):
         total, excess = 0, 0.0
         for symbol in range(ALPHABET):
@@ -68,7 +69,7 @@ def _vote(
             mass = total + ALPHABET * alpha
             entropy = np.log(mass / alpha) - excess / mass
             confidence = max(1 - entropy / _LOG_ALPHABET, 0.0)
-            weight = confidence if power == 1 else confidence**power
+            weight = confidence**whole if whole == power else confidence**power
         weights[t] = weight
         for symbol in range(ALPHABET):
             tally[t, symbol] += weight * logs[symbol]

@@ -8,8 +8,9 @@ import xarray as xr
 
 from substrates.attention import offsets, priors
 from substrates.attention.buckets import AtRandom, HandSet, Learned, Partition
+from substrates.attention.columns import Columns
 from substrates.attention.reader import Reader
-from substrates.attention.scan import Columns, Scan
+from substrates.attention.scan import Scan
 from substrates.counts.mixing import pool
 from substrates.experiments.cell import skips_short_text
 from substrates.probe import Probe, dimensionality

@@ -3,8 +3,9 @@
 import numpy as np
 
 from substrates.attention.buckets import HandSet
+from substrates.attention.columns import Columns
 from substrates.attention.reader import Reader
-from substrates.attention.scan import Columns, Scan
+from substrates.attention.scan import Scan
 from substrates.text import split
 
 from .texts import text_file

@@ -11,9 +11,10 @@ from benchmarks.texts import generated
 from benchmarks.twins.attention import guided_scan, keys, recalled
 from substrates.attention import reader as reader_module
 from substrates.attention.buckets import AtRandom, HandSet, Learned
+from substrates.attention.columns import COUNTINGS, REWARDS, RIVALRIES
 from substrates.attention.offsets import best_fixed, offset_shares
 from substrates.attention.reader import Reader
-from substrates.attention.scan import COUNTINGS, FREE, REWARDS, RIVALRIES, Scan
+from substrates.attention.scan import FREE, Scan
 from substrates.counts.mixing import pool
 from substrates.counts.table import CountTable
 from substrates.counts.views import View
