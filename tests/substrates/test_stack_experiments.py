@@ -108,8 +108,8 @@ def usual(corpus):
 )
 def test_each_option_of_apical_changes_the_result(corpus, usual, name, value):
     which = "hebb" if name == "hebb" else "gated"
-    what = "bpc_start" if name == "start_bits" else "transfer"
-    assert not np.array_equal(arm(corpus, which, **{name: value})[what], usual[which][what])
+    changed = arm(corpus, which, **{name: value})
+    assert not np.array_equal(changed["transfer"], usual[which]["transfer"])
 
 
 def test_online_start_bits_are_the_mean_surprise_of_the_first_steps(corpus, usual):
