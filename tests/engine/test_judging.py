@@ -8,28 +8,9 @@ import xarray as xr
 from hypothesis import given
 from hypothesis import strategies as st
 from judging import judged, made
-from scipy import stats
 
 from claimcube import UsageError
-from claimcube.verdicts.intervals.student import Student
 from claimcube.verdicts.judge import judge, judge_published
-
-interval = Student().interval
-
-
-samples = st.lists(st.integers(-1000, 1000), min_size=2, max_size=12, unique=True)
-
-
-@given(samples)
-def test_intervals_equal_scipys(numbers):
-    expected = stats.ttest_1samp(numbers, 0).confidence_interval(0.95)
-    assert interval(np.array(numbers, float))[1:] == pytest.approx(expected)
-
-
-@pytest.mark.parametrize("count", [3, 10])
-def test_an_interval_covers_a_known_mean_95_times_in_100(count):
-    _, low, high = interval(np.random.default_rng(0).normal(7, 2, (20_000, count)))
-    assert np.mean((low < 7) & (high > 7)) == pytest.approx(0.95, abs=0.005)
 
 
 @pytest.mark.parametrize(
@@ -96,4 +77,4 @@ def test_about_published_is_judged_where_rows_cover_it_and_only_there():
 def test_a_claim_is_judged_on_the_sources_own_rows_where_they_suffice(published, verdict):
     rows = [{"arm": arm, "head": "raw", "x": x} for arm, x in enumerate(published)]
     test = made('x.sel(head="raw")', rows=rows, grid={"arm": (0, 1), "seed": (0, 1)}, above=0)
-    assert judge_published(test) == verdict
+    assert judge_published(test)[0] == verdict

@@ -28,15 +28,6 @@ class Range:
     def holds(self, low: float, high: float) -> bool:
         return self.clears_lower(low) and self.clears_upper(high)
 
-    def meets(self, low: float, high: float) -> bool:
-        """Whether any of the interval is in range."""
-        return self.clears_lower(high) and self.clears_upper(low)
-
-    def snapped(self, value: float, rounding: float) -> float:
-        """An edge, if the value differs from it only by rounding."""
-        edge = min(self.lower, self.upper, key=lambda edge: abs(edge - value))
-        return edge if abs(edge - value) <= rounding else value
-
     def is_empty(self) -> bool:
         return self.lower >= self.upper and not self.holds(self.lower, self.lower)
 

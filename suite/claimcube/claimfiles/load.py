@@ -16,9 +16,10 @@ from claimcube.claimfiles.experiments import (
     replicate_of,
     split_keys,
 )
+from claimcube.claimfiles.inference import check_inference, looks_of
 from claimcube.claimfiles.model import Assertion, Claim, Experiment, Plot, Source
 from claimcube.claimfiles.schema import convert
-from claimcube.claimfiles.syntax import collapses, parse
+from claimcube.claimfiles.syntax import parse
 from claimcube.errors import UsageError, nearest, within
 from claimcube.files import shown
 
@@ -158,19 +159,23 @@ def assertion_of(table: schema.ClaimTable, experiment: Experiment) -> Assertion:
     replicate = replicate_of(table.replicate, experiment.replicate)
     with within("value"):
         value = parse(table.value)
-        if replicate and collapses(value, replicate):
-            raise UsageError(
-                f"it reduces over {replicate!r}, the replicates. A value is computed for each "
-                "replicate and judged by the interval of their mean; to hold each to the bound "
-                "set `every = true`, or to treat them as data set `replicate = false`"
-            )
     bound = bound_of(table)
     if table.every and replicate is None:
         raise UsageError("`every` needs a `replicate` dimension")
     if bound.about_published and table.published is None and not experiment.published:
         raise UsageError('about = "published", but neither it nor its experiment has `published`')
     text = " ".join(table.value.split())
-    return Assertion(experiment, text, value, bound, replicate, table.every, table.published)
+    assertion = Assertion(
+        *(experiment, text, value, bound, replicate, table.every, table.published),
+        interval=table.interval,
+        paired=table.paired,
+        cluster=table.cluster,
+        confidence=table.confidence,
+        correct=table.correct,
+        looks=looks_of(table.max_replicates, experiment, replicate),
+    )
+    check_inference(table, assertion)
+    return assertion
 
 
 def _plot(name: str, table: schema.PlotTable, experiments: Mapping[str, Experiment]) -> Plot:

@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from claimcube.claimfiles.bounds import Bound
 from claimcube.claimfiles.schema import ClaimKind, Fidelity
-from claimcube.claimfiles.syntax import Node
+from claimcube.claimfiles.syntax import Along, Node, Operation, operands, variables
 from claimcube.files import shown
 from claimcube.labels import Axes, Label
 
@@ -100,6 +100,50 @@ class Assertion:
     replicate: str | None
     every: bool = False
     published: float | None = None
+    interval: str | None = None  # None for the method that suits the numbers
+    paired: bool = True
+    cluster: str | None = None
+    confidence: float = 0.95
+    correct: str | None = None
+    looks: tuple[int, ...] = ()  # under `max_replicates`, the counts at which it may be judged
+
+    @property
+    def reads(self) -> list[str]:
+        """The names that it needs of the results."""
+        return sorted({*variables(self.value), *filter(None, [self.cluster])})
+
+    @property
+    def statistic(self) -> str | None:
+        """The "mean" or "median" of the replicates that the value ends in, or both its sides do."""
+        ends = {_statistic(half, self.replicate) for half in _halves(self.value)}
+        return ends.pop() if len(ends) == 1 else None
+
+    @property
+    def sides(self) -> tuple[Node, ...]:
+        """What gives a number for each replicate: the value, or each of two samples."""
+        if self.statistic:
+            return tuple(operands(half)[0] for half in _halves(self.value))
+        return (self.value,) if self.paired else _halves(self.value)
+
+    @property
+    def joined(self) -> Node:
+        """The value as one array. Independent samples share no labels, so it takes their means."""
+        if self.paired or self.statistic or not isinstance(self.value, Operation):
+            return self.value
+        means = (Along(side, (str(self.replicate),), "mean") for side in self.sides)
+        return Operation(self.value.operator, tuple(means))
+
+
+def _halves(value: Node) -> tuple[Node, ...]:
+    compares = isinstance(value, Operation) and value.operator in ("-", "/")
+    return operands(value) if compares else (value,)
+
+
+def _statistic(node: Node, replicate: str | None) -> str | None:
+    match node:
+        case Along(dims=(dim,), method="mean" | "median") if dim == replicate:
+            return node.method
+    return None
 
 
 @dataclass(frozen=True, eq=False)

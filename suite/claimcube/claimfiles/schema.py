@@ -82,6 +82,12 @@ class ClaimTable(Struct):
     published: float | None = None
     replicate: str | bool | None = None
     every: bool = False
+    interval: Literal["t", "bootstrap", "wilcoxon"] | None = None
+    paired: bool = True
+    cluster: str | None = None
+    confidence: float = 0.95
+    correct: Literal["holm"] | None = None
+    max_replicates: int | None = None
     fitted: bool = False
     headline: bool = False
     retests: str | None = None

@@ -9,7 +9,8 @@ import msgspec
 from claimcube.cache import cache_folder
 from claimcube.claimfiles.model import Claim
 from claimcube.claimfiles.project import Project
-from claimcube.claimfiles.syntax import variables
+from claimcube.claimfiles.settings import on_experiment
+from claimcube.commands.looks import Looks
 from claimcube.commands.options import Options
 from claimcube.commands.selection import listener_of
 from claimcube.errors import UsageError, within
@@ -95,7 +96,7 @@ def _planned(
             settled.append(_unjudged(claim, Problem("skipped", str(claim.skip))))
             continue
         try:
-            names = variables(claim.assertion.value)
+            names = claim.assertion.reads
             request = producers.request(claim.assertion.experiment, cells[claim], names)
         except Unavailable as problem:
             settled.append(_unjudged(claim, Problem("skipped", str(problem))))
@@ -117,8 +118,12 @@ def _judged(
     cache: VerdictCache,
 ) -> Generator[list[ClaimResult], None, None]:
     yield [_with_published(result, cache) for result in settled]
-    for receipts in producers.obtain(list(requests)):
-        yield [_on_results(requests[r.request], r, producers, cache) for r in receipts]
+    while requests:
+        looks = Looks()
+        for receipts in producers.obtain(list(requests)):
+            results = (_on_results(requests[r.request], r, producers, cache) for r in receipts)
+            yield [result for result in results if not looks.takes_up(result)]
+        requests = looks.requests
 
 
 def _unjudged(claim: Claim, problem: Problem, receipt: Receipt | None = None) -> ClaimResult:
@@ -137,7 +142,9 @@ def _cached(cache: VerdictCache, claim: Claim, digest: str, judge: Callable[[], 
 def _on_results(
     claim: Claim, receipt: Receipt, producers: Producers, cache: VerdictCache
 ) -> ClaimResult:
-    assertion = claim.assertion
+    assert claim.assertion
+    look = on_experiment(claim, receipt.request.experiment)  # with any seeds that were added
+    assertion = look.assertion
     assert assertion
     if receipt.problem:
         return _with_published(_unjudged(claim, receipt.problem, receipt), cache)
@@ -153,12 +160,17 @@ def _on_results(
             return judge(assertion, claim.kind, cube)
 
     try:
-        judged = _cached(cache, claim, receipt.digest, judge)
+        judged = _cached(cache, look, receipt.digest, judge)
     except UsageError as mistake:
         return _with_published(_unjudged(claim, Problem("error", str(mistake)), receipt), cache)
-    basis = rests_on(assertion, receipt.rests_on)
+    basis = rests_on(claim.assertion, receipt.rests_on)
     judgement = msgspec.structs.replace(judged.judgement, rests_on=basis)
-    return ClaimResult(claim.id, judgement, claim, judged.on_published, receipt=receipt)
+    return _beside(ClaimResult(claim.id, judgement, claim, receipt=receipt), judged)
+
+
+def _beside(result: ClaimResult, judged: Judged) -> ClaimResult:
+    why = judged.why_not_on_published
+    return replace(result, on_published=judged.on_published, why_not_on_published=why)
 
 
 def _with_published(result: ClaimResult, cache: VerdictCache) -> ClaimResult:
@@ -172,9 +184,9 @@ def _with_published(result: ClaimResult, cache: VerdictCache) -> ClaimResult:
     def judge() -> Judged:
         from claimcube.verdicts.judge import judge_published
 
-        return Judged(result.judgement, judge_published(assertion))
+        return Judged(result.judgement, *judge_published(assertion))
 
-    return replace(result, on_published=_cached(cache, claim, "none", judge).on_published)
+    return _beside(result, _cached(cache, claim, "none", judge))
 
 
 def _compared(result: ClaimResult, records: Records) -> ClaimResult:

@@ -10,6 +10,7 @@ from claimcube.commands.pipeline import judge_claims, producing, summed_up
 from claimcube.commands.report import write_report
 from claimcube.commands.selection import choose, listener_of, load
 from claimcube.errors import UsageError
+from claimcube.labels import size
 from claimcube.netcdf import save
 from claimcube.output.notebook import Results
 from claimcube.records.claim_result import ClaimResult
@@ -41,7 +42,10 @@ def _save_cubes(
     """Whether all could be saved. If one cannot, the others are still worth having."""
     judged = (r.receipt for r in results if r.receipt and r.judgement.points)
     saved, preset = True, f".{options.preset}" if options.preset else ""
-    for experiment, receipt in {r.request.experiment: r for r in judged}.items():
+    # Where `max_replicates` added seeds, the cube has the most that any claim took.
+    by_size = sorted(judged, key=lambda receipt: size(receipt.request.experiment.grid))
+    for receipt in {r.request.experiment.id: r for r in by_size}.values():
+        experiment = receipt.request.experiment
         path = folder / experiment.source / f"{experiment.name}{preset}.nc"
         try:
             if not is_read_by(experiment, path):  # else it is there already, with more in it

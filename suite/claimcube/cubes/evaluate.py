@@ -36,6 +36,10 @@ class Evaluation:
         with np.errstate(all="ignore"):
             self.result = self._compute(value)
 
+    def term_of(self, node: Node) -> Term:
+        """A step of the value."""
+        return self._terms[id(node)]
+
     def _compute(self, node: Node) -> Term:
         inner = [self._compute(operand) for operand in operands(node)]
         match node:

@@ -26,22 +26,13 @@ from claimcube.claimfiles.syntax import (
 )
 from claimcube.claimfiles.tables import column_of
 from claimcube.cubes.assemble import OWN_POSITIONS, labels_along, variable_of
-from claimcube.cubes.evaluate import Evaluation
-from claimcube.cubes.terms import Floats, Term
+from claimcube.cubes.terms import Floats
 from claimcube.errors import UsageError, within
 from claimcube.labels import Label, axis, checked_shape
 from claimcube.results.contract import UNREAD
 
 SPREAD = " ±"  # after a variable's name: what was printed beside its numbers
 _MOST_NAMED = 4
-
-
-def published_value(
-    experiment: Experiment, value: Node, measured: xr.Dataset | None
-) -> Term | None:
-    """The value on the published rows, NaN where they are silent; None if they say nothing."""
-    cube = published_cube(experiment, value, measured)
-    return None if cube is None else Evaluation(value, cube).result
 
 
 def published_cube(

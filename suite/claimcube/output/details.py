@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from claimcube.labels import Label, describe
-from claimcube.output import formatting
+from claimcube.output import formatting, inference
 from claimcube.output.terminal import STYLES, Line, line, wrapped
 from claimcube.records.claim_result import ClaimResult
 from claimcube.records.format import Robustness
@@ -60,6 +60,10 @@ def explanation_lines(explanation: Explanation) -> Iterator[Line]:
     judgement = result.judgement
     told = judgement.basis if judgement.points else judgement.reason
     yield from _field("verdict", f"{judgement.verdict}: {told}", STYLES[judgement.verdict])
+    shown = judgement if judgement.points else result.record
+    if shown:
+        yield from _field("interval", inference.interval_words(shown))
+        yield from _field("to decide", inference.would_decide(shown))
     if result.on_published:
         yield from _field("source", f"on its own numbers, the claim {result.on_published}")
     if result.record:
@@ -87,11 +91,17 @@ def _points(judgement: Judgement, title: str) -> Iterator[Line]:
 
 def _point(judgement: Judgement, point: Point) -> Iterator[Line]:
     text = formatting.measured(point, judgement.every)
+    if point.p_value is not None:
+        text += f", {inference.p_value(point.p_value)}"
     if point.published is not None:
         text += f", published {formatting.number(point.published)}"
     where = f"{describe(point.at)}: " * bool(point.at)
     yield Line([(f"  {where}{text}  ", ""), (point.verdict, STYLES[point.verdict])])
-    if judgement.replicate:
+    if point.split:
+        for name, values in zip(("first ", "second"), point.samples, strict=True):
+            each = "  ".join(map(formatting.number, values[: 5 * _MOST_LISTED]))
+            yield from wrapped(each, "dim", f"    {name} ")
+    elif judgement.replicate:
         pairs = zip(judgement.replicates[: 5 * _MOST_LISTED], point.values, strict=False)
         each = "  ".join(f"{label}:\u00a0{formatting.number(value)}" for label, value in pairs)
         for part in wrapped(each, "dim", f"    {judgement.replicate} "):

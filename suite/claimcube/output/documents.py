@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 
 from claimcube.claimfiles.patterns import source_and_name
-from claimcube.output import formatting
+from claimcube.output import formatting, inference
 from claimcube.records.claim_result import ClaimResult, ResultSet
 from claimcube.records.format import Tally
 
@@ -21,6 +21,10 @@ def claim_fields(result: ClaimResult) -> dict[str, Any]:
         "verdict": None if result.skipped_for == "no record" else result.verdict,
         "at": judgement.point.at if judgement.point else None,
         "basis": judgement.basis,
+        "method": result.method,
+        "p_value": result.p_value,
+        "confidence": judgement.confidence if result.method else None,
+        "replicates_needed": judgement.needed,
         "bound": formatting.columns(result)[1] or None,
         "on_published": result.on_published,
         "recorded_verdict": result.record.verdict if result.record else None,
@@ -74,7 +78,11 @@ def as_junit(results: ResultSet, strict: bool) -> str:
 
 def _cells(result: ClaimResult) -> list[str]:
     judgement, claim = result.judgement, result.claim
-    notes = [*formatting.differences(result), formatting.worst_of(judgement)]
+    notes = [
+        *formatting.differences(result),
+        formatting.worst_of(judgement),
+        inference.note(judgement),
+    ]
     notes += [result.reason if claim else None, "fitted" if claim and claim.fitted else None]
     notes += formatting.under_presets(result)
     basis = judgement.basis if judgement.points else ""

@@ -33,7 +33,7 @@ def number(value: float | None, digits: int = 4) -> str:
 
 
 def measured(point: Point | None, every: bool = False) -> str:
-    """A mean with the half-width of its interval, or under `every` the range of replicates."""
+    """An estimate with its interval, or under `every` the range of replicates."""
     if point is None:
         return ""
     if point.low == point.high:
@@ -41,11 +41,19 @@ def measured(point: Point | None, every: bool = False) -> str:
     if every:
         return f"{number(point.low)}..{number(point.high)}"
     reach = (point.high - point.low) / 2
+    if is_lopsided(point):
+        return f"{number(point.estimate)} [{number(point.low)}, {number(point.high)}]"
     largest = max(abs(point.estimate), reach)
     if not 1e-3 <= largest < 1e7 or reach < 1e-4:
         return f"{number(point.estimate)}±{number(reach)}"
     decimals = 4 if reach < 1e-3 else max(0, min(3, 3 - math.floor(math.log10(largest))))
     return f"{point.estimate:.{decimals}f}±{reach:.{decimals}f}"
+
+
+def is_lopsided(point: Point) -> bool:
+    """Whether ± would misplace the interval's ends."""
+    below, above = point.estimate - point.low, point.high - point.estimate
+    return abs(above - below) > max(1e-3 * (above + below), 1e-14 * abs(point.estimate))
 
 
 def _beside_bound(point: Point) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from claimcube.claimfiles.patterns import source_and_name
-from claimcube.output import formatting
+from claimcube.output import formatting, inference
 from claimcube.records.claim_result import ClaimResult, ResultSet
 from claimcube.records.format import Tally
 
@@ -87,6 +87,7 @@ class Table:
         yield from self._figures(result)
         verdict = result.verdict
         notes = [] if verdict == "holds" else [formatting.worst_of(result.judgement)]
+        notes += [inference.note(result.judgement)]
         if result.on_published == "fails":
             notes.append("it fails on the source's own numbers" + " too" * (verdict == "fails"))
         if result.claim and result.reason and result.skipped_for != "no record":
@@ -152,7 +153,9 @@ def summary(results: ResultSet, cells: bool = True) -> Iterator[Line]:
     if results.preset or results.settings or any(result.on_other_data for result in results):
         yield from wrapped(f"With {results.conditions}", "yellow")
     key = ["★ a headline"] * any(r.claim and r.claim.headline for r in results)
-    key += ["± the 95% interval of a mean"] * any(r.low != r.high for r in results)
+    levels = {r.judgement.confidence for r in results if r.method}
+    level = f"{100 * min(levels):.10g}% " if len(levels) == 1 else ""
+    key += [f"± or [low, high] the {level}interval"] * bool(levels)
     if cells:
         key += [f"cells: {results.cells_run:,} run, {results.cells_cached:,} cached"]
     yield from wrapped("; ".join(key), "dim")

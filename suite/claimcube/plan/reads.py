@@ -38,7 +38,7 @@ def labels_read(assertion: Assertion) -> dict[str, set[Label]]:
 
 
 def _blocks(assertion: Assertion) -> Iterator[Axes]:
-    outline = Outline(assertion.value, assertion.experiment.grid)
+    outline = Outline(assertion.joined, assertion.experiment.grid)
     if assertion.bound.about_published and assertion.published is None:
         return _covered(assertion, outline)
     return (block for _, block in outline.reads({}))

@@ -26,6 +26,7 @@ class ClaimResult:
     outdated: bool = False  # the judgement is a recorded one, and the claim was edited since
     robustness: Robustness | None = None  # only where it is current, and of this result
     presets: Mapping[str, "ClaimResult"] = field(default_factory=dict)  # the others, as recorded
+    why_not_on_published: str = ""
 
     @property
     def verdict(self) -> Verdict:
@@ -50,6 +51,14 @@ class ClaimResult:
     @property
     def high(self) -> float | None:
         return point.high if (point := self.judgement.point) else None
+
+    @property
+    def method(self) -> str | None:
+        return self.judgement.interval_method
+
+    @property
+    def p_value(self) -> float | None:
+        return point.p_value if (point := self.judgement.point) else None
 
     @property
     def published(self) -> float | None:

@@ -5,6 +5,8 @@ import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from msgspec.structs import replace
+
 from claimcube.labels import describe
 from claimcube.verdicts.judgement import Judgement, Point
 
@@ -41,6 +43,8 @@ def compare(before: Judgement, now: Judgement) -> Difference:
     if before.digest != now.digest:
         how = "its value, bound or replicates were edited"
         return Difference(how, tuple(pair for pair in pairs if _beyond_rounding(pair)))
+    if before.looks and before.replicates != now.replicates:
+        pairs = list(map(_on_shared_replicates, pairs))
     if not len(pairs) == len(before.points) == len(now.points):
         return Difference("it covers other points than were recorded")
     # Only the same work may be excused by noise, since then the noise is another processor's.
@@ -55,12 +59,20 @@ def compare(before: Judgement, now: Judgement) -> Difference:
             flips.append(pair)
         elif moved:
             moves.append(pair)
-    flips.sort(key=lambda flip: flip.now is not now.point)
+    flips.sort(key=lambda flip: now.point is None or flip.now.at != now.point.at)
     moves.sort(key=lambda move: -abs(move.now.estimate - move.before.estimate))
     how = f"from {flips[0].before.verdict} to {flips[0].now.verdict}" if flips else ""
     if flips and len(pairs) > 1:
         how += f" at {describe(flips[0].now.at)}"
     return Difference(how or None, (*flips, *moves))
+
+
+def _on_shared_replicates(pair: Move) -> Move:
+    """Under `max_replicates` one run may stop before the other. Added seeds come last."""
+    shared = min(len(pair.before.values), len(pair.now.values))
+    return Move(
+        *(replace(point, values=point.values[:shared]) for point in (pair.before, pair.now))
+    )
 
 
 def _beyond_rounding(pair: Move) -> bool:
@@ -72,8 +84,14 @@ def _beyond_rounding(pair: Move) -> bool:
 
 
 def _beyond_noise(pair: Move, points: int) -> bool:
-    before, now = pair.before.values, pair.now.values
-    if len(now) < 2 or min(p_values(before, now)) < SIGNIFICANCE / points:
+    samples = list(zip(pair.before.samples, pair.now.samples, strict=True))
+    return any(_has_shifted(*sample, points * len(samples)) for sample in samples)
+
+
+def _has_shifted(before: Sequence[float], now: Sequence[float], tests: int) -> bool:
+    if before == now:
+        return False
+    if len(now) < 2 or len(now) != len(before) or min(p_values(before, now)) < SIGNIFICANCE / tests:
         return True
     return statistics.stdev(now) > BLOW_UP * statistics.stdev(before)
 

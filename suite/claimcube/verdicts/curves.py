@@ -9,12 +9,14 @@ import xarray as xr
 from claimcube.claimfiles.model import Plot
 from claimcube.cubes.assemble import labels_along
 from claimcube.cubes.evaluate import Evaluation
-from claimcube.cubes.published import published_value
+from claimcube.cubes.published import published_cube
 from claimcube.cubes.terms import Floats
 from claimcube.errors import UsageError, nearest
 from claimcube.labels import Axes, Label, is_numeric
-from claimcube.verdicts.intervals.contract import mean
-from claimcube.verdicts.intervals.student import Student
+from claimcube.verdicts.choice import Choice
+from claimcube.verdicts.decision import Estimates
+from claimcube.verdicts.forms import outcomes, quotient
+from claimcube.verdicts.intervals.contract import Sample
 
 MOST_SERIES = 16
 MOST_PANELS = 12
@@ -34,11 +36,12 @@ class Curves:
     published: Floats
     replicate: str | None
     replicates: tuple[Label, ...]
+    method: str = "t"
 
 
 def curves(plot: Plot, cube: xr.Dataset) -> Curves:
     """Raises UsageError if the value is wrong, or does not fit the plot's dimensions."""
-    result = Evaluation(plot.value, cube).result.array
+    result = (evaluation := Evaluation(plot.value, cube)).result.array
     axes = {str(dim): tuple(labels_along(result, str(dim))) for dim in result.dims}
     roles = {"panels": plot.panels, "by": plot.by, "x": plot.x}
     replicate = plot.experiment.replicate
@@ -55,21 +58,34 @@ def curves(plot: Plot, cube: xr.Dataset) -> Curves:
         ordered = array.isel({plot.x: ascending}).transpose(*filter(None, order))
         return ordered.values.reshape([len(axes[dim]) if dim else 1 for dim in order])
 
-    with np.errstate(all="ignore"):
-        # A point with one replicate missing is left out: a mean of the others would hide that.
-        ends = np.array(Student().interval(arranged(result)))
-        ends[:, ~np.isfinite(ends).all(axis=0)] = math.nan
-        source = published_value(plot.experiment, plot.value, cube)
-        published = mean(arranged(source.array if source else result * math.nan))
+    choice = Choice(outcomes=outcomes(plot.value, evaluation), quotient=quotient(plot.value))
+    choice = choice if replicate else Choice(every=True)
+    ends, method = _intervals(arranged(result), choice)
+    source = published_cube(plot.experiment, plot.value, cube)
+    theirs = result * math.nan if source is None else Evaluation(plot.value, source).result.array
+    published = _intervals(arranged(theirs), Choice(quotient=choice.quotient))[0][0]
     return Curves(
         axes[plot.panels] if plot.panels else (None,),
         axes[plot.by] if plot.by else (None,),
         axes[plot.x],
         *(ends[0], ends[1], ends[2]),
-        np.where(np.isfinite(published), published, math.nan),
+        published,
         replicate,
         axes[replicate] if replicate else (),
+        method,
     )
+
+
+@np.errstate(all="ignore")
+def _intervals(values: Floats, choice: Choice) -> tuple[Floats, str]:
+    """The estimates, the lower and the upper ends as a claim would have them, and the method."""
+    # A point with one replicate missing is left out: a mean of the others would hide that.
+    whole, ends = np.isfinite(values).all(axis=-1), np.full((3, *values.shape[:-1]), math.nan)
+    if not whole.any():
+        return ends, "t"
+    estimates = Estimates(Sample(values[whole], np.zeros(whole.sum())), choice)
+    ends[:, whole] = estimates.estimate, *estimates.ends(0.025)[:2]
+    return np.where(np.isfinite(ends).all(axis=0), ends, math.nan), estimates.method.name
 
 
 def _check(axes: Axes, roles: dict[str, str | None], replicate: str | None) -> None:

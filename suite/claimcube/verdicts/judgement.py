@@ -25,6 +25,14 @@ class Point(Struct, omit_defaults=True):
     lower: float | None = None  # the edges of the bound here
     upper: float | None = None
     published: float | None = None
+    p_value: float | None = None  # two-sided, at the nearer edge; adjusted like the interval
+    split: int = 0  # where `values` are two samples end to end, the size of the first
+
+    @property
+    def samples(self) -> list[list[float]]:
+        return (
+            [self.values[: self.split], self.values[self.split :]] if self.split else [self.values]
+        )
 
     @property
     def key(self) -> tuple[tuple[str, Label], ...]:
@@ -67,10 +75,18 @@ class Judgement(Struct, omit_defaults=True):
     replicates: list[Label] = []
     every: bool = False
     rests_on: RestsOn | None = None  # None where it was recorded in format 1
+    method: str = "t"  # the name of the interval's method, where there is an interval
+    confidence: float = 0.95
+    correct: str | None = None
+    looks: list[int] = []  # under `max_replicates`, the counts that share the error rate
+    clusters: tuple[str, int] | None = None  # their name and their number
+    all_equal: bool = False  # at every point, so that there is no interval
+    needed: int | None = None  # about how many replicates would decide an inconclusive claim
+    uncovered: int = 0  # points that are not judged, since no published row covers them
 
     def __post_init__(self) -> None:
         count = len(self.replicates) or 1
-        whole = all(len(point.values) == count for point in self.points)
+        whole = all(point.split or len(point.values) == count for point in self.points)
         if not whole or not 0 <= self.worst < max(1, len(self.points)):
             raise ValueError("its points do not agree with its replicates")
 
@@ -81,10 +97,21 @@ class Judgement(Struct, omit_defaults=True):
 
     @property
     def basis(self) -> str:
-        if not self.points:
+        if (point := self.point) is None:
             return "not judged"
         counted = basis(self.replicate, count := len(self.replicates))
-        return f"each of {counted}" if self.every and count > 1 else counted
+        if point.split:
+            counted = f"{point.split} and {basis(self.replicate, len(point.values) - point.split)}"
+        if self.clusters:
+            counted += f" in {basis(*self.clusters)}"
+        each = "each of " * (self.every and count > 1)
+        return f"{each}{counted}{', all equal' * self.all_equal}"
+
+    @property
+    def interval_method(self) -> str | None:
+        """None where the points have no interval."""
+        sampled = self.points and len(self.replicates) > 1
+        return self.method if sampled and not (self.every or self.all_equal) else None
 
 
 class Judged(Struct):
@@ -92,3 +119,4 @@ class Judged(Struct):
 
     judgement: Judgement
     on_published: Verdict | None = None
+    why_not_on_published: str = ""

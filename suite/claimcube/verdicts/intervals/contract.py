@@ -1,26 +1,97 @@
-"""What every interval method is asked, and what it answers."""
+"""What every interval method is given, and what it answers."""
 
-from typing import NamedTuple, Protocol
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
 from claimcube.cubes.terms import Floats
 
+Mask = NDArray[np.bool_]
+Ends = tuple[Floats, Floats]
+Numbers = Floats | float  # one for all points, or one for each
 
-class Interval(NamedTuple):
-    """Each holds one number a point."""
 
+@dataclass(frozen=True)
+class Sample:
+    """Finite numbers, with a row for each point and a column for each replicate."""
+
+    values: Floats
+    rounding: Floats  # for each point, the most that rounding can have moved a number
+    others: Floats | None = None  # a second sample, where the value is the first less this one
+    groups: NDArray[np.intp] | None = None  # each replicate's cluster, numbered from 0
+
+    @property
+    def sides(self) -> list[Floats]:
+        return [self.values] if self.others is None else [self.values, self.others]
+
+    @cached_property
+    def extremes(self) -> Floats:
+        """By side, the least and the greatest number at each point."""
+        return np.array(
+            [[end.reduce(x, axis=-1) for end in (np.fmin, np.fmax)] for x in self.sides]
+        )
+
+    @property
+    def all_equal(self) -> Mask:
+        return np.asarray((np.ptp(self.extremes, axis=1) <= self.rounding).all(axis=0))
+
+    def at(self, rows: Mask | list[int]) -> "Sample":
+        others = None if self.others is None else self.others[rows]
+        return replace(self, values=self.values[rows], rounding=self.rounding[rows], others=others)
+
+
+class Method(ABC):
+    """One way to an interval, on one sample. Each array holds one number a point.
+
+    A method needs only `name`, `estimate` and `ends`. The rest follows from those.
+    """
+
+    name: str
     estimate: Floats
-    low: Floats
-    high: Floats
+
+    def __init__(self, sample: Sample) -> None:
+        self.sample = sample
+
+    @abstractmethod
+    def ends(self, tail: Numbers) -> Ends:
+        """The truth lies beyond each with probability `tail`. Infinite for too few replicates."""
+
+    def p_value(self, edge: Floats) -> Floats:
+        """Two-sided: twice the greatest tail at which the interval still reaches `edge`."""
+
+        def reaches(log_tail: Floats) -> Mask:
+            low, high = self.ends(np.exp(log_tail))
+            return (low - self.sample.rounding <= edge) & (edge <= high + self.sample.rounding)
+
+        least, most = (np.full_like(self.estimate, np.log(tail)) for tail in (1e-300, 0.5))
+        return np.asarray(2 * np.exp(last(reaches, least, most)))
+
+    def projected(self, tail: Numbers, times: Floats) -> Ends:
+        """The ends that so many times the replicates would give, if they were like these."""
+        low, high = (self.estimate + (end - self.estimate) / times**0.5 for end in self.ends(tail))
+        return low, high
 
 
-class Method(Protocol):
-    def interval(self, replicates: Floats) -> Interval:
-        """`replicates` has them along its last axis."""
+def last(holds: Callable[[Floats], Mask], start: Floats, stop: Floats) -> Floats:
+    """By bisection, how far from `start` towards `stop` a condition holds."""
+    for _ in range(52):
+        middle = (start + stop) / 2
+        met = holds(middle)
+        start, stop = np.where(met, middle, start), np.where(met, stop, middle)
+    return stop
 
 
 def mean(values: Floats) -> Floats:
     """Along the last axis, and exact where all are equal: a constant must meet `at_most` itself."""
     first = values[..., :1]
     return np.asarray(first[..., 0] + (values - first).mean(axis=-1))
+
+
+def group_sums(values: Floats, groups: NDArray[np.intp]) -> Floats:
+    """With a column for each cluster."""
+    sizes = np.bincount(groups)
+    return np.add.reduceat(values[..., groups.argsort(kind="stable")], sizes.cumsum() - sizes, -1)

@@ -1,0 +1,68 @@
+"""How an interval was made, in words."""
+
+from claimcube.verdicts.judgement import Judgement, basis
+
+_INTERVALS = {
+    "t": "t-interval",
+    "welch": "Welch interval",
+    "clustered-t": "cluster-robust t-interval",
+    "binomial": "exact binomial interval",
+    "paired-binomial": "score interval of paired rates",
+    "two-binomials": "interval of two independent rates",
+    "bootstrap-median": "bootstrap interval of the median",
+    "wilcoxon": "Wilcoxon interval",
+    "mann-whitney": "Mann-Whitney interval",
+}
+
+
+def method_words(method: str, confidence: float = 0.95) -> str:
+    name = method.removeprefix("log-")
+    words = _INTERVALS.get(name, f"{name} interval")
+    return f"{100 * confidence:.10g}% {words}{' on the logarithms' * (name != method)}"
+
+
+def interval_words(judgement: Judgement) -> str:
+    """Empty where there is no interval."""
+    if (method := judgement.interval_method) is None:
+        spans = judgement.every and len(judgement.replicates) > 1 and not judgement.all_equal
+        return "range of the replicates" * spans
+    words = [method_words(method, judgement.confidence)]
+    if judgement.correct and len(judgement.points) > 1:
+        words.append(f"with Holm's correction over {len(judgement.points):,} points")
+    if judgement.looks:
+        first, *_, last = judgement.looks
+        most = basis(judgement.replicate, last)
+        words.append(f"widened for {len(judgement.looks)} looks from {first} to {most}")
+    return ", ".join(words)
+
+
+def p_value(chance: float | None) -> str:
+    if chance is None:
+        return ""
+    return "p < 0.0001" if chance < 1e-4 else f"p = {chance:.{3 if chance > 0.04 else 2}g}"
+
+
+def note(judgement: Judgement) -> str:
+    """Beside a verdict in a table, where the interval is other than the usual one."""
+    words = interval_words(judgement)
+    if not (judgement.interval_method and judgement.point) or words == method_words("t"):
+        return ""
+    return "; ".join(filter(None, [words, p_value(judgement.point.p_value)]))
+
+
+def would_decide(judgement: Judgement) -> str:
+    """For an inconclusive claim. Empty where its `reason` is all that can be said."""
+    if judgement.verdict != "inconclusive" or (point := judgement.point) is None:
+        return ""
+    if judgement.needed:
+        count = basis(judgement.replicate, judgement.needed) + " in all" * bool(point.split)
+        groups = ", in clusters of today's size," * bool(judgement.clusters)
+        return (
+            f"about {count}{groups} would decide it, if the estimate and the spread stay the same"
+        )
+    if point.estimate in (point.lower, point.upper) and len(judgement.replicates) > 1:
+        return (
+            "more replicates are unlikely to decide it, since the estimate lies on the bound; "
+            "`every = true` asks only that each replicate meets it"
+        )
+    return ""

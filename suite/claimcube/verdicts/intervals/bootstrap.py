@@ -1,0 +1,69 @@
+"""The percentile bootstrap of a mean or a median, or of the difference or quotient of two.
+
+Its tails are narrowed as Hesterberg's "expanded" interval has them, since a few replicates
+understate their own spread. The seed is fixed, so the same numbers give the same interval.
+"""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from scipy.special import ndtr, stdtrit
+
+from claimcube.cubes.terms import Floats
+from claimcube.errors import UsageError
+from claimcube.verdicts.intervals.contract import Ends, Method, Numbers, Sample, group_sums
+
+RESAMPLES = 9_999
+MOST_POINTS = 2_000
+MOST_NUMBERS = 200_000
+_AT_ONCE = 1_000_000  # numbers drawn
+
+
+class Bootstrap(Method):
+    name = "bootstrap"
+
+    def __init__(
+        self,
+        sample: Sample,
+        median: bool = False,
+        paired: bool = False,
+        combine: Callable[[Floats, Floats], Floats] = np.subtract,
+    ) -> None:
+        """`paired` and `combine` say how two samples are drawn, and how they are compared."""
+        super().__init__(sample)
+        if len(sample.values) > MOST_POINTS or sample.values.size > MOST_NUMBERS:
+            raise UsageError(
+                f'interval = "bootstrap" takes at most {MOST_POINTS:,} points and '
+                f"{MOST_NUMBERS:,} numbers; with so many, the default does as well"
+            )
+        self.name, self._median = "bootstrap-median" if median else "bootstrap", median
+        centres = [(np.median if median else np.mean)(side, axis=-1) for side in sample.sides]
+        draws = [self._draws(side, 0 if paired else i) for i, side in enumerate(sample.sides)]
+        self.estimate, drawn = (combine(*x) if len(x) == 2 else x[0] for x in (centres, draws))
+        self._drawn = np.sort(np.ascontiguousarray(drawn.T))
+        sizes = [side.shape[-1] for side in sample.sides]
+        self._count = min(sizes) if sample.groups is None else int(sample.groups.max()) + 1
+
+    def _draws(self, values: Floats, seed: int) -> Floats:
+        """The statistic on each resample, with a column for each point."""
+        groups, generator = self.sample.groups, np.random.default_rng(seed)
+        units = np.ascontiguousarray((values if groups is None else group_sums(values, groups)).T)
+        step, draws = max(1, _AT_ONCE // units.size), list[Any]()
+        for done in range(0, RESAMPLES, step):
+            taken = generator.integers(len(units), size=(min(step, RESAMPLES - done), len(units)))
+            if self._median:
+                draws.append(np.median(units[taken], axis=1))
+            else:
+                sizes = len(units) if groups is None else np.bincount(groups)[taken].sum(axis=1)
+                draws.append(units[taken].sum(axis=1) / np.reshape(sizes, (-1, 1)))
+        return np.concatenate(draws)
+
+    def ends(self, tail: Numbers) -> Ends:
+        freedom = max(1, self._count - 1)
+        narrowed = ndtr(stdtrit(freedom, tail) * math.sqrt(1 + 1 / freedom))
+        outside = np.floor(np.nan_to_num(narrowed) * (RESAMPLES + 1)).astype(int) - 1
+        rows, too_few = np.arange(len(self._drawn)), (outside < 0) | (self._count < 2)
+        low, high = self._drawn[rows, outside], self._drawn[rows, -1 - outside]
+        return np.where(too_few, -np.inf, low), np.where(too_few, np.inf, high)

@@ -1,0 +1,64 @@
+"""Hodges and Lehmann's estimate, with the interval of Wilcoxon's signed-rank or rank-sum test.
+
+A tie with the bound counts against a decision.
+"""
+
+import functools
+import math
+
+import numpy as np
+from scipy.special import ndtr
+
+from claimcube.cubes.terms import Floats
+from claimcube.errors import UsageError
+from claimcube.verdicts.intervals.contract import Ends, Method, Numbers, Sample
+
+MOST_PAIRS = 50_000_000  # of replicates, over all points: 400 MB
+MOST_EXACT = 50  # replicates; with more, the test's statistic is taken to be normal
+
+
+class Wilcoxon(Method):
+    name = "wilcoxon"
+
+    def __init__(self, sample: Sample) -> None:
+        super().__init__(sample)
+        values, others = sample.values, sample.others
+        sizes = tuple(side.shape[-1] for side in sample.sides)
+        count = math.comb(sizes[0] + 1, 2) if others is None else math.prod(sizes)
+        if count * len(values) > MOST_PAIRS:
+            raise UsageError(
+                f'interval = "wilcoxon" would rank {count * len(values):,} pairs of replicates; '
+                f"at most {MOST_PAIRS:,}"
+            )
+        if others is None:
+            pairs = np.hstack([(values[:, [i]] + values[:, i:]) / 2 for i in range(sizes[0])])
+        else:
+            self.name = "mann-whitney"
+            pairs = (values[:, :, None] - others[:, None, :]).reshape(len(values), -1)
+        pairs.sort()
+        self.estimate = (pairs[:, count // 2] + pairs[:, (count - 1) // 2]) / 2
+        self._pairs, self._chances = pairs, _chances(sizes, count)
+
+    def ends(self, tail: Numbers) -> Ends:
+        outside = np.searchsorted(self._chances, tail, side="right") - 1
+        rows = np.arange(len(self._pairs))
+        low, high = self._pairs[rows, outside], self._pairs[rows, -1 - outside]
+        return np.where(outside < 0, -np.inf, low), np.where(outside < 0, np.inf, high)
+
+
+@functools.lru_cache(maxsize=4)
+def _chances(sizes: tuple[int, ...], count: int) -> Floats:
+    """For each k, the chance that at most k of the `count` pairs lie below the truth."""
+    if sum(sizes) > MOST_EXACT * len(sizes):
+        variance = count * (2 * sum(sizes) / len(sizes) + 1) / 12
+        return np.asarray(ndtr((np.arange(count // 2 + 1) + 0.5 - count / 2) / math.sqrt(variance)))
+    # The ways to each k are a polynomial's coefficients, kept in whole numbers since some cancel.
+    ways = np.array([1] + [0] * count, object)
+    for rank in range(1, sizes[0] + 1):
+        if len(sizes) == 1:
+            ways[rank:] += ways[:-rank].copy()
+            continue
+        ways[sizes[1] + rank :] -= ways[: -sizes[1] - rank].copy()
+        for start in range(rank):
+            ways[start::rank] = ways[start::rank].cumsum()
+    return np.asarray(ways.cumsum() / ways.sum(), float)
