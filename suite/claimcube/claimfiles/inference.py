@@ -10,10 +10,12 @@ _KEYS = "interval", "paired", "cluster", "confidence", "correct", "max_replicate
 _UNSET = ClaimTable()
 
 
-def looks_of(most: int | None, experiment: Experiment, replicate: str | None) -> tuple[int, ...]:
+def looks_of(most: int, experiment: Experiment, replicate: str | None) -> tuple[int, ...]:
     """The numbers of replicates at which a claim is judged: the grid's, doubled up to `most`."""
-    if most is None or replicate is None:
+    if most is False or replicate is None:
         return ()
+    if most is True:
+        raise UsageError("max_replicates is a number of seeds, such as 40, or false")
     labels = experiment.grid.get(replicate, ())
     if set(map(type, labels)) != {int}:
         raise UsageError(

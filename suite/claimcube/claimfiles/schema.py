@@ -87,7 +87,7 @@ class ClaimTable(Struct):
     cluster: str | None = None
     confidence: float = 0.95
     correct: Literal["holm"] | None = None
-    max_replicates: int | None = None
+    max_replicates: int | bool = False  # false lets a preset turn it off
     fitted: bool = False
     headline: bool = False
     retests: str | None = None
