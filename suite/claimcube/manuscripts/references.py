@@ -63,7 +63,7 @@ class Reference:
         sweep = recorded.robustness
         match self.part:
             case "replicates":
-                return len(recorded.judgement.replicates) or None
+                return recorded.judgement.replicate_count or None
             case "holds_in":
                 return sweep.tally.holds if sweep else None
             case "settings":

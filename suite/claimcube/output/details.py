@@ -86,7 +86,7 @@ def _points(judgement: Judgement, title: str) -> Iterator[Line]:
     yield from (line(), line(title, "bold"))
     for point in judgement.points[:_MOST_LISTED]:
         yield from _point(judgement, point)
-    yield from _rest(len(judgement.points), "points")
+    yield from _rest(judgement.point_count, "points")
 
 
 def _point(judgement: Judgement, point: Point) -> Iterator[Line]:

@@ -94,10 +94,12 @@ def _edges(point: Point | None) -> str:
 def worst_of(judgement: Judgement) -> str | None:
     if len(judgement.points) < 2 or judgement.point is None:
         return None
-    return f"worst of {len(judgement.points)}: {describe(judgement.point.at)}"
+    return f"worst of {judgement.point_count}: {describe(judgement.point.at)}"
 
 
 def move(moved: Move) -> str:
+    if moved.unlisted:
+        return moved.unlisted
     before, now = moved.before.estimate, moved.now.estimate
     digits = next((d for d in range(4, 12) if number(before, d) != number(now, d)), 4)
     where = f" at {describe(moved.now.at)}" * bool(moved.now.at)

@@ -28,7 +28,7 @@ def interval_words(judgement: Judgement) -> str:
         return "range of the replicates" * spans
     words = [method_words(method, judgement.confidence)]
     if judgement.correct and len(judgement.points) > 1:
-        words.append(f"with Holm's correction over {len(judgement.points):,} points")
+        words.append(f"with Holm's correction over {judgement.point_count:,} points")
     if judgement.looks:
         first, *_, last = judgement.looks
         most = basis(judgement.replicate, last)

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from claimcube.labels import describe
+from claimcube.records.abridged import checksums, moved_blocks
 from claimcube.verdicts.judgement import Judgement, Point
 
 ROUNDING = 1e-6  # of the numbers that were read
@@ -23,6 +24,7 @@ class Move:
 
     before: Point
     now: Point
+    unlisted: str = ""  # in their place, where what moved is not in an abridged record
 
 
 @dataclass(frozen=True)
@@ -42,7 +44,10 @@ def compare(before: Judgement, now: Judgement) -> Difference:
     pairs = [Move(recorded[point.key], point) for point in now.points if point.key in recorded]
     if before.digest != now.digest:
         how = "its value, bound or replicates were edited"
-        return Difference(how, tuple(pair for pair in pairs if _beyond_rounding(pair)))
+        has_moved = _estimate_moved if before.abridged or now.abridged else _beyond_rounding
+        return Difference(how, tuple(filter(has_moved, pairs)))
+    if before.abridged or now.abridged:
+        return _by_checksums(before, now, pairs)
     if before.looks and before.replicates != now.replicates:
         pairs = list(map(_on_shared_replicates, pairs))
     if not len(pairs) == len(before.points) == len(now.points):
@@ -67,12 +72,36 @@ def compare(before: Judgement, now: Judgement) -> Difference:
     return Difference(how or None, (*flips, *moves))
 
 
+def _by_checksums(before: Judgement, now: Judgement, pairs: Sequence[Move]) -> Difference:
+    """Noise excuses nothing here, since the replicates that would show it were not all kept."""
+    old, new = checksums(before), checksums(now)
+    if old.places != new.places:
+        return Difference("it covers other points than were recorded")
+    flips = [pair for pair in pairs if pair.before.verdict != pair.now.verdict]
+    moves = [pair for pair in pairs if _estimate_moved(pair) and pair not in flips]
+    if not (flips or moves) and (blocks := moved_blocks(old, new, ROUNDING)):
+        assert before.point and now.point
+        unlisted = f"numbers moved in {blocks} of the {len(old.sums)} blocks that the record sums"
+        moves = [Move(before.point, now.point, unlisted)]
+    how = None
+    if before.verdict != now.verdict:
+        how = f"from {before.verdict} to {now.verdict}"
+        how += f" at {describe(now.point.at)}" if now.point and new.points > 1 else ""
+    elif old.verdicts != new.verdicts:
+        how = f"some of its {new.points:,} points have another verdict"
+    return Difference(how, (*flips, *moves))
+
+
+def _estimate_moved(pair: Move) -> bool:
+    rounding = ROUNDING * max(pair.before.magnitude, pair.now.magnitude)
+    return abs(pair.now.estimate - pair.before.estimate) > rounding
+
+
 def _on_shared_replicates(pair: Move) -> Move:
     """Under `max_replicates` one run may stop before the other. Added seeds come last."""
     shared = min(len(pair.before.values), len(pair.now.values))
-    return Move(
-        *(replace(point, values=point.values[:shared]) for point in (pair.before, pair.now))
-    )
+    before, now = (replace(p, values=p.values[:shared]) for p in (pair.before, pair.now))
+    return Move(before, now)
 
 
 def _beyond_rounding(pair: Move) -> bool:

@@ -4,6 +4,7 @@ import statistics
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from claimcube.errors import UsageError
 from claimcube.records.claim_result import ClaimResult
 
 # One figure that is far out must not outweigh the rest of the table.
@@ -34,6 +35,8 @@ def distance_of(source: str, reading: str, figures: Sequence[ClaimResult]) -> Di
 def _misses(result: ClaimResult) -> Iterator[float]:
     """Each point's, in tolerances from the middle of its bound. A one-sided bound has neither."""
     omitted = result.claim.distance_omits.items() if result.claim else ()
+    if len(result.judgement.points) < result.judgement.point_count:
+        raise UsageError(f"{result.id} has so many points that its record is abridged")
     for point in result.judgement.points:
         if point.lower is None or point.upper is None or (omitted and omitted <= point.at.items()):
             continue

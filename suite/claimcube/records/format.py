@@ -10,6 +10,7 @@ import msgspec
 from msgspec import Struct
 
 from claimcube.errors import UsageError
+from claimcube.records.abridged import abridge, is_large
 from claimcube.verdicts.judgement import Judgement, Verdict
 
 FORMAT = 2
@@ -79,6 +80,9 @@ def parse_record(text: str) -> Record:
 
 
 def record_text(record: Record) -> str:
+    # What format 1 stored stays whole until it is recorded again.
+    large = {n: abridge(j) for n, j in record.claims.items() if j.rests_on and is_large(j)}
+    record = msgspec.structs.replace(record, claims=record.claims | large)
     text = json.dumps(msgspec.to_builtins(record), indent=1, sort_keys=True, ensure_ascii=False)
     # Innermost lists and tables go on one line, so that a diff shows a point's values together.
     innermost = re.compile(r"[\[{]\n[^\[\]{}]*\n *[\]}]")

@@ -62,6 +62,18 @@ class RestsOn(Struct):
     code: str  # a digest of the code and the inputs
 
 
+class Abridged(Struct):
+    """What stands for the points and values that a large claim's record leaves out."""
+
+    points: int
+    replicates: int
+    basis: str
+    places: str  # a digest of every point's labels
+    verdicts: str  # and of their verdicts
+    sums: list[float]  # weighted, of the values, block by block
+    scales: list[float]  # of each sum, which sets the size of its rounding
+
+
 class Judgement(Struct, omit_defaults=True):
     """What was found. The record stores exactly this."""
 
@@ -83,6 +95,7 @@ class Judgement(Struct, omit_defaults=True):
     all_equal: bool = False  # at every point, so that there is no interval
     needed: int | None = None  # about how many replicates would decide an inconclusive claim
     uncovered: int = 0  # points that are not judged, since no published row covers them
+    abridged: Abridged | None = None  # if so, `points` and `replicates` are only a part
 
     def __post_init__(self) -> None:
         count = len(self.replicates) or 1
@@ -96,7 +109,17 @@ class Judgement(Struct, omit_defaults=True):
         return self.points[self.worst] if self.points else None
 
     @property
+    def point_count(self) -> int:
+        return self.abridged.points if self.abridged else len(self.points)
+
+    @property
+    def replicate_count(self) -> int:
+        return self.abridged.replicates if self.abridged else len(self.replicates)
+
+    @property
     def basis(self) -> str:
+        if self.abridged:
+            return self.abridged.basis
         if (point := self.point) is None:
             return "not judged"
         counted = basis(self.replicate, count := len(self.replicates))
