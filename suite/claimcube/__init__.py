@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from claimcube.commands.distance import distance as distance
     from claimcube.commands.explain import explain as explain
     from claimcube.commands.init import init as init
+    from claimcube.commands.judge import judge as judge
     from claimcube.commands.listing import list_claims as list_claims
     from claimcube.commands.paper import paper as paper
     from claimcube.commands.replicate import replicate as replicate
@@ -36,6 +37,7 @@ _HOMES = {
     "distance": "commands.distance",
     "explain": "commands.explain",
     "paper": "commands.paper",
+    "judge": "commands.judge",
     "list_claims": "commands.listing",
     "replicate": "commands.replicate",
     "run": "commands.cubes",

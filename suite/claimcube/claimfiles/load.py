@@ -53,7 +53,7 @@ class Loader:
                 if table.retests is not None and table.retests not in tables.claim:
                     hint = nearest(table.retests, tables.claim)
                     raise UsageError(f"retests: there is no claim {table.retests!r}; {hint}")
-                claims[name] = _claim(source, name, path, table, experiments)
+                claims[name] = claim_of(source, name, path, table, experiments)
         for name, raw in tables.plot.items():
             with within(f"{place}: plot.{name}"):
                 plots.append(_plot(name, convert(raw, schema.PlotTable), experiments))
@@ -136,7 +136,7 @@ def _chosen(name: str | None, experiments: Mapping[str, Experiment]) -> Experime
     return experiments[name]
 
 
-def _claim(
+def claim_of(
     source: str,
     name: str,
     path: Path,

@@ -69,9 +69,9 @@ def published_rows(
 ) -> tuple[PublishedRow, ...]:
     if isinstance(given, list) and all(isinstance(row, dict) for row in given):
         return tuple(_inline(row, grid) for row in given)
-    if not isinstance(given, str | dict):
+    if not isinstance(given, str | Path | dict):
         raise UsageError("expected a list of rows, the path of a table, or { file = ... }")
-    keys = {"file": given} if isinstance(given, str) else given
+    keys = given if isinstance(given, dict) else {"file": given}
     keys = {key: float(v) if isinstance(v, float) else v for key, v in keys.items()}
     if isinstance(rename := keys.get("rename"), dict):
         keys["rename"] = {k: str(v) if isinstance(v, float) else v for k, v in rename.items()}

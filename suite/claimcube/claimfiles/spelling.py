@@ -25,11 +25,17 @@ _STATISTIC = re.compile(rf"{_SUMMARY.pattern}|{_OTHER}")
 
 
 def tidied(text: str) -> str:
-    return unicodedata.normalize("NFC", text).strip().strip("\ufeff\0")
+    return unicodedata.normalize("NFC", text).replace("\xa0", " ").strip().strip("\ufeff\0")
 
 
 def _loosely(name: str) -> str:
-    return " ".join(tidied(name).casefold().replace("_", " ").split())
+    plain = unicodedata.normalize("NFKC", tidied(name)).casefold()
+    return " ".join(plain.replace("_", " ").split()).removesuffix(".")
+
+
+def look_alike(label: str, others: Iterable[str]) -> str | None:
+    key = _loosely(label)
+    return next((other for other in others if other != label and _loosely(other) == key), None)
 
 
 class Names:
@@ -57,6 +63,7 @@ class Labels:
     def find(self, text: str) -> Label | None:
         if (name := self._names.find(text)) is not None:
             return self._worded[name]
+        text = re.sub(r"(?<=\d)_(?=\d{3})", "", text)  # as in a claim file
         if not self._numbers or (plain := plain_numbers([text]).get(text)) is None:
             return None
         return self._numbers.get(int(plain) if plain.isdigit() else float(plain))
@@ -84,14 +91,19 @@ def _zeros_matter(texts: Sequence[str]) -> bool:
     return len(widths) > 1 or not any(re.match(r"-|0\.|\d+\.0", text) for text in texts)
 
 
+def _words(label: Label) -> str:
+    return " ".join(re.findall(r"[^\W_]+%?", str(label).casefold()))
+
+
+def sums_up(label: Label) -> bool:
+    return bool(_SUMMARY.fullmatch(_words(label)))
+
+
 def summaries(labels: Sequence[Label]) -> list[Label]:
     """The labels, in a table's order, that sum its other rows up: as data they would miscount."""
 
-    def spelled(label: Label) -> str:
-        return " ".join(re.findall(r"[^\W_]+%?", str(label).casefold()))
-
     def is_data(label: Label) -> bool:
-        return not _STATISTIC.fullmatch(spelled(label))
+        return not _STATISTIC.fullmatch(_words(label))
 
     words = (label for label in labels if not _NUMBER.fullmatch(str(label)))
     if any(map(is_data, words)):  # among names, only those at the end are suspect
@@ -99,8 +111,7 @@ def summaries(labels: Sequence[Label]) -> list[Label]:
         suspects = list(labels[last + 1 :])
     else:
         suspects = [label for label in labels if not is_data(label)]
-    is_sure = any(_SUMMARY.fullmatch(spelled(label)) for label in suspects)
-    return suspects if is_sure and len(labels) - len(suspects) > 1 else []
+    return suspects if any(map(sums_up, suspects)) and len(labels) - len(suspects) > 1 else []
 
 
 def plain_numbers(texts: Iterable[str]) -> dict[str, str]:
@@ -155,5 +166,5 @@ def half_a_digit(number: float, scale: float = 1) -> float:
     """How far a number can be from this one, and be printed like it."""
     if isinstance(number, bool) or not math.isfinite(number):
         return 0.0
-    digits = Decimal(number.text if isinstance(number, Printed) else repr(number))
+    digits = Decimal(number.text if isinstance(number, Printed) else str(number))
     return float(Decimal("0.5").scaleb(int(digits.as_tuple().exponent)) * abs(Decimal(repr(scale))))

@@ -147,9 +147,7 @@ def run(call: Invocation, experiment: str, output: Path | None, sel: tuple[str, 
     for dim, text in pairs("--sel", sel):
         for label in text.split(","):
             value = literal(label.strip())
-            chosen.setdefault(dim, []).append(
-                value if isinstance(value, int | float | str) else label
-            )
+            chosen.setdefault(dim, []).append(value if isinstance(value, str) else label.strip())
     cube = claimcube.run(experiment, chosen, output, **call.options)
     text = f"{cube.drop_attrs()}" + f"\nSaved as {output}" * bool(output)
     document = {"path": output and str(output), "sizes": dict(cube.sizes), "variables": list(cube)}

@@ -22,6 +22,7 @@ from claimcube.errors import UsageError
 from claimcube.git import Checkout, commit_of, git, top_level
 from claimcube.records.comparison import compare
 from claimcube.records.store import Records
+from claimcube.results.files.patterns import matching
 from claimcube.verdicts.judgement import Judgement
 
 GOOD, BAD, CANNOT_TELL, ABORT = 0, 1, 125, 255  # as `git bisect run` reads them
@@ -114,8 +115,9 @@ def _lend_untracked_data(claim: Claim, checkout: Checkout) -> None:
         return
     experiment = claim.assertion.experiment
     paths = [*experiment.origin.paths(), *(item.path for item in experiment.inputs)]
-    for path in (Path(os.path.normpath(path)) for path in paths if path):
-        original = Path(os.path.normpath(checkout.home / os.path.relpath(path, checkout.path)))
+    at_home = (checkout.home / os.path.relpath(path, checkout.path) for path in paths if path)
+    for original in (file for path in at_home for file in matching(Path(os.path.normpath(path)))):
+        path = Path(os.path.normpath(checkout.path / os.path.relpath(original, checkout.home)))
         if not (original.exists() and path.is_relative_to(checkout.path.parent)):
             continue
         lent = [original]

@@ -14,17 +14,19 @@ import xarray as xr
 from claimcube import git
 from claimcube.claimfiles.model import Experiment
 from claimcube.claimfiles.settings import check_overrides, with_settings
+from claimcube.claimfiles.spelling import Labels
 from claimcube.claimfiles.syntax import Number, Select
 from claimcube.commands.options import Options, RunOptions
 from claimcube.commands.pipeline import producing
 from claimcube.commands.selection import listener_of, load
-from claimcube.cubes.assemble import assemble
+from claimcube.cubes.assemble import assemble, labels_along
 from claimcube.cubes.evaluate import part_of
 from claimcube.errors import UsageError, within
 from claimcube.labels import Label, size
 from claimcube.netcdf import save
 from claimcube.plan.selection import selected
 from claimcube.results.contract import Receipt, Request
+from claimcube.results.files.patterns import matching
 from claimcube.results.inputs import Unavailable
 from claimcube.results.producers import Producers
 
@@ -61,7 +63,9 @@ def run(
         cube = cube_of(request, producers)
     with within("--sel"):
         inner = {
-            d: _like(own, cube.coords.get(d)) for d, own in wanted.items() if d not in chosen.grid
+            dim: _like(own, labels_along(cube, dim) if dim in cube.dims else ())
+            for dim, own in wanted.items()
+            if dim not in chosen.grid
         }
         cube = with_provenance(part_of(cube, inner), receipt)
     if output:
@@ -77,10 +81,10 @@ def _labels(dim: str, given: Label | Sequence[Label]) -> list[Label]:
     return labels
 
 
-def _like(labels: list[Label], known: Any) -> list[Label]:
-    """On the command line, the label "1" looks like a number."""
-    is_text = known is not None and isinstance(np.ravel(known)[0], str)
-    return [str(label) if is_text else label for label in labels]
+def _like(labels: list[Label], known: Sequence[Label]) -> list[Label]:
+    """The command line gives text, and only the dimension knows whether 3.10 is a number."""
+    names = Labels(known)
+    return [label if (own := names.find(str(label))) is None else own for label in labels]
 
 
 def _narrowed(experiment: Experiment, wanted: Mapping[str, list[Label]]) -> Experiment:
@@ -106,8 +110,9 @@ def _caveat(receipt: Receipt) -> str | None:
 
 
 def is_read_by(experiment: Experiment, path: Path) -> bool:
-    read = [*experiment.origin.paths(), *(item.path for item in experiment.inputs)]
-    return any(source.resolve() == path.resolve() for source in read if source)
+    read = [file for path in experiment.origin.paths() for file in matching(path)]
+    read += [item.path for item in experiment.inputs if item.path]
+    return any(source.resolve() == path.resolve() for source in read)
 
 
 def whole(experiment: Experiment, producers: Producers) -> Request:

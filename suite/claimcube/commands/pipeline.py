@@ -98,6 +98,7 @@ def _planned(
         try:
             names = claim.assertion.reads
             request = producers.request(claim.assertion.experiment, cells[claim], names)
+            request = replace(request, coordinates=list(filter(None, [claim.assertion.cluster])))
         except Unavailable as problem:
             settled.append(_unjudged(claim, Problem("skipped", str(problem))))
             continue

@@ -31,6 +31,8 @@ def assemble(grid: Axes, measured: Measured, variables: Sequence[str] | None = N
 
 def _normalised(given: xr.Dataset, variables: Sequence[str] | None) -> xr.Dataset:
     numeric = [str(name) for name, v in given.data_vars.items() if v.dtype.kind in "biufm"]
+    # What else is asked for holds labels, such as those of clusters.
+    given = given.set_coords([n for n in variables or () if n in given and n not in numeric])
     cube = given[[name for name in numeric if variables is None or name in variables]]
     for name, variable in list(cube.data_vars.variables.items()):
         attributes = {PRECISION: "float32"} if variable.dtype == np.float32 else {}

@@ -43,8 +43,13 @@ def printed_reach(experiment: Experiment, value: Node, measured: xr.Dataset) -> 
                 moved.values[at] += sign * reach[at]
                 result = Evaluation(value, laid.cube.assign({name: moved})).result.array
                 effects.append(np.abs(result.values - centre.values))
-            total += np.nan_to_num(np.fmax(*effects), posinf=0)
-    return Term.of(centre.copy(data=total))
+            total = total + np.nan_to_num(np.fmax(*effects), posinf=0)
+    return Term.of(centre.copy(data=np.vectorize(_short)(total)))
+
+
+def _short(reach: float) -> float:
+    """Without the rounding of the subtraction, so that 68.4 reaches 68.45 exactly."""
+    return float(f"{reach:.6g}")
 
 
 def with_spreads(node: Node, rows: Sequence[Row]) -> Node:

@@ -121,8 +121,9 @@ class Entry:
             return ""
         if point.verdict == "inconclusive":
             return "the interval straddles the bound" * (point.low < point.high)
-        if judgement.every and self.assertion and not self.result.outdated:
-            allowed = self.assertion.bound.range(point.published)
+        if judgement.every and self.assertion and not (self.result.outdated or judgement.abridged):
+            reach = (point.upper or 0) - (point.published or 0)
+            allowed = self.assertion.bound.range(point.published, reach)
             meeting = sum(allowed.holds(value, value) for value in point.values)
             return f"met by {meeting} of {len(point.values)}"
         if judgement.every:

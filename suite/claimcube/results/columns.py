@@ -18,16 +18,14 @@ class Coded:
     labels: NDArray[Any]
     codes: NDArray[np.intp]  # each row's position among them, or -1 where it has no label
 
-    def axis(self, rows: NDArray[np.bool_]) -> "Coded":
-        """With only the labels of these rows. Numbers ascend, and text keeps its order."""
-        used = np.zeros(len(self.labels) + 1, bool)
-        used[self.codes[rows]] = True
-        kept = np.flatnonzero(used[:-1])
-        if self.labels.dtype != object:
-            kept = kept[self.labels[kept].argsort(kind="stable")]
-        positions = np.full(len(used), -1)
-        positions[kept] = np.arange(len(kept))
-        return Coded(self.labels[kept], positions[self.codes])
+    def ordered(self) -> "Coded":
+        """Numbers ascend, and text keeps its order."""
+        if self.labels.dtype == object or (self.labels[:-1] < self.labels[1:]).all():
+            return self
+        order = self.labels.argsort()
+        positions = np.full(len(order) + 1, -1)
+        positions[order] = np.arange(len(order))
+        return Coded(self.labels[order], positions[self.codes])
 
 
 def _distinct(column: pd.Series) -> tuple[NDArray[np.intp], pd.Index]:
@@ -57,7 +55,8 @@ def labels_in(column: pd.Series, is_untyped: bool, as_text: bool, keep_zeros: bo
         if not as_text:
             return Coded(cells.to_numpy(), codes)
     given = cells.tolist()
-    texts = [tidied(str(cell)) or None for cell in given]
+    is_tidy = kind == "string" and _is_tidy(given)
+    texts = given if is_tidy else [tidied(str(cell)) or None for cell in given]
     if texts != given:
         merged, distinct = pd.factorize(np.array(texts, object))
         codes, texts = np.append(merged, -1)[codes], distinct.tolist()
@@ -68,6 +67,12 @@ def labels_in(column: pd.Series, is_untyped: bool, as_text: bool, keep_zeros: bo
             merged, labels = pd.factorize(np.array(typed))  # TRUE and True are one
             codes = np.append(merged, -1)[codes]
     return Coded(labels, codes)
+
+
+def _is_tidy(texts: list[str]) -> bool:
+    """Quickly, for a million names of questions."""
+    joined = "".join(texts)
+    return joined.isascii() and joined.isprintable() and " " not in joined and all(texts)
 
 
 def numbers_in(column: pd.Series) -> tuple[NDArray[Any], NDArray[np.bool_]]:

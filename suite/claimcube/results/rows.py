@@ -9,7 +9,7 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
 
-from claimcube.claimfiles.spelling import Labels, summaries, why_no_number
+from claimcube.claimfiles.spelling import Labels, look_alike, summaries, sums_up, why_no_number
 from claimcube.claimfiles.tables import no_column
 from claimcube.errors import UsageError, nearest, within
 from claimcube.labels import Label, checked_shape, describe
@@ -44,15 +44,17 @@ class Rows:
             with within("where"):
                 self._keep(name, wanted if isinstance(wanted, list) else [wanted])
         coded = {dim: self._labels(dim) for dim in dims}
-        for dim in dims:
-            self._refuse_summaries(dim, coded[dim])
         self._labelled = np.ones(len(self._table.frame), bool)
         for along in coded.values():
             self._labelled &= along.codes >= 0
         if not self._labelled.any():
             raise UsageError("no row has all of its labels")
         counted = self._labelled | self._table.frame.index.isin(table.absent)
-        self._axes = {dim: along.axis(counted) for dim, along in coded.items()}
+        if not counted.all():  # a footnote or a row of units must not make text of a column
+            coded = {dim: self._labels(dim, counted) for dim in dims}
+        for dim in dims:
+            self._refuse_summaries(dim, coded[dim])
+        self._axes = {dim: along.ordered() for dim, along in coded.items()}
         self._shape = checked_shape({dim: along.labels for dim, along in self._axes.items()})
         self._flat = np.zeros(len(counted), np.intp)
         for along in self._axes.values():
@@ -66,11 +68,16 @@ class Rows:
     def _is_text(self, name: str) -> bool:
         return not isinstance(self._text, bool) and name in self._text
 
-    def _labels(self, name: str) -> Coded:
+    def _labels(self, name: str, rows: NDArray[np.bool_] | None = None) -> Coded:
         is_untyped = name in self._table.untyped
         with within(f"column {name!r}"):
-            column = self._table.frame[name]
-            return labels_in(column, is_untyped, self._is_text(name), self._text is not False)
+            column = self._table.frame[name] if rows is None else self._table.frame[name][rows]
+            coded = labels_in(column, is_untyped, self._is_text(name), self._text is not False)
+        if rows is None:
+            return coded
+        codes = np.full(len(rows), -1)
+        codes[rows] = coded.codes
+        return Coded(coded.labels, codes)
 
     def _keep(self, name: str, wanted: Sequence[Label]) -> None:
         coded, frame = self._labels(name), self._table.frame
@@ -147,11 +154,7 @@ class Rows:
         """Rows of one point fill each other's gaps, as in a training log."""
         given = ~np.isnan(values)
         for row in np.flatnonzero(given & ~self._labelled):
-            cell = str(self._table.frame[name].iloc[row])
-            if not unreadable[row] or any(map(str.isdigit, cell)):  # else it is a unit or a note
-                dim = next(dim for dim, along in self._axes.items() if along.codes[row] < 0)
-                why = "every row needs all of its labels"
-                raise UsageError(f"{self._place(row)} has no {dim}: {why}")
+            self._refuse_unlabelled(name, row, unreadable[row])
         given &= self._labelled
         flat, own = (self._flat, values) if given.all() else (self._flat[given], values[given])
         array = np.full(self._shape, np.nan, values.dtype)
@@ -159,6 +162,16 @@ class Rows:
         if (differ := array.reshape(-1)[flat] != own).any():
             self._refuse_repeat(name, values, given & (self._flat == flat[differ.argmax()]))
         return array
+
+    def _refuse_unlabelled(self, name: str, row: Any, is_unreadable: bool) -> None:
+        """Unless it holds a unit, a note or a total, none of which is a result."""
+        cells = self._table.frame.iloc[row].astype(object).fillna("").map(lambda c: str(c).strip())
+        axes = self._axes.items()
+        is_total = any(sums_up(cells[d]) and cells[d] not in a.labels.tolist() for d, a in axes)
+        if is_total or (is_unreadable and not any(map(str.isdigit, cells[name]))):
+            return
+        dim = min(self._axes, key=lambda dim: len(cells[dim]))
+        raise UsageError(f"{self._place(row)} has no {dim}: every row needs all of its labels")
 
     def _refuse_repeat(self, name: str, values: NDArray[Any], at_point: NDArray[Any]) -> None:
         first = at_point.argmax()
@@ -180,7 +193,13 @@ class Rows:
             rows = unreadable.copy()
             for dim, along in self._axes.items():
                 rows &= along.codes == labels_of(along.labels).index(point[dim])
-            return self._no_number(name, rows.argmax()) if rows.any() else None
+            if rows.any():
+                return self._no_number(name, rows.argmax())
+            for dim, along in self._axes.items():
+                if isinstance(own := point[dim], str) and (twin := look_alike(own, along.labels)):
+                    missing = f"{name} is missing or NaN at {describe(point)}"
+                    return f"{missing}: are the labels {own!r} and {twin!r} meant to be one?"
+            return None
 
         return cause
 

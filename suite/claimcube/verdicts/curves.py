@@ -9,6 +9,7 @@ import xarray as xr
 from claimcube.claimfiles.model import Plot
 from claimcube.cubes.assemble import labels_along
 from claimcube.cubes.evaluate import Evaluation
+from claimcube.cubes.printed import with_spreads
 from claimcube.cubes.published import published_cube
 from claimcube.cubes.terms import Floats
 from claimcube.errors import UsageError, nearest
@@ -61,8 +62,9 @@ def curves(plot: Plot, cube: xr.Dataset) -> Curves:
     choice = Choice(outcomes=outcomes(plot.value, evaluation), quotient=quotient(plot.value))
     choice = choice if replicate else Choice(every=True)
     ends, method = _intervals(arranged(result), choice)
-    source = published_cube(plot.experiment, plot.value, cube)
-    theirs = result * math.nan if source is None else Evaluation(plot.value, source).result.array
+    on_rows = with_spreads(plot.value, plot.experiment.published)
+    source = published_cube(plot.experiment, on_rows, cube)
+    theirs = result * math.nan if source is None else Evaluation(on_rows, source).result.array
     published = _intervals(arranged(theirs), Choice(quotient=choice.quotient))[0][0]
     return Curves(
         axes[plot.panels] if plot.panels else (None,),

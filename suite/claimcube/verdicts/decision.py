@@ -28,9 +28,10 @@ class Edges:
     open_above: bool
 
     @classmethod
-    def of(cls, bound: Bound, published: Floats) -> "Edges":
+    def of(cls, bound: Bound, published: Floats, printed: Floats | None = None) -> "Edges":
         centres = published.tolist() if bound.about_published else [None]
-        ranges = [bound.range(centre) for centre in centres]
+        reaches = [None] * len(centres) if printed is None else printed.tolist()
+        ranges = list(map(bound.range, centres, reaches))
         edges = np.transpose([(each.lower, each.upper) for each in ranges])
         lower, upper = np.broadcast_to(edges, (2, len(published)))
         return cls(lower, upper, bound.limits.open_below, bound.limits.open_above)

@@ -26,10 +26,13 @@ def judge(assertion: Assertion, kind: ClaimKind, cube: xr.Dataset) -> Judged:
     kept = asked & np.isfinite(published) if assertion.bound.about_published else asked
     if not kept.any():
         uncovered = 'about = "published", but no published row covers this value'
+        uncovered = "; ".join(filter(None, [uncovered, source.unmatched(cube)]))
         raise UsageError(uncovered if asked.any() else ".where leaves out every point")
     replicates.refuse_gaps(kept)
     estimates = Estimates(sample := replicates.sample(kept), replicates.choice)
-    decision = Decision(assertion, estimates, edges := Edges.of(assertion.bound, published[kept]))
+    printed = source.printed(cube)[kept] if assertion.bound.to_printed_digits else None
+    edges = Edges.of(assertion.bound, published[kept], printed)
+    decision = Decision(assertion, estimates, edges)
     places, magnitudes = replicates.tables[0].places(kept), replicates.magnitudes[kept]
     points = _points(places, estimates, decision, edges, magnitudes, published[kept])
     worst = decision.worst
@@ -52,7 +55,8 @@ def judge(assertion: Assertion, kind: ClaimKind, cube: xr.Dataset) -> Judged:
         judgement.clusters = assertion.cluster, int(sample.groups.max()) + 1
     if judgement.verdict == "inconclusive" and (times := decision.times_needed()):
         judgement.needed = _rounded_up(times * len(points[worst].values))
-    judgement.reason = _caveat(judgement, bool(decision.too_few[worst]))
+    caveats = _caveat(judgement, bool(decision.too_few[worst])), source.unmatched(cube)
+    judgement.reason = "; ".join(filter(None, caveats)) or None
     return Judged(judgement, *source.verdict(asked))
 
 

@@ -1,7 +1,7 @@
 """A claim on the numbers that its source published."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import xarray as xr
@@ -10,7 +10,8 @@ from claimcube.claimfiles.model import Assertion
 from claimcube.claimfiles.syntax import variables
 from claimcube.claimfiles.tables import column_of
 from claimcube.cubes.evaluate import Evaluation
-from claimcube.cubes.published import labels_rows, published_cube
+from claimcube.cubes.printed import printed_reach, with_spreads
+from claimcube.cubes.published import labels_rows, published_cube, unmatched_labels
 from claimcube.cubes.terms import Floats
 from claimcube.verdicts.decision import FAILS, WORST_FIRST, Decision, Edges, Estimates
 from claimcube.verdicts.intervals.contract import Mask, Numbers, mean
@@ -35,6 +36,7 @@ class Published:
     def of(cls, assertion: Assertion, measured: xr.Dataset | None) -> "Published":
         if assertion.published is not None:
             return cls(assertion, np.array([assertion.published]))
+        assertion = _on_rows(assertion)
         if (cube := published_cube(assertion.experiment, assertion.value, measured)) is None:
             return cls(assertion, np.array([math.nan]))
         if _gives_replicates(assertion) and (measured is not None or not assertion.cluster):
@@ -60,6 +62,19 @@ class Published:
         values[rows] = estimates.estimate
         return cls(assertion, values, estimates=estimates)
 
+    def printed(self, measured: xr.Dataset) -> Floats:
+        """At each point, how far the digits that were printed leave its value open."""
+        assertion = self.assertion
+        term = printed_reach(assertion.experiment, assertion.joined, measured)
+        return mean(Table.of(term, assertion.replicate).values)
+
+    def unmatched(self, measured: xr.Dataset) -> str | None:
+        """Its labels that are none of ours, where that could be why a point is not judged."""
+        assertion, is_whole = self.assertion, np.isfinite(self.values).all()
+        if assertion.published is not None or (is_whole and not assertion.bound.about_published):
+            return None
+        return unmatched_labels(assertion.experiment, assertion.value, measured)
+
     def verdict(self, asked: Mask) -> tuple[Verdict | None, str]:
         """Or None, and why the numbers do not suffice."""
         assertion, known = self.assertion, np.isfinite(self.values)
@@ -82,6 +97,10 @@ class Published:
         if worst == FAILS or known[asked].all():
             return WORST_FIRST[worst], ""
         return None, f"they cover {known[asked].sum()} of its {asked.sum()} points"
+
+
+def _on_rows(assertion: Assertion) -> Assertion:
+    return replace(assertion, value=with_spreads(assertion.value, assertion.experiment.published))
 
 
 def _gives_replicates(assertion: Assertion) -> bool:

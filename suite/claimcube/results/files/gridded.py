@@ -6,12 +6,10 @@ from pathlib import Path
 from typing import Any
 
 import netCDF4
-import numpy as np
-import pandas as pd
 import xarray as xr
 
 from claimcube.errors import UsageError
-from claimcube.labels import MAX_POINTS, checked_shape
+from claimcube.labels import MAX_POINTS
 from claimcube.netcdf import pop_true_names
 from claimcube.results.contract import UNREAD
 from claimcube.results.files.formats import KINDS_READ
@@ -45,13 +43,14 @@ def _usable(file: Any, warn: Callable[[str], None]) -> list[str]:
     """For a whole cube, which one variable that no claim may read must not spoil."""
     bad = {}
     for dim in file.dimensions.keys() & file.variables.keys():
-        if file[dim].ndim == 1 and not pd.Index(np.asarray(file[dim][:])).is_unique:
-            bad[dim] = f"{dim} repeats a label"
+        try:
+            if not _loaded(file, [dim]).get_index(dim).is_unique:
+                bad[dim] = f"{dim} repeats a label"
+        except (ValueError, UsageError):
+            bad[dim] = f"the labels of {dim} cannot be read"
     usable = []
     for name, variable in file.variables.items():
-        why = next((bad[dim] for dim in variable.dimensions if dim in bad), None)
-        if math.prod(variable.shape) > MAX_POINTS:
-            why = f"it has more than {MAX_POINTS:,} numbers"
+        why = next((bad[dim] for dim in variable.dimensions if dim in bad), _misshapen(variable))
         if why is None:
             usable.append(name)
         elif name not in bad:
@@ -59,10 +58,17 @@ def _usable(file: Any, warn: Callable[[str], None]) -> list[str]:
     return usable
 
 
+def _misshapen(variable: Any) -> str | None:
+    if (count := math.prod(variable.shape)) > MAX_POINTS:
+        return f"it has {count:,} numbers; at most {MAX_POINTS:,}"
+    return "it has one dimension twice" if len(set(variable.dimensions)) < variable.ndim else None
+
+
 def _loaded(file: Any, names: Sequence[str]) -> xr.Dataset:
     kept = {*names, *(dim for name in names for dim in file[name].dimensions)}
     for name in names:
-        checked_shape({dim: file.dimensions[dim] for dim in file[name].dimensions})
+        if why := _misshapen(file[name]):
+            raise UsageError(f"{name}: {why}")
     store = xr.backends.NetCDF4DataStore(file)
     variables = {
         name: store.open_store_variable(name, variable)

@@ -55,6 +55,14 @@ class Pattern:
         return [*level, *absent]
 
 
+def matching(path: Path) -> list[Path]:
+    """The files that a path stands for. One that is no pattern stands for itself."""
+    try:
+        return [found.path for found in Pattern.of(path).found() if found.exists]
+    except (UsageError, OSError):
+        return []
+
+
 def _within(folder: Found, part: str, is_file: bool) -> list[Found]:
     if part == "**" and not is_file:
         inner = _within(folder, "*", False)

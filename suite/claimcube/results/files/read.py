@@ -17,7 +17,8 @@ from claimcube.labels import checked_shape, describe
 from claimcube.results.contract import UNREAD
 from claimcube.results.files.delimited import read_delimited
 from claimcube.results.files.formats import Format, Wanted, check_rows, format_of
-from claimcube.results.files.frames import read_json, read_parquet
+from claimcube.results.files.frames import read_parquet
+from claimcube.results.files.json_files import read_json
 from claimcube.results.files.patterns import Found
 from claimcube.results.files.sheets import read_markdown, read_xlsx
 from claimcube.results.rows import Rows, Table
