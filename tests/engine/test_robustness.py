@@ -52,3 +52,13 @@ def test_a_summary_does_not_outlive_the_result_that_it_was_for(open_choices):
     open_choices.edit("trial.py", "gain += nudge", "gain += nudge + 1")
     open_choices("record")
     assert stored(open_choices) == {}
+
+
+def test_a_sample_does_not_credit_a_choice_that_has_no_effect(project):
+    code = "def measure(a, b, c, d, idle): return {'x': 9 * a + (b - 1) * (c - 1) * (d - 1)}"
+    project.write("trial.py", code)
+    choices = (f"params.{n} = 0\nalternatives.{n} = [1, 2]" for n in ("a", "b", "c", "d", "idle"))
+    claim = "[claim.c]\nvalue = 'x'\nabove = 0"
+    project.claims("[experiment.e]\nrun = 'trial:measure'", *choices, claim)
+    (sweep,) = claimcube.robustness()
+    assert sweep.summary.effects == {"a": pytest.approx(18, abs=1)}

@@ -5,12 +5,14 @@ from collections.abc import Mapping
 
 import numpy as np
 import xarray as xr
+from scipy.special import fdtrc
 
-from claimcube.labels import Axes, checked_shape, is_numeric
+from claimcube.labels import Axes, checked_shape, is_numeric, size
 from claimcube.records.format import Robustness, Tally
 from claimcube.verdicts.judgement import Judgement
 
 Combination = tuple[int, ...]  # a position in each choice; 0 is the claim file's own value
+_CHANCE = 0.05  # that a sample names any choice which has no effect
 _VARIABLES = "estimate", "low", "high", "margin", "holds", "fails"
 
 
@@ -20,19 +22,38 @@ def _margin(judgement: Judgement) -> float:
 
 
 def _effects(axes: Axes, margins: Mapping[Combination, float]) -> dict[str, float]:
-    """Each choice's range of main effects. They are fitted together: a sample is not balanced."""
+    """Each choice's range of main effects. They are fitted together: a sample is not balanced.
+
+    In a sample, the interplay of some choices shows as an effect of others. So there a choice is
+    given only if it explains clearly more than the fit leaves over.
+    """
     if not margins:
         return {}
-    at = np.array(list(margins))
+    at, response = np.array(list(margins)), np.array(list(margins.values()))
     columns = [at[:, [i]] == np.unique(at[:, i]) for i in range(len(axes))]
-    design, response = np.hstack(columns).astype(float), np.array(list(margins.values()))
-    fitted = np.linalg.lstsq(design - design.mean(axis=0), response - response.mean())[0]
+    fitted, left_over, rank = _fit(columns, response)
     parts = np.split(fitted, np.cumsum([column.shape[1] for column in columns])[:-1])
-    noise = 1e-9 * np.abs(response).max()
-    spreads = [float(np.ptp(part)) for part in parts]
-    return {
-        name: float(f"{s:.3g}") * bool(s > noise) for name, s in zip(axes, spreads, strict=True)
-    }
+    noise, freedom = 1e-9 * np.abs(response).max(), len(response) - 1 - rank
+    effects = {}
+    for i, (name, part) in enumerate(zip(axes, parts, strict=True)):
+        _, without, lower_rank = _fit(columns[:i] + columns[i + 1 :], response)
+        with np.errstate(all="ignore"):
+            ratio = np.divide((without - left_over) * freedom, left_over * (rank - lower_rank))
+        is_clear = fdtrc(rank - lower_rank, freedom, ratio) < _CHANCE / len(axes)
+        if is_clear or len(margins) == size(axes):
+            effects[name] = float(f"{np.ptp(part):.3g}") * bool(np.ptp(part) > noise)
+    return effects
+
+
+def _fit(columns: list[np.ndarray], response: np.ndarray) -> tuple[np.ndarray, float, int]:
+    """By least squares: the coefficients, the sum of the squared misses, and the rank."""
+    design, centred = (
+        np.hstack([np.empty((len(response), 0)), *columns]),
+        response - response.mean(),
+    )
+    design -= design.mean(axis=0)
+    fitted, _, rank, _ = np.linalg.lstsq(design, centred)
+    return fitted, float(np.sum((centred - design @ fitted) ** 2)), int(rank)
 
 
 def summary_of(axes: Axes, judgements: Mapping[Combination, Judgement]) -> Robustness:
