@@ -68,11 +68,11 @@ def _key() -> Iterator[Markup]:
         return x / WIDTH
 
     yield svg.tag("rect", "allowed", x=FIRST_COLUMN, y=16, width=20, height=14)
-    yield svg.flat("interval", at(528), at(550), 23)
-    yield svg.dot("estimate", at(539), 23, 4.5)
+    yield svg.flat("interval", at(536), at(556), 23)
+    yield svg.dot("estimate", at(546), 23, 4.5)
     yield from (svg.dot("replicate", at(x), y, 2) for x, y in ((671, 22), (676, 25), (681, 22)))
     yield svg.diamond(at(773), 23)
-    labels = {416: "meets the bound", 558: "value, interval", 689: "replicates", 785: "published"}
+    labels = {416: "meets the bound", 564: "value, interval", 689: "replicates", 785: "published"}
     yield from (_text("small", text, x, 27) for x, text in labels.items())
 
 

@@ -253,7 +253,7 @@ def test_print_names_the_filter_and_opens_the_claims(page):
     page.emulate_media(media="print")
     heading = page.locator("#claims h2").first
     expect(heading).to_be_visible()
-    assert heading.inner_text() == "1 of 5 claims, with search “ahead”, verdict “Fails”"
+    assert heading.inner_text() == "1 of 5 claims, filtered by search “ahead”, verdict “Fails”"
 
 
 def test_search_finds_what_the_page_shows(visit):

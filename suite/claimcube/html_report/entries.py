@@ -1,5 +1,6 @@
 """What the page says of each claim."""
 
+import heapq
 import json
 import shlex
 from collections.abc import Iterator, Sequence
@@ -168,11 +169,12 @@ class Entry:
     def points(self) -> list[Point]:
         """In their order; if there are too many, the deciding one and the least safe."""
         judgement = self.result.judgement
-        ranked = sorted(
+        ranked = heapq.nsmallest(
+            MOST_POINTS,
             enumerate(judgement.points),
             key=lambda p: (p[0] != judgement.worst, p[1].verdict == "holds", p[1].margin),
         )
-        return [judgement.points[i] for i in sorted(i for i, _ in ranked[:MOST_POINTS])]
+        return [judgement.points[i] for i in sorted(i for i, _ in ranked)]
 
 
 def _edges(point: Point) -> str:

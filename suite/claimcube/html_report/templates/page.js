@@ -32,7 +32,7 @@ function filter() {
     group.hidden = !group.querySelector(".claim:not([hidden])");
   }
   const count = claims.filter((claim) => !claim.hidden).length;
-  const named = `${count} of ${claims.length} claims, with ${wanted.map(inWords).join(", ")}`;
+  const named = `${count} of ${claims.length} claims, filtered by ${wanted.map(inWords).join(", ")}`;
   list.querySelector("h2").textContent = wanted.length ? named : "Every claim";
   form.querySelector("output").textContent = `${count} of ${claims.length} shown`;
   form.querySelector("button").hidden = !wanted.length;
