@@ -89,6 +89,19 @@ def test_counts_keep_fitted_claims_apart_and_the_page_gives_its_cautions(project
     assert "4 other claims were not chosen" in text(header)
 
 
+def test_the_distance_to_a_bound_agrees_with_the_verdict(project):
+    project.write("trial.py", "def measure(arm, seed): return {'score': 0.8 - (seed == 4)}")
+    new = "value = 'score.sel(arm=\"new\"{}) - 0.7'".format
+    project.claims(
+        EXPERIMENT,
+        f"[claim.rounded]\n{new(', seed=0')}\nreplicate = false\nat_most = 0.1",
+        f"[claim.open]\n{new('')}\nevery = true\nabove = 0.1",
+        f"[claim.printed]\n{new('')}\nevery = true\nabout = 0.1\nwithin = 'printed'",
+    )
+    told = [text(span) for span in classed(replicated(project), "toned")]
+    assert told == ["on the bound", "met by 0 of 5", "met by 4 of 5"]
+
+
 def test_report_runs_nothing_and_labels_the_record(on_data, tmp_path):
     assert not classed(reported(on_data), "notice")
     page = reported(on_data, "--cache", tmp_path / "empty")

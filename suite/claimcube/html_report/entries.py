@@ -2,6 +2,7 @@
 
 import heapq
 import json
+import math
 import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -15,6 +16,7 @@ from claimcube.records.history import Step
 from claimcube.verdicts.judgement import Judgement, Point
 
 MOST_POINTS = 24
+_ROUNDING = 1e-12  # of the numbers that were read
 
 # Each claim has exactly one outcome and one standing, so the counts of either add up to the whole.
 OUTCOMES = {  # as it is said of one claim, and of several
@@ -122,17 +124,23 @@ class Entry:
             return ""
         if point.verdict == "inconclusive":
             return "the interval straddles the bound" * (point.low < point.high)
-        if judgement.every and self.assertion and not (self.result.outdated or judgement.abridged):
-            reach = (point.upper or 0) - (point.published or 0)
-            allowed = self.assertion.bound.range(point.published, reach)
-            meeting = sum(allowed.holds(value, value) for value in point.values)
-            return f"met by {meeting} of {len(point.values)}"
         if judgement.every:
-            return ""
-        if point.margin == 0:
+            return self._met_by(point)
+        if point.margin == 0 or (point.margin > 0) != (point.verdict == "holds"):  # by rounding
             return "on the bound"
         by = formatting.number(abs(point.margin))
         return f"inside by {by}" if point.margin > 0 else f"misses by {by}"
+
+    def _met_by(self, point: Point) -> str:
+        if point.verdict == "holds":
+            return "met by each"
+        if self.assertion is None or self.result.outdated:
+            return ""
+        lower = -math.inf if point.lower is None else point.lower
+        upper = math.inf if point.upper is None else point.upper
+        allowed = replace(self.assertion.bound.limits, lower=lower, upper=upper)
+        values = [allowed.snapped(value, _ROUNDING * point.magnitude) for value in point.values]
+        return f"met by {sum(map(allowed.holds, values, values))} of {len(values)}"
 
     @property
     def under_alternatives(self) -> str:
