@@ -80,15 +80,14 @@ def troubled(project):
     project.write(
         "trial.py",
         """
-        import xarray as xr
         GAIN, FATAL = 2.5, None
         def lead(seed):
             return {"gain": GAIN + seed / 10}
-        def curve(size):
+        def curve(size, model):
             if size == FATAL:
                 raise MemoryError("CUDA is out of memory")
-            return {"loss": xr.DataArray([9 / size, 20 / size], {"model": ["small", LONG]})}
-        """.replace("LONG", repr(LONG)),
+            return {"loss": (9 if model == "small" else 20) / size}
+        """,
     )
     spare = '[claim.spare]\nexperiment = "lead"\nvalue = "gain"\nbelow = 9'
     project.claims(
@@ -97,7 +96,9 @@ def troubled(project):
         [experiment]
         arms = { file = "arms.csv", dims = ["arm", "seed"], replicate = "seed" }
         lead = { run = "trial:lead", replicate = "seed", grid.seed = [0, 1, 2] }
-        curve = { run = "trial:curve", grid.size = [1, 2, 3, 4, 5] }
+        [experiment.curve]
+        run = "trial:curve"
+        grid = { size = [1, 2, 3, 4, 5], model = ["small", "LONG"] }
         [plot]
         arms = { experiment = "arms", value = "accuracy", x = "arm" }
         loss = { experiment = "curve", value = "loss", x = "size", by = "model" }
@@ -118,7 +119,7 @@ def troubled(project):
         experiment = "curve"
         value = "loss"
         below = 30
-        """,
+        """.replace("LONG", LONG),
         spare,
     )
     for broken, message in ((None, "first"), (17, "break an arm"), (None, "mend it")):
@@ -134,16 +135,14 @@ def replication(project):
     """Its headline is fitted, is retested on other text, and fails as first read."""
     project.write("data.txt", "1")
     project.write("spare.txt", "-2")
+    rows = (f"{m},{size},{1.9 - size / 9}" for m in ("pruned", "whole") for size in (1, 2, 3))
+    project.write("claims/bits.csv", "\n".join(["model,size,bits", *rows]))
     project.write(
         "trial.py",
         """
         from pathlib import Path
-        import xarray as xr
         def measure(seed, data, gain, text):
-            saved = gain * float(data.read_text()) / text + seed / 100
-            bits = [[2 - saved / 9 - size / 9 for size in (1, 2, 3)]] * 2
-            axes = {"model": ["pruned", "whole"], "size": [1, 2, 3]}
-            return {"saved": saved, "bits": xr.DataArray(bits, axes)}
+            return {"saved": gain * float(data.read_text()) / text + seed / 100}
         def spare():
             return Path("spare.txt")
         """,
@@ -162,8 +161,11 @@ def replication(project):
         replicate = "seed"
         grid.seed = [0, 1, 2]
         params = { gain = 1.0, text = 1 }
-        alternatives.gain = [-1.0]
-        published = [{ size = 1, bits = 1.8 }, { size = 2, bits = 1.7 }, { saved = 1.0 }]
+        published = [{ saved = 1.0 }]
+        [experiment.table]
+        file = "bits.csv"
+        dims = ["model", "size"]
+        published = [{ size = 1, bits = 1.8 }, { size = 2, bits = 1.7 }]
         [experiment.second]
         extends = "first"
         params.text = 2
@@ -182,23 +184,23 @@ def replication(project):
         value = "saved"
         above = 0
         [claim.each-seed]
+        kind = "figure"
         experiment = "first"
         value = "saved"
         above = 0
         every = true
         [claim.table]
-        kind = "figure"
-        experiment = "first"
+        fitted = true
+        experiment = "table"
         value = "bits"
         about = "published"
         within = 0.1
         [plot]
-        bits = { experiment = "first", value = "bits", x = "size", by = "model" }
+        bits = { experiment = "table", value = "bits", x = "size", by = "model" }
         """
     )
     claimcube.record(jobs=1)
     claimcube.record(preset="blind", jobs=1)
-    claimcube.robustness("t/each-seed", jobs=1)
     claimcube.report()
     (project.root / "data.txt").unlink()
     claimcube.replicate(output="stand-in", jobs=1)

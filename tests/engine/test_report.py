@@ -102,6 +102,34 @@ def test_the_distance_to_a_bound_agrees_with_the_verdict(project):
     assert told == ["on the bound", "met by 0 of 5", "met by 4 of 5"]
 
 
+def test_each_claim_and_plot_names_the_interval_that_it_has(project):
+    project.write(
+        "trial.py",
+        "def measure(arm, seed): return {'score': 50 + seed * (1 + (arm == 'new')), 'one': 2}",
+    )
+    project.claims(
+        EXPERIMENT,
+        f"[claim.strict]\nvalue = {LEAD}\nabove = 0\nconfidence = 0.99",
+        f"[claim.apart]\nvalue = {LEAD}\nabove = 0\npaired = false",
+        "[claim.rate]\nvalue = 'score.sel(arm=\"new\") > 0'\nabove = 0.9",
+        "[claim.same]\nvalue = 'one.sel(arm=\"new\")'\nabove = 0",
+        "[plot.rate]\nvalue = 'score > 0'\nx = 'arm'",
+    )
+    page = replicated(project)
+    strict, apart, rate, same = (claim(page, n) for n in ("strict", "apart", "rate", "same"))
+    assert "99% t-interval; p = 0.047" in text(strict)
+    assert "95%" not in text(strict) + text(page.find(".//footer"))
+    assert not classed(apart, "replicate")  # they are near 50, and the difference is 2
+    (picture,) = classed(rate, "strip")
+    ends = [values_at(picture)(classed(picture, "interval")[0].get(end)) for end in ("x1", "x2")]
+    assert ends == pytest.approx([0.478, 1], abs=0.001)
+    assert "1 [0.478, 1]" in text(rate)
+    assert "binomial" in text(rate)
+    assert "binomial" in text(page.find(".//figure"))
+    assert "Interval none (5 seeds, all equal)" in text(same)
+    assert not classed(same, "interval")
+
+
 def test_report_runs_nothing_and_labels_the_record(on_data, tmp_path):
     assert not classed(reported(on_data), "notice")
     page = reported(on_data, "--cache", tmp_path / "empty")

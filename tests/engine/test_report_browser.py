@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import itertools
 import re
 import shutil
 
@@ -16,6 +17,7 @@ pytestmark = pytest.mark.skipif(CHROMIUM is None, reason="needs chromium on PATH
 
 expect = playwright.expect
 ALL = ["a/better", "a/tuned", "a/far mieux é", "b/marked", "b/gone"]
+VISITS = itertools.count()
 PHONE, DESK = {"width": 390, "height": 844}, {"width": 1280, "height": 800}
 
 
@@ -49,10 +51,10 @@ def visit(tab, folder_of):
     }
 
     def opened(study, size=DESK, output="results", place=""):
-        tab.goto("about:blank")
         tab.set_viewport_size(size)
         tab.emulate_media(media="screen", color_scheme="light")
-        tab.goto((folder_of(study) / output / "index.html").as_uri() + place)
+        # A new query loads the page afresh, where a blank page between would cost two processes.
+        tab.goto(f"{(folder_of(study) / output / 'index.html').as_uri()}?{next(VISITS)}{place}")
         return tab
 
     for event, listener in listeners.items():
@@ -191,6 +193,8 @@ def test_a_claim_says_what_the_published_rows_leave_unjudged(visit):
     page = visit(studies.replication)
     open_all(page)
     assert "4 of its 6 points" in page.inner_text("[id='t/table'] .points")
+    assert "they are the centre of its bound" in page.inner_text("[id='t/table'] .facts")
+    assert "it holds each replicate to the bound" in page.inner_text("[id='t/each-seed'] .facts")
 
 
 @pytest.mark.parametrize("size", [PHONE, DESK])
@@ -200,7 +204,7 @@ def test_the_first_screen_gives_each_reading_of_a_headline_in_words(visit, size)
         expect(page.locator(part)).to_be_in_viewport(ratio=1)
     assert said(page, "h1, .total, #changes h2") == [
         "4 claims, tested on data.txt",
-        "3 hold 1 fitted",
+        "2 hold 2 fitted",
         "Nothing changed against the record",
     ]
     assert said(page, "#headlines tbody th") == [
@@ -229,7 +233,7 @@ def test_a_run_on_the_stand_in_is_named_and_stands_beside_the_record(visit):
     assert "This run used spare, a stand-in" in page.inner_text(".notice")
     assert said(page, "h1, .total") == [
         "4 claims, tested on spare",
-        "2 fail 1 fitted 1 not run here",
+        "1 fails 2 fitted 1 not run here",
     ]
     assert said(page, "#headlines thead b") == ["this run", "closest", "other data", "blind"]
     recorded = ["As recorded" in told for told in said(page, "#headlines thead p")]

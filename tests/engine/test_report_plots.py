@@ -36,16 +36,10 @@ def test_a_plot_draws_means_intervals_and_published_values_in_their_panels(proje
 
 
 def test_a_long_line_is_thinned_and_keeps_its_spike(project):
-    project.write(
-        "trial.py",
-        """
-        import xarray as xr
-        def measure():
-            return {"loss": xr.DataArray([9.0 * (i == 4321) for i in range(9000)], dims="step")}
-        """,
-    )
+    rows = (f"{i},{9 * (i == 4321)}" for i in range(9000))
+    project.write("claims/r.csv", "\n".join(["step,loss", *rows]))
     project.claims(
-        '[experiment.e]\nrun = "trial:measure"',
+        '[experiment.e]\nfile = "r.csv"\ndims = ["step"]',
         "[claim.better]\nvalue = 'loss'\nbelow = 1",
         '[plot.loss]\nvalue = "loss"\nx = "step"',
     )

@@ -15,6 +15,7 @@ from claimcube.html_report.contents import Plotted
 from claimcube.html_report.scales import Scale
 from claimcube.html_report.series import Frame, Series, row
 from claimcube.labels import Label, canonical, describe, is_numeric
+from claimcube.output.inference import method_words
 from claimcube.verdicts.curves import MOST_SERIES, Curves
 from claimcube.verdicts.judgement import basis
 
@@ -140,7 +141,8 @@ def _as_rows(chart: Chart, groups: dict[str, list[Series]], scale: Scale, x: lis
 
 def _note(plotted: Plotted, found: Curves, has_published: bool) -> str:
     rests_on = basis(found.replicate, len(found.replicates))
-    notes = [f"Mean and 95% interval of {rests_on}" if len(found.replicates) > 1 else rests_on]
+    has_bars = bool((found.low < found.high).any())
+    notes = [rests_on + f", with the {method_words(found.method)}" * has_bars]
     if missing := int(np.isnan(found.estimate).sum()):
         notes.append(f"Not run, or with no number: {missing:,} of {found.estimate.size:,} points")
     notes += [f"With {item}" for item in plotted.inputs if item.origin != "declared"]

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from claimcube.claimfiles.model import Assertion, Claim
 from claimcube.claimfiles.patterns import source_and_name
 from claimcube.html_report.contents import Contents
-from claimcube.output import formatting
+from claimcube.output import formatting, inference
 from claimcube.records.claim_result import ClaimResult
 from claimcube.records.history import Step
 from claimcube.verdicts.judgement import Judgement, Point
@@ -134,12 +134,13 @@ class Entry:
     def _met_by(self, point: Point) -> str:
         if point.verdict == "holds":
             return "met by each"
-        if self.assertion is None or self.result.outdated:
+        if self.assertion is None or self.result.outdated or self.result.judgement.abridged:
             return ""
         lower = -math.inf if point.lower is None else point.lower
         upper = math.inf if point.upper is None else point.upper
         allowed = replace(self.assertion.bound.limits, lower=lower, upper=upper)
-        values = [allowed.snapped(value, _ROUNDING * point.magnitude) for value in point.values]
+        slack, edges = _ROUNDING * point.magnitude, (lower, upper)
+        values = [next((e for e in edges if abs(e - v) <= slack), v) for v in point.values]
         return f"met by {sum(map(allowed.holds, values, values))} of {len(values)}"
 
     @property
@@ -172,6 +173,14 @@ class Entry:
         if len(moves) > 1:
             told.append(f"{formatting.counted(len(moves) - 1, 'more point')} moved")
         return "; ".join(filter(None, told))
+
+    @property
+    def interval(self) -> str:
+        """What the bar is, or why there is none."""
+        judgement = self.result.judgement
+        words = inference.interval_words(judgement) or f"none ({judgement.basis})"
+        chance = inference.p_value(self.result.p_value)
+        return "; ".join(filter(None, [words, chance, inference.would_decide(judgement)]))
 
     @property
     def points(self) -> list[Point]:
@@ -208,7 +217,11 @@ def entry(contents: Contents, result: ClaimResult) -> Entry:
     if old.judgement.points and result.verdict == "skipped" and not result.declared_skip:
         return replace(
             made,
-            result=replace(old, on_published=result.on_published),
+            result=replace(
+                old,
+                on_published=result.on_published,
+                why_not_on_published=result.why_not_on_published,
+            ),
             from_record=True,
             why_not_run=result.reason,
             command=_command(contents, result.claim, None),

@@ -14,12 +14,20 @@ MOST_DOTS = 60
 _PUBLISHED, _MIDDLE, _REPLICATES = 8, 18, 27  # three lanes, so that equal values hide nothing
 
 
+def _replicates(point: Point) -> list[float]:
+    """Those to draw. Two unpaired samples are not on the axis of their difference."""
+    values = [] if point.split or len(point.values) < 2 else sorted(point.values)
+    if (count := len(values)) > MOST_DOTS:  # evenly by rank, so that both extremes stay
+        return [values[round(i * (count - 1) / (MOST_DOTS - 1))] for i in range(MOST_DOTS)]
+    return values
+
+
 def scale_of(points: Sequence[Point]) -> Scale:
     """One axis that holds everything drawn of these points."""
     numbers = (
         number
         for p in points
-        for number in (p.low, p.high, min(p.values), max(p.values), p.lower, p.upper, p.published)
+        for number in (p.estimate, p.low, p.high, *_replicates(p), p.lower, p.upper, p.published)
     )
     return linear([number for number in numbers if number is not None])
 
@@ -48,12 +56,8 @@ def _bound(point: Point, scale: Scale) -> Iterator[Markup]:
 
 
 def _measured(point: Point, scale: Scale) -> Iterator[Markup]:
-    values = sorted(point.values)
-    if (count := len(values)) > MOST_DOTS:  # evenly by rank, so that both extremes stay
-        values = [values[round(i * (count - 1) / (MOST_DOTS - 1))] for i in range(MOST_DOTS)]
-    if count > 1:
-        for rank, value in enumerate(values):  # on two lines, so that close ones stay apart
-            yield svg.dot("replicate", scale(value), _REPLICATES + 3 * (rank % 2), 2)
+    for rank, value in enumerate(_replicates(point)):  # on two lines, so that close ones stay apart
+        yield svg.dot("replicate", scale(value), _REPLICATES + 3 * (rank % 2), 2)
     if point.low < point.high:
         yield svg.flat("interval", scale(point.low), scale(point.high), _MIDDLE)
     yield svg.dot("estimate", scale(point.estimate), _MIDDLE, 4.5)
