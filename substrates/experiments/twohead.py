@@ -31,7 +31,7 @@ class Choices(StackChoices):
     duty_rate: float
     rates: dict[str, float]
     norm_cap: float
-    backprop: dict[str, Any]  # the reference's width, k, rate and readout_rate
+    backprop: dict[str, Any]  # the reference's width, k, rate and readout_rate; or empty
 
     def sparse(self) -> Design:
         return replace(
@@ -86,9 +86,7 @@ def heads(*, corpus: Path, seed: int, **params: Any) -> Measurements:
         "raw": (raw.tables[-1], View(choices.order).keys(held_out, CONTEXT_ONLY)),
     }
 
-    reference = choices.backprop_stack(seed)
-    reference.learn(train)
-    return {
+    measured: Measurements = {
         "bpc": _along("head", bits),
         "window_bpc": text.bits_per_character(
             choices.ngram(train, choices.window).predict, held_out
@@ -98,8 +96,12 @@ def heads(*, corpus: Path, seed: int, **params: Any) -> Measurements:
         "distinct_codes": float(len(np.unique(winner_sets))),
         "transfer": choices.transfer(abstract.stack, held_out, seed),
         "null": choices.transfer(abstract.stack, held_out, seed, shuffled=True),
-        "backprop_transfer": choices.transfer(reference, held_out, seed),
     }
+    if choices.backprop:
+        reference = choices.backprop_stack(seed)
+        reference.learn(train)
+        measured["backprop_transfer"] = choices.transfer(reference, held_out, seed)
+    return measured
 
 
 @skips_short_text

@@ -219,6 +219,10 @@ def test_a_sparse_reference_is_the_stack_under_backprop_and_keeps_its_k_in_a_swe
     assert reference.rule == Rule("backprop", choices.rates["levels"], choices.rates["readout"])
 
 
+def test_without_a_reference_the_rest_is_measured_as_before(corpus, usual):
+    assert flat(heads(corpus, backprop={})).tolist() == flat(usual["heads"])[:-1].tolist()
+
+
 def test_the_sweet_spot_is_chosen_on_training_text(corpus):
     def spot(choice):
         return twohead.sweet_spot(corpus=corpus, seed=0, choice=choice, smaller=[1, 4], **TWOHEAD)
