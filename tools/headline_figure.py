@@ -22,7 +22,7 @@ from claimcube.records.claim_result import ResultSet
 ROOT = Path(__file__).parents[1]
 WIDTH, MARGIN, GAP = 860, 20, 18
 FIRST_COLUMN, KEY_INDENT = 390, 110
-LINE = 17
+LINE, CHARACTER = 17, 6  # pixels
 SENTENCE, NOTE, KEY = 46, 55, 112  # characters that fit in a wide font
 
 # The figure has its own background: a README's theme need not be the one that the browser prefers.
@@ -49,6 +49,10 @@ def _about(entry: Entry) -> list[tuple[str, str]]:
     return [(style, line) for style, text, most in parts for line in textwrap.wrap(text, most)]
 
 
+def _own_bound(headline: Headline, cell: Entry, width: int) -> list[str]:
+    return textwrap.wrap(headline.own_bound(cell), width // CHARACTER)
+
+
 def _cell(headline: Headline, cell: Entry, x: int, top: int, width: int) -> Markup:
     result, judgement = cell.result, cell.result.judgement
     if result.outdated or not judgement.point:
@@ -60,6 +64,8 @@ def _cell(headline: Headline, cell: Entry, x: int, top: int, width: int) -> Mark
         svg.tag("svg", "", picture, x=x, y=top + 45, width=width, overflow="visible"),
         svg.tag("line", "axis", x1=x, x2=x + width, y1=top + 79, y2=top + 79),
     ]
+    for i, line in enumerate(_own_bound(headline, cell, width)):
+        marks.append(_text("small", line, x, top + 95 + i * LINE))
     return svg.tag("g", "fitted" if result.fitted else result.verdict, marks)
 
 
@@ -94,7 +100,8 @@ def figure(claims: Path) -> str:
         marks += [_text(*line, MARGIN, top + 22 + i * LINE) for i, line in enumerate(lines)]
         cells = zip(headline.cells, places, strict=True)
         marks += [_cell(headline, cell, x, top, pitch - GAP) for cell, x in cells if cell]
-        top += max(90, 18 + LINE * len(lines))
+        below = max(len(_own_bound(headline, c, pitch - GAP)) for c in headline.cells if c)
+        top += max(90 + LINE * below, 18 + LINE * len(lines))
     marks.append(svg.tag("line", "grid", x1=MARGIN, x2=WIDTH - MARGIN, y1=top, y2=top))
     top += 6
     for column in columns:

@@ -83,6 +83,7 @@ def test_counts_keep_fitted_claims_apart_and_the_page_gives_its_cautions(project
     assert text(classed(page, "standings")[0]).startswith("4 have no record 1 not compared")
     assert "met by 3 of 5" in text(claim(page, "always"))
     assert "the data are gone" in text(claim(page, "far"))
+    assert "Of them, 1 holds." in text(page.find(".//header"))
     for caution in ("are no evidence", "does not refute its source", "a few will miss"):
         assert caution in text(page)
     header = reported(project, "--kind", "audit").find(".//header")
@@ -272,13 +273,14 @@ def test_the_headline_figure_is_drawn_from_a_current_record(project):
     figure = runpy.run_path(str(Path(__file__).parents[2] / "tools/headline_figure.py"))["figure"]
     marks = 'headline = true\nfitted = true\nsays = "New & <better>."'
     blind = "[preset.blind]\nexperiment.trial.params.gain = -1.0\nclaim.better.fitted = false"
-    project.claims(EXPERIMENT, CLAIM, marks, FIGURE, blind)
+    project.claims(EXPERIMENT, CLAIM, marks, FIGURE, 'retests = "better"', blind)
     project("record")
     project("record", "--preset", "blind")
     drawn = ElementTree.fromstring(figure(project.root / "claims"))
-    assert len(classed(drawn, "strip")) == 2
+    assert len(classed(drawn, "strip")) == 3
     assert "New & <better>." in text(drawn)
-    assert "holds † fitted 1.008 ± 0.010 fails -0.992 ± 0.010" in text(drawn)
+    cells = "holds † fitted 1.008 ± 0.010", "holds 1.008 ± 0.010 needs 1 ± 0.2", "fails -0.992"
+    assert " ".join(cells) in text(drawn)
     project.edit("claims/t.toml", "above = 0", "above = 50")
     with pytest.raises(SystemExit, match="t/better has no current record"):
         figure(project.root / "claims")

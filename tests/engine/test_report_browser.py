@@ -205,7 +205,7 @@ def test_the_first_screen_gives_each_reading_of_a_headline_in_words(visit, size)
     assert said(page, "h1, .total, #changes h2") == [
         "4 claims, tested on data.txt",
         "2 hold 2 fitted",
-        "Nothing changed against the record",
+        "No change found against the record",
     ]
     assert said(page, "#headlines tbody th") == [
         "Growth breaks the plateau Growing the bank saves bits."

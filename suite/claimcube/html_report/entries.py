@@ -180,6 +180,7 @@ class Entry:
         judgement = self.result.judgement
         words = inference.interval_words(judgement) or f"none ({judgement.basis})"
         chance = inference.p_value(self.result.p_value)
+        chance += " at the bound's nearer edge" * bool(chance)
         return "; ".join(filter(None, [words, chance, inference.would_decide(judgement)]))
 
     @property

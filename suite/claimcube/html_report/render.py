@@ -20,6 +20,7 @@ from claimcube.html_report.contents import Contents, Cost
 from claimcube.html_report.entries import OUTCOMES, STANDINGS, Entry, entry, measured, settings
 from claimcube.labels import describe
 from claimcube.output import formatting
+from claimcube.records.format import Tally
 
 TEMPLATES = Path(__file__).parent / "templates"
 _KINDS = {"finding": "Findings", "figure": "Figures", "audit": "Audits", "followup": "Follow-ups"}
@@ -105,6 +106,7 @@ def _template() -> jinja2.Template:
     environment.globals |= {
         "formatting": formatting,
         "summary": summary,
+        "Tally": Tally,
         "measured": measured,
         "number_line": number_line.number_line,
         "scale_of": number_line.scale_of,

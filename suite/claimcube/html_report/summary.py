@@ -51,6 +51,12 @@ class Headline:
     entry: Entry
     cells: Sequence[Entry | None]  # one for each column
 
+    def own_bound(self, cell: Entry) -> str:
+        """What a retest or a preset is held to, where that is not what the headline is."""
+        unit = f" ({cell.unit})" * (cell.unit not in ("", self.entry.unit))
+        bounds = {str(one.assertion.bound) for one in (cell, self.entry) if one.assertion}
+        return cell.needs + unit if unit or len(bounds) > 1 else ""
+
     def scale(self, unit: str) -> Scale:
         """One axis for all of its numbers that are in this unit."""
         judged = (cell.result.judgement for cell in self.cells if cell and cell.unit == unit)
