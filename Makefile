@@ -7,18 +7,18 @@ export CLAIMCUBE_TEXT8 ?= $(TEXT8)
 endif
 
 .PHONY: install lock replicate check robustness test explore lint docs
-.PHONY: bench bench-once bench-check bench-history faults false-alarms kills installs
+.PHONY: bench bench-once bench-check bench-history bench-trials faults false-alarms kills installs
 
 install: $(READY)
 
 $(READY): pyproject.toml requirements.lock
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --constraint requirements.lock --editable '.[jax,cluster,dev]'
+	$(BIN)/pip install --quiet --constraint requirements.lock --editable '.[jax,cluster,bench,dev]'
 	touch $@
 
 lock:
 	$(PYTHON) -m venv --clear .venv
-	$(BIN)/pip install --quiet --editable '.[jax,cluster,dev]'
+	$(BIN)/pip install --quiet --editable '.[jax,cluster,bench,dev]'
 	{ head -n 1 requirements.lock; $(BIN)/pip freeze --exclude-editable; } > .venv/lock
 	mv .venv/lock requirements.lock
 
@@ -49,33 +49,30 @@ docs: $(READY)
 	$(BIN)/python tools/findings.py
 	$(BIN)/python tools/headline_figure.py
 
-ASV := $(BIN)/asv
 RANGE ?= HEAD~5..HEAD
-HISTORY := --bench '\.(time|peakmem)_' --bench Headlines
 
-.asv/machine: $(READY)
-	$(ASV) machine --yes > /dev/null
-	mkdir -p .asv && touch $@
+# Our speed ratios, as claims.
+bench: $(READY)
+	$(BIN)/claimcube check --claims speed $(ARGS)
 
-bench: .asv/machine
-	$(ASV) run --python=same --show-stderr $(ARGS)
-
-bench-once: .asv/machine
-	$(ASV) run --python=same --show-stderr --quick $(ARGS)
+bench-once: $(READY)
+	$(BIN)/asv machine --yes > /dev/null
+	$(BIN)/asv run --python=same --show-stderr --quick $(ARGS)
+	$(BIN)/asv run --python=same --show-stderr --quick --config speed/asv.conf.json $(ARGS)
 
 # make exits with 2 for any failure, except in question mode, where a + line's 1 is passed on.
 ifeq ($(MAKECMDGOALS),bench-check)
 MAKEFLAGS += --question
 endif
 bench-check:
-	+@MAKEFLAGS= $(MAKE) --silent .asv/machine
-	+@$(BIN)/python tools/bench_check.py $(or $(BASE),$(error name a commit: BASE=main)) $(ARGS)
+	+@MAKEFLAGS= $(MAKE) --silent $(READY)
+	+@$(BIN)/claimcube bench --against $(or $(BASE),$(error name a commit: BASE=main)) $(ARGS)
 
-# asv exits with 2 where a benchmark is newer than a commit, and the others are still worth a plot.
-bench-history: .asv/machine
-	$(ASV) run --show-stderr --skip-existing-successful $(HISTORY) $(ARGS) '$(RANGE)' || test $$? = 2
-	$(ASV) publish
-	@echo "The site is in .asv/html: see it with $(ASV) preview"
+bench-history: $(READY)
+	$(BIN)/claimcube bench '\.(time|peakmem)_|Headlines' --history '$(RANGE)' $(ARGS)
+
+bench-trials: $(READY)
+	$(BIN)/python tools/bench_trials.py $(ARGS)
 
 faults: $(READY)
 	$(BIN)/python tools/planted_faults.py $(ARGS)

@@ -15,7 +15,7 @@ jobs:
     steps:
       - uses: actions/checkout@v7
         with:
-          fetch-depth: 0 # bench-check builds the base commit
+          fetch-depth: 0 # bench-check needs the base commit
       - uses: actions/setup-python@v7
         with:
           python-version: "3.11"

@@ -17,4 +17,5 @@ def _keep_compiled_kernels() -> None:
         os.environ["NUMBA_CACHE_DIR"] = str(Path(__file__).parents[2] / ".numba_cache" / state)
 
 
-_keep_compiled_kernels()
+if "NUMBA_CACHE_DIR" not in os.environ:  # `claimcube bench` names a new one for each run
+    _keep_compiled_kernels()

@@ -9,8 +9,6 @@ from substrates.attention.scan import Scan
 from substrates.text import split
 
 from .texts import text_file
-from .timing import seconds
-from .twins.attention import guided_scan
 
 COLUMNS = Columns(
     columns=8,
@@ -52,21 +50,3 @@ class GuidedScan:
 
     def peakmem_learn(self, scale):
         trained(self.train)
-
-
-class AgainstPython:
-    def setup(self):
-        self.train = split(text_file(200_000), 200_000, 0).train
-        trained(self.train)
-
-    def track_speedup(self):
-        """At the source's scale. The twin is handed its random draws, and we make our own."""
-        rng = np.random.default_rng(0)
-        shape = len(self.train), COLUMNS.columns
-        explores = rng.random(shape) < COLUMNS.exploration
-        explored = (explores * rng.integers(1, COLUMNS.menu + 1, shape)).tolist()
-        values = (1e-6 * rng.random((BUCKETS, COLUMNS.columns, COLUMNS.menu))).tolist()
-        twin = seconds(guided_scan, self.train.tolist(), COLUMNS, BUCKETS, LEAK, values, explored)
-        return twin / np.median([seconds(trained, self.train) for _ in range(5)])
-
-    track_speedup.unit = "times"

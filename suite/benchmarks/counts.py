@@ -9,8 +9,6 @@ from substrates import text
 from substrates.experiments.growth import trained
 
 from .texts import generated, text_file
-from .timing import seconds
-from .twins.ngram import unique_ngram
 
 _CLAIMS = Path(__file__).parents[2] / "claims" / "growth.toml"
 SETTINGS = tomllib.loads(_CLAIMS.read_text())["experiment"]["scaling"]["params"]
@@ -20,12 +18,6 @@ HELD_OUT = SETTINGS.pop("held_out")
 def score(path, model, scale):
     train, held_out = text.split(path, scale, HELD_OUT)
     return text.bits_per_character(trained(model, train, **SETTINGS).predict, held_out)
-
-
-def score_twin(path, scale):
-    train, held_out = text.split(path, scale, HELD_OUT)
-    predict = unique_ngram(train, SETTINGS["order"], SETTINGS["ngram_alpha"], SETTINGS["backoff"])
-    return text.bits_per_character(predict, held_out)
 
 
 class CountModels:
@@ -41,20 +33,6 @@ class CountModels:
 
     def peakmem_train_and_score(self, model, scale):
         score(self.path, model, scale)
-
-
-class NGramAgainstNumpy:
-    scale = 10_000_000
-
-    def setup(self):
-        self.path = text_file(self.scale)
-        score(self.path, "ngram", 50_000)
-
-    def track_speedup(self):
-        twin = min(seconds(score_twin, self.path, self.scale) for _ in range(2))
-        return twin / min(seconds(score, self.path, "ngram", self.scale) for _ in range(4))
-
-    track_speedup.unit = "times"
 
 
 class HundredMillion:

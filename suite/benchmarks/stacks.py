@@ -10,8 +10,6 @@ from substrates.stacks.head import CountHead
 from substrates.stacks.stack import Design, Rule, Stack
 
 from .texts import text_file
-from .timing import seconds
-from .twins.stack import count_head, gated_loop
 
 DENSE = Design(2, 64, 4, "relu", 1.4, 2.0)
 SPARSE = Design(2, 128, 4, "relu", 1.4, 2.0, winners=8, boost=5, duty_rate=0.001, non_negative=True)
@@ -39,29 +37,13 @@ class OnlineStack:
     peakmem_learn = time_learn
 
 
-class OnlineStackAgainstNumpy:
-    def setup(self):
-        self.text = text.read(text_file(12_600), 12_600)
-        self.ours()
-
-    def ours(self):
-        Stack(*ARMS["gated"], seed=0).learn(self.text)
-
-    def twin(self):
-        gated_loop(Stack(*ARMS["gated"], seed=0), self.text)
-
-    def track_speedup(self):
-        twin, ours = np.min([(seconds(self.twin), seconds(self.ours)) for _ in range(2)], axis=0)
-        return float(twin / ours)
-
-    track_speedup.unit = "times"
-
-
 class WinnerCounts:
     params = ([18_000, 100_000],)
     param_names = ("scale",)
 
     def setup(self, scale):
+        if hasattr(self, "stack"):  # asv sets up before each call, and nothing here is used up
+            return
         self.train, self.held_out = text.split(text_file(scale), scale, 3_000)
         self.stack = Stack(SPARSE, APICAL, seed=0)
         self.stack.learn(self.train[:5_000])
@@ -73,14 +55,6 @@ class WinnerCounts:
         head.predict(self.held_out)
 
     peakmem_count_and_predict = time_count_and_predict
-
-    def track_speedup(self, scale):
-        twin = seconds(
-            lambda: count_head(self.stack, self.train, self.held_out, range(9), 0.05, 0.4)
-        )
-        return twin / seconds(lambda: self.time_count_and_predict(scale))
-
-    track_speedup.unit = "times"
 
 
 class AbstractionProbe:

@@ -1,10 +1,4 @@
-"""The transformer's training step, alone and beside the same dense model in eager PyTorch."""
-
-import importlib.util
-import statistics
-import time
-
-import numpy as np
+"""The transformer's training step."""
 
 from claimcube import Skip
 from substrates.experiments.needs_jax import prepare_jax
@@ -47,44 +41,11 @@ class TenSteps:
     timeout = 180
 
     def setup(self, width, concepts):
-        self.training = compiled_training(width, concepts)
+        if not hasattr(self, "training"):  # asv sets up before each call
+            self.training = compiled_training(width, concepts)
 
     def time_ten_steps(self, width, concepts):
         self.training.advance()
 
     def peakmem_ten_steps(self, width, concepts):
         self.training.advance()
-
-
-class BesidePyTorch:
-    """One thread each. Needs `pip install torch==2.13.0`, which nothing else does."""
-
-    params = (WIDTHS,)
-    param_names = ("width",)
-    timeout = 180
-
-    def setup(self, width):
-        if not importlib.util.find_spec("torch"):
-            raise NotImplementedError("needs torch")
-        import torch
-
-        from .twins.transformer import EagerTransformer
-
-        torch.set_num_threads(1)
-        self.ours = compiled_training(width, concepts=False)
-        recipe = self.ours.recipe
-        self.twin = EagerTransformer(self.ours.weights, recipe.context, recipe.clip)
-        self.plan = self.ours.plan(np.arange(1, 11))
-        self.twin.advance(self.plan.batch, self.plan.rate)
-
-    def track_speedup(self, width):
-        ratios = []
-        for _ in range(15):
-            start = time.perf_counter()
-            self.ours.advance()
-            middle = time.perf_counter()
-            self.twin.advance(self.plan.batch, self.plan.rate)
-            ratios.append((time.perf_counter() - middle) / (middle - start))
-        return statistics.median(ratios)
-
-    track_speedup.unit = "x"

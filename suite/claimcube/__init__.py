@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Any
 from claimcube.errors import Skip, UsageError
 
 if TYPE_CHECKING:
+    from claimcube.commands.bench import bench as bench
+    from claimcube.commands.bench_history import bench_history as bench_history
     from claimcube.commands.bisect import bisect as bisect
     from claimcube.commands.check import check as check
     from claimcube.commands.check import record as record
@@ -30,6 +32,8 @@ if TYPE_CHECKING:
 
 # Loaded on first use: a worker needs only Skip, and `--help` needs nothing.
 _HOMES = {
+    "bench": "commands.bench",
+    "bench_history": "commands.bench_history",
     "bisect": "commands.bisect",
     "check": "commands.check",
     "record": "commands.check",

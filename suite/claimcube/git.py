@@ -1,6 +1,8 @@
 """The few things that are asked of git."""
 
+import os
 import subprocess
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -22,11 +24,17 @@ class Checkout:
         return str(self.path / path.relative_to(self.home))
 
 
-def git(folder: Path, *arguments: str, stdin: str | None = None) -> str:
+def git(
+    folder: Path,
+    *arguments: str,
+    stdin: str | None = None,
+    environment: Mapping[str, str] | None = None,
+) -> str:
     try:
         done = subprocess.run(
             ["git", "-C", str(folder), *arguments],
             input=stdin,
+            env=environment and {**os.environ, **environment},
             capture_output=True,
             encoding="utf-8",
             errors="replace",

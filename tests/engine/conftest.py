@@ -1,4 +1,5 @@
 import pytest
+import suites
 from projects import CLAIM, EXPERIMENT, TRIAL, Project
 
 
@@ -10,3 +11,13 @@ def project(tmp_path, monkeypatch):
     made.claims(EXPERIMENT, CLAIM)
     monkeypatch.chdir(made.root)
     return made
+
+
+@pytest.fixture
+def suite(project):
+    """The same, with one asv benchmark of its library, committed."""
+    suites.configure(project)
+    project.write("library.py", suites.LIBRARY)
+    suites.benchmarks(project, suites.WORK)
+    project.commit("base")
+    return project

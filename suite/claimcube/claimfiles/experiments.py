@@ -77,7 +77,7 @@ def build_experiment(
     blank: Experiment, table: ExperimentTable, base: Experiment | None, inputs: Mapping[str, Input]
 ) -> Experiment:
     """`blank` gives the name and the origin; `base` is the experiment that the table extends."""
-    old = base or blank
+    old = base or blank.origin.with_defaults(blank)
     for name in table.inputs or ():
         if name not in inputs:
             raise UsageError(f"inputs: there is no [input.{name}]; {nearest(name, inputs)}")

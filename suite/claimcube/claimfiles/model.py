@@ -26,6 +26,10 @@ class Origin(Struct, frozen=True):
     def key(cls) -> str:
         return cls.__struct_fields__[0]
 
+    def with_defaults(self, blank: "Experiment") -> "Experiment":
+        """The experiment before the keys of its table are read."""
+        return blank
+
     def check(self, experiment: "Experiment") -> None:
         """Raises UsageError for a mistake that the claim file shows."""
 

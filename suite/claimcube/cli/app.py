@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import click
 
 import claimcube
+from claimcube.cli.bench import bench
 from claimcube.cli.distance import distance
 from claimcube.cli.invocation import PATH, Invocation, literal, pairs, taking
 from claimcube.cli.paper import paper
@@ -34,6 +35,7 @@ def app() -> None:
     """
 
 
+app.add_command(bench)
 app.add_command(distance)
 app.add_command(paper)
 
@@ -233,13 +235,15 @@ def report(call: Invocation, patterns: Patterns, output: Path) -> int:
 
 @app.command("init")
 @click.argument("folder", metavar="[DIR]", type=PATH, default=".")
+@click.option("--bench", is_flag=True, help="Write an asv.conf.json and a benchmark instead.")
 @taking(None, table=False)
-def init(call: Invocation, folder: Path) -> int:
+def init(call: Invocation, folder: Path, bench: bool) -> int:
     """Write a small claim file and experiment to start from."""
     from claimcube.output.terminal import line
 
-    files = [str(path) for path in claimcube.init(folder)]
+    files = [str(path) for path in claimcube.init(folder, bench)]
     there = f" in {folder}" * (folder != Path())
-    told = f"Wrote {' and '.join(files)}. Next, run `claimcube check`{there}."
+    command = "bench --against HEAD" if bench else "check"
+    told = f"Wrote {' and '.join(files)}. Next, run `claimcube {command}`{there}."
     call.answer({"files": files}, [line(told)])
     return 0

@@ -12,6 +12,7 @@ if TYPE_CHECKING:  # `--help` reads this module, and needs nothing else
     from claimcube.output.listener import Listener
 
 COMBINATIONS = 32  # of alternatives that `robustness` judges, at most, unless told otherwise
+FACTOR, BUDGET = 1.05, 60  # of `bench`: now over base at most, and seconds for a benchmark
 
 
 class Locating(TypedDict, total=False):
@@ -54,6 +55,10 @@ class RunOptions(Locating, Overriding, Running): ...
 
 
 class BisectOptions(Locating, Running): ...
+
+
+class BenchOptions(Cached, total=False):
+    listener: "Listener"
 
 
 def names_in(group: type) -> frozenset[str]:

@@ -130,7 +130,15 @@ def complaint(result: ClaimResult) -> str:
         return "; ".join(differences(result) or [f"{result.verdict}: {result.reason}"])
     parts = [f"{result.verdict}: {value} against {bound} ({result.judgement.basis})"]
     parts += filter(None, [worst_of(result.judgement), *differences(result)])
-    return "; ".join(parts if result.record else [*parts, "it has no record"])
+    return "; ".join(
+        parts if result.record or not result.needs_record else [*parts, "it has no record"]
+    )
+
+
+def quantity(value: float, unit: str) -> str:
+    """To three digits, with a prefix such as µ or M."""
+    step = max(-3, min(math.floor(math.log10(value) / 3), 0 if unit == "s" else 3))
+    return f"{float(f'{value / 1000**step:.3g}'):g} {'nµm kMG'[step + 3].strip()}{unit}"
 
 
 def counted(count: int, noun: str) -> str:

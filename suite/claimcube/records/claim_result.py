@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, overload
+from typing import Any, ClassVar, Literal, overload
 
 from claimcube.claimfiles.model import Claim
 from claimcube.claimfiles.schema import ClaimKind
@@ -27,6 +27,7 @@ class ClaimResult:
     robustness: Robustness | None = None  # only where it is current, and of this result
     presets: Mapping[str, "ClaimResult"] = field(default_factory=dict)  # the others, as recorded
     why_not_on_published: str = ""
+    needs_record: ClassVar[bool] = True  # if not, its verdict is all that a gate asks of it
 
     @property
     def verdict(self) -> Verdict:

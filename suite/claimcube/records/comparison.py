@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from claimcube.labels import describe
 from claimcube.records.abridged import checksums, moved_blocks
+from claimcube.results.contract import TIMED
 from claimcube.verdicts.judgement import Judgement, Point
 
 ROUNDING = 1e-6  # of the numbers that were read
@@ -54,11 +55,13 @@ def compare(before: Judgement, now: Judgement) -> Difference:
         return Difference("it covers other points than were recorded")
     # Only the same work may be excused by noise, since then the noise is another processor's.
     excusable = before.rests_on is not None and before.rests_on == now.rests_on
+    timed = now.rests_on is not None and now.rests_on.code == TIMED
     moves: list[Move] = []
     flips: list[Move] = []
     for pair in pairs:
         verdicts = {pair.before.verdict, pair.now.verdict}
-        moved = _beyond_rounding(pair) and (not excusable or _beyond_noise(pair, len(pairs)))
+        moved = not timed and _beyond_rounding(pair)
+        moved = moved and (not excusable or _beyond_noise(pair, len(pairs)))
         in_doubt = excusable and "inconclusive" in verdicts and before.verdict != "holds"
         if len(verdicts) > 1 and (moved or not in_doubt):
             flips.append(pair)

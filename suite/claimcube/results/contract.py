@@ -19,6 +19,7 @@ Measured: TypeAlias = "Mapping[int, Measurements] | xr.Dataset"
 UNREAD = "claimcube_unread"
 # There too, by variable: a function from a point to why its cell is no number, if it is none.
 CAUSES = "claimcube_causes"
+TIMED = "timed"  # what timings rest on: they move from run to run, and that is no drift
 
 
 @dataclass(frozen=True)

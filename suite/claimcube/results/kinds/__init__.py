@@ -1,7 +1,8 @@
 """The kinds of experiment, each in a module of its own. The quickest to obtain come first."""
 
 from claimcube.claimfiles.model import Origin
+from claimcube.results.kinds.benchmark import Benchmark
 from claimcube.results.kinds.file import File
 from claimcube.results.kinds.function import Function
 
-KINDS: tuple[type[Origin], ...] = File, Function
+KINDS: tuple[type[Origin], ...] = File, Function, Benchmark

@@ -1,0 +1,98 @@
+"""Projects that cannot be run as they lie: asv builds and installs each commit."""
+
+import contextlib
+import copy
+import io
+import os
+import tomllib
+from importlib import metadata
+from pathlib import Path
+
+from claimcube.errors import UsageError
+from claimcube.files import digest_of, is_installed, read_text
+from claimcube.git import git
+from claimcube.results.timings.suite import Suite
+
+_COMPILED = "c cc cpp cxx cu f f90 go pyx rs zig"
+_RECIPES = "pyproject.toml", "setup.py"
+
+
+def why_built(suite: Suite) -> str | None:
+    """Why a commit's files alone would not give that commit's code."""
+    project = suite.project
+    if not (suite.settings.build_command or any((project / name).exists() for name in _RECIPES)):
+        return None
+    sources = git(project, "ls-files", "-z", "--", *(f":(icase)*.{s}" for s in _COMPILED.split()))
+    if sources:
+        return f"{sources.split(chr(0))[0]} must be compiled"
+    for name in _names(suite):
+        for package in _installed_copies(name):
+            if not any((folder / package).exists() for folder in suite.import_roots):
+                return f"{name} is installed as a copy"
+    return None
+
+
+def _names(suite: Suite) -> set[str]:
+    names = {suite.settings.project}
+    with contextlib.suppress(UsageError, tomllib.TOMLDecodeError, KeyError):
+        names.add(tomllib.loads(read_text(suite.project / "pyproject.toml"))["project"]["name"])
+    return set(filter(None, names))
+
+
+def _installed_copies(name: str) -> set[str]:
+    """The distribution's top-level packages and modules, unless it is editable."""
+    for found in metadata.distributions(name=name):
+        editable = '"editable": true' in (found.read_text("direct_url.json") or "")
+        if is_installed(str(found.locate_file(""))) and not editable:
+            return {f.parts[0] for f in found.files or () if f.suffix == ".py"} - {".."}
+    return set()
+
+
+def snapshot(suite: Suite, home: Path, scratch: Path) -> str:
+    """The working tree as a commit that nothing refers to, as `git stash create` makes."""
+    who = {"NAME": "claimcube", "EMAIL": "claimcube@example.invalid", "DATE": "@0 +0000"}
+    own = {f"GIT_{role}_{key}": who[key] for role in ("AUTHOR", "COMMITTER") for key in who}
+    own["GIT_INDEX_FILE"] = str(scratch / "index")
+    git(home, "read-tree", "HEAD", environment=own)
+    git(home, "add", "--all", "--", *suite.not_its_own(home), environment=own)
+    tree = git(home, "write-tree", environment=own)
+    message = "--no-gpg-sign", "-m", "The working tree"
+    return git(home, "commit-tree", tree, "-p", "HEAD", *message, environment=own)
+
+
+def built(
+    suite: Suite, home: Path, commit: str, role: str, cache: Path
+) -> tuple[str, dict[str, str]]:
+    """The Python of an environment that has the commit installed, and its variables.
+
+    Each role has an environment in the cache, since both are in use at once.
+    """
+    from asv import environment, plugin_manager, repo, util
+
+    settings = copy.copy(suite.settings)
+    settings.repo = str(home)
+    settings.env_dir = str(environments(suite, cache) / role)
+    if suite.project != home:
+        settings.repo_subdir = str(suite.project.relative_to(home))
+    log = io.StringIO()
+    try:
+        with contextlib.chdir(suite.path.parent), contextlib.redirect_stdout(log):
+            for plugin in settings.plugins:
+                plugin_manager.plugin_manager.import_plugin(plugin)
+            made = next(environment.get_environments(settings, None, verbose=False), None)
+            if made is None or not made.can_install_project():
+                raise UsageError("asv has no environment to build in: see `environment_type`")
+            made.create()
+            made.install_project(settings, repo.get_repo(settings), commit)
+    except (util.UserError, util.ProcessError, OSError) as problem:
+        said = f"{getattr(problem, 'stdout', '')}\n{getattr(problem, 'stderr', '')}".strip()
+        lines = "\n".join([str(problem), *said.splitlines()[-20:]])
+        raise UsageError(f"asv could not build the {role} ({commit[:8]}): {lines}") from None
+    python = made.find_executable("python")
+    path = os.pathsep.join([str(Path(python).parent), os.environ.get("PATH", "")])
+    own = {"PATH": path, "PYTHONPATH": os.environ.get("ASV_PYTHONPATH", "")}
+    return python, {**made.env_vars, **own}
+
+
+def environments(suite: Suite, cache: Path) -> Path:
+    return cache / "builds" / digest_of(str(suite.path))
