@@ -52,7 +52,8 @@ class Term:
 
     @classmethod
     def of(cls, array: xr.DataArray, precision: float = DOUBLE) -> "Term":
-        magnitude = np.asarray(np.abs(array.values))
+        values = array.values  # shared where it can be, since a variable may be huge
+        magnitude = np.asarray(np.abs(values) if (values < 0).any() else values)
         return cls(array, magnitude, np.broadcast_to(False, array.shape), precision)
 
     @property
@@ -161,7 +162,7 @@ def reduce(term: Term, dims: Sequence[str], method: str, option: Any) -> Term:
     missing = np.isnan(array.values) & term.unknown
     data = np.where(np.isinf(array.values).any(axes), np.inf, result.values)
     data = np.where(missing.any(axes), np.nan, data)
-    sizes = np.where(term.left_out, 0, term.magnitude)
+    sizes = np.where(term.left_out, 0, term.magnitude) if skips else term.magnitude
     # An extreme is one of the numbers, so the size of the others does not blur it.
     if method in ("min", "max", "median", "quantile"):
         excess = sizes - np.where(term.left_out, 0, np.abs(array.values))
