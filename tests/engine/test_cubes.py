@@ -166,5 +166,7 @@ def test_a_cube_is_never_saved_over_the_file_that_it_was_read_from(project):
 
 def test_a_file_of_another_kind_is_named_with_the_kinds_that_are_read(project):
     project.claims('[experiment.e]\nfile = "../trial.py"\n[claim.c]\nvalue = "x"\nabove = 0')
+    xr.Dataset({"x": 1}).to_netcdf("a.nc")  # which changes the library's code for the next failure
+    project.edit("trial.py", "def", "#" * 600 + "\ndef")
     ran = project("check")
     assert ran.code == 2 and "trial.py: is of no kind" in ran.text and ".parquet" in ran.text

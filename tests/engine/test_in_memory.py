@@ -63,6 +63,8 @@ def test_dates_select_and_durations_are_seconds():
     days = pd.to_datetime(["2024-02-01", "2024-01-01"])
     frame = pd.DataFrame({"day": days, "took": pd.to_timedelta([2, 1], "min")})
     assert claimcube.judge(frame, 'took.sel(day="2024-02-01")', dims="day", above=0).estimate == 120
+    keys = {"published": [{"day": "2024-01-01", "took": 61}], "about": "published", "within": 2}
+    assert claimcube.judge(frame, "took", dims="day", **keys).estimate == 60
     cube = frame.set_index("day").to_xarray()
     assert claimcube.judge(cube, 'took.sum("day")', above=0).estimate == 180
 

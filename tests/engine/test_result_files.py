@@ -69,6 +69,7 @@ WRITERS = {
     "r.csv.zip": zipped,
     "r.json": lambda path: path.write_text(json.dumps(ROWS, indent=1)),
     "columns.json": lambda path: path.write_text(json.dumps(RUNS.to_dict("list"))),
+    "pandas.json": lambda path: path.write_text(json.dumps(RUNS.to_dict())),
     "lines.json": lambda path: path.write_text(lines(ROWS)),
     "r.jsonl.xz": lambda path: path.write_bytes(lzma.compress(lines(ROWS).encode())),
     "r.parquet": lambda path: RUNS.to_parquet(path),
@@ -156,6 +157,8 @@ def test_summary_rows_are_refused_unless_they_are_left_out_or_are_data(on):
         ("Mean|1|2", "Mean"),
         ("cat|dog|macro avg|weighted avg", "macro avg|weighted avg"),
         ("iris|wine|Mean ± SD|Average rank", "Mean ± SD|Average rank"),
+        ("0|1|summary", "summary"),
+        ("qa|code|summary", ""),
         ("128|256|max", ""),
         ("mean|cls|last", ""),
         ("cls|mean", ""),
@@ -203,7 +206,7 @@ def test_units_totals_and_footnotes_do_not_make_text_of_a_column(on):
     assert "'A B' and 'a b' meant to be one" in on(table, "x", 'dims = ["step", "arm"]').reason
 
 
-@pytest.mark.parametrize("last", ["0200", "200.5", "two"])
+@pytest.mark.parametrize("last", ["0200", "9007199254740993", "200.5", "two"])
 def test_a_label_far_down_a_column_of_counts_is_kept_too(on, last):
     table = "id,x\n" + "".join(f"{i},1\n" for i in range(200)) + f"{last},5\n"
     assert str(on(table, "-x", 'dims = ["id"]').judgement.point.at["id"]) == last
@@ -298,6 +301,9 @@ def test_json_rows_may_lie_under_a_key_have_names_and_hold_lists(on):
     keys = 'dims = ["task"]\nrecords = "eval.results"'
     assert on(json.dumps(tasks), '"acc,none".sum("task")', keys, "r.json").estimate == 1.25
     assert "did you mean 'results'" in on(None, "x", keys.replace("lts", "lt"), "r.json").reason
+    assert (
+        "add records = 'rows'" in on('{"rows": [{"k": 1}]}', "x", 'dims = ["k"]', "r.json").reason
+    )
     rows = [{"id": "1", "params": None, "t": [1, 2]}, {"id": "2", "params": {"n": 5}, "t": [3, 9]}]
     keys = 'dims = ["id", "round"]'
     assert on(json.dumps(rows), 't.sel(id="2", round=1)', keys, "r.json").estimate == 9

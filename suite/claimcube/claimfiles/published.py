@@ -125,6 +125,8 @@ def _from_table(table: PrintedTable, grid: Axes, dims: Sequence[str]) -> Iterato
 
 
 def _sheet(table: PrintedTable, wanted: Collection[str]) -> Sheet:
+    if table.file.suffix.lower() in (".xlsx", ".xls", ".json", ".parquet", ".nc", ".pdf", ".tex"):
+        raise UsageError("a published table is CSV or Markdown")
     text = read_text(table.file)
     if table.file.suffix.lower() in tables.MARKDOWN:
         return tables.chosen_sheet(tables.markdown_sheets(text), wanted, table.records)

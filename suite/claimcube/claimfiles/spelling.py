@@ -12,14 +12,15 @@ from claimcube.labels import Label, canonical
 MISSING = ("", "na", "n/a", "#n/a", "nan", "-nan", "<na>", "null", "none", "-", "--", "\u2013", "—")
 _WORDS = dict.fromkeys(MISSING, "nan") | {"true": "1", "false": "0"}
 _WORDS |= {sign + word: f"{sign}inf" for sign in ("", "+", "-") for word in ("inf", "infinity")}
-_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?", re.ASCII)
+_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d{1,4})?", re.ASCII)
 _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}(,\d{3})+(\.\d+)?", re.ASCII)
-_DECIMAL_COMMA = re.compile(r"[+-]?(\d+|[1-9]\d{0,2}(\.\d{3})+),\d+([eE][+-]?\d+)?", re.ASCII)
+_DECIMAL_COMMA = re.compile(r"[+-]?(\d+|[1-9]\d{0,2}(\.\d{3})+),\d+([eE][+-]?\d{1,4})?", re.ASCII)
 _SPACED = re.compile(r"[+-]?[1-9]\d{0,2}([ ']\d{3})+([.,]\d+)?", re.ASCII)
+_MIDNIGHT = re.compile(r"(?<=\d{4}-\d\d-\d\d)T00:00:00(\.0+)?$")
 
 _CENTRE = r"((grand|macro|micro|weighted) ?)?(totals?|averages?|avg|(geo)?mean|overall)"
 _SPREAD = r"(st(d|andard)? ?(dev(iation)?|err(or)?)|std|s ?d)"
-_OTHER = r"median|min(imum)?|max(imum)?|sum|count|sem?|var(iance)?|(\d+ )?ci|\d+%"
+_OTHER = r"median|min(imum)?|max(imum)?|sum|count|sem?|var(iance)?|(\d+ )?ci|\d+%|summary"
 _SUMMARY = re.compile(rf"({_CENTRE}|{_SPREAD})( (rank|score|acc(uracy)?|{_SPREAD}))?")
 _STATISTIC = re.compile(rf"{_SUMMARY.pattern}|{_OTHER}")
 
@@ -30,7 +31,7 @@ def tidied(text: str) -> str:
 
 def _loosely(name: str) -> str:
     plain = unicodedata.normalize("NFKC", tidied(name)).casefold()
-    return " ".join(plain.replace("_", " ").split()).removesuffix(".")
+    return " ".join(plain.replace("_", " ").split()).removesuffix(".").rstrip("†‡")
 
 
 def look_alike(label: str, others: Iterable[str]) -> str | None:
@@ -57,6 +58,9 @@ class Labels:
 
     def __init__(self, known: Collection[Label]) -> None:
         self._worded = {str(x): x for x in known if isinstance(x, str | bool)}
+        self._worded = {
+            _MIDNIGHT.sub("", text): x for text, x in self._worded.items()
+        } | self._worded
         self._numbers = {x: x for x in known if not isinstance(x, str | bool)}
         self._names = Names(self._worded)
 
@@ -108,10 +112,15 @@ def summaries(labels: Sequence[Label]) -> list[Label]:
     words = (label for label in labels if not _NUMBER.fullmatch(str(label)))
     if any(map(is_data, words)):  # among names, only those at the end are suspect
         last = next(i for i in reversed(range(len(labels))) if is_data(labels[i]))
-        suspects = list(labels[last + 1 :])
+        suspects, is_sure = list(labels[last + 1 :]), False
     else:
         suspects = [label for label in labels if not is_data(label)]
-    return suspects if any(map(sums_up, suspects)) and len(labels) - len(suspects) > 1 else []
+        is_sure = "summary" in map(_words, suspects)
+    return (
+        suspects
+        if (is_sure or any(map(sums_up, suspects))) and len(labels) - len(suspects) > 1
+        else []
+    )
 
 
 def plain_numbers(texts: Iterable[str]) -> dict[str, str]:
@@ -167,4 +176,5 @@ def half_a_digit(number: float, scale: float = 1) -> float:
     if isinstance(number, bool) or not math.isfinite(number):
         return 0.0
     digits = Decimal(number.text if isinstance(number, Printed) else str(number))
-    return float(Decimal("0.5").scaleb(int(digits.as_tuple().exponent)) * abs(Decimal(repr(scale))))
+    place = max(-400, min(int(digits.as_tuple().exponent), 300))
+    return float(Decimal("0.5").scaleb(place) * abs(Decimal(repr(scale))))

@@ -4,7 +4,7 @@ import csv
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import chain, islice, zip_longest
 from typing import Any, NamedTuple
 
 from claimcube.claimfiles.spelling import Names, plain_numbers, tidied
@@ -108,7 +108,7 @@ def is_row(line: Line, header: Line) -> bool:
         raise UsageError(f"line {line.number} has more cells than the header: is a comma unquoted?")
     cells = [cell.strip(" \t\ufeff") for cell in line.cells]
     named = set(header.cells).intersection(cells) - {""}
-    if named and all(a == b for a, b in zip(cells, header.cells, strict=False)):
+    if named and all(a == b for a, b in zip_longest(cells, header.cells, fillvalue="")):
         return False
     if len(named) > 1 and named >= set(header.cells) - {""}:
         raise UsageError(f"line {line.number} is another header: keep one table in a file")

@@ -33,7 +33,8 @@ def _normalised(given: xr.Dataset, variables: Sequence[str] | None) -> xr.Datase
     numeric = [str(name) for name, v in given.data_vars.items() if v.dtype.kind in "biufm"]
     # What else is asked for holds labels, such as those of clusters.
     given = given.set_coords([n for n in variables or () if n in given and n not in numeric])
-    cube = given[[name for name in numeric if variables is None or name in variables]]
+    labelling = [name for name in variables or () if name in given.coords]
+    cube = given[[name for name in numeric if variables is None or name in variables] + labelling]
     for name, variable in list(cube.data_vars.variables.items()):
         attributes = {PRECISION: "float32"} if variable.dtype == np.float32 else {}
         if variable.dtype.kind == "m":

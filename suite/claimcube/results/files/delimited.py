@@ -34,7 +34,7 @@ def read_delimited(path: Path, wanted: Wanted) -> Table:
     # Labels are read as text, but for plain counts, of which there may be millions.
     counts = set() if has_padding else _counts(head[header.number :], separator, labels)
     frame = body.frame(columns.values(), labels, counts)
-    if any(frame[at].dtype != np.int64 for at in counts):
+    if any(frame[at].dtype != np.int64 or frame[at].max() >= 2**53 for at in counts):
         frame = body.frame(columns.values(), labels, ())
     if is_regular and _may_hold_a_header(frame, header):
         skipped = body.not_rows()

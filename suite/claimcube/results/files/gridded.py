@@ -14,8 +14,6 @@ from claimcube.netcdf import pop_true_names
 from claimcube.results.contract import UNREAD
 from claimcube.results.files.formats import KINDS_READ
 
-_UNKNOWN_FORMAT = -51  # the netCDF library's code
-
 
 def read_netcdf(
     path: Path, names: Sequence[str] | None, coordinates: Sequence[str], warn: Callable[[str], None]
@@ -28,7 +26,7 @@ def read_netcdf(
             asked = [stored[name] for name in (*(names or ()), *coordinates) if name in stored]
             cube = _loaded(file, _usable(file, warn) if names is None else asked)
     except (OSError, ValueError, RuntimeError) as problem:
-        if getattr(problem, "errno", None) == _UNKNOWN_FORMAT:
+        if isinstance(problem, OSError) and path.suffix.lower() not in (".nc", ".nc4", ".cdf"):
             raise UsageError(f"is of no kind that can be read. They are {KINDS_READ}") from None
         cause = getattr(problem, "strerror", None) or problem
         raise UsageError(f"cannot be read as netCDF: {cause}") from None

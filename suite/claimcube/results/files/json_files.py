@@ -104,8 +104,21 @@ def _records(document: Any, wanted: Wanted) -> Sequence[Any]:
         document = known[step]
     if isinstance(document, list):
         return document
-    inner = list(document.values()) if isinstance(document, dict) else []
-    if inner and all(isinstance(row, dict) for row in inner):
+    if not (isinstance(document, dict) and document and wanted.dims):
+        return [document]
+    dims = Names(wanted.dims)
+    for name, rows in document.items() if not any(map(dims.find, document)) else ():
+        if (
+            isinstance(rows, list)
+            and rows
+            and isinstance(rows[0], dict)
+            and any(map(dims.find, rows[0]))
+        ):
+            raise UsageError(f"keeps its rows under a key: add records = {name!r}")
+    inner = list(document.values())
+    if all(isinstance(row, dict) for row in inner):
+        if any(map(dims.find, document)):  # column by column, as pandas saves a frame
+            return list(pd.DataFrame(document, dtype=object).to_dict("records"))
         # Rows by name: the names label the one dimension that nothing else gives.
         keys = Names({*document, *(name for row in inner for name in row)})
         lacking = [dim for dim in wanted.dims if not keys.find(dim) and "." not in dim]

@@ -33,6 +33,8 @@ class File(Kind, frozen=True):
             raise UsageError('a table needs `dims`, the columns that label a row: dims = ["seed"]')
         if self.records is not None and kind in ("delimited", "parquet"):
             raise UsageError("`records` names a JSON file's key, a sheet or a Markdown heading")
+        for dim in (dim for dim in self.pattern.dims if ":" in dim):
+            raise UsageError(f"file: {{{dim}}} matches any text, and takes no format")
         if self.text is True:
             raise UsageError('text lists columns, as in text = ["python"], or is false')
 
