@@ -269,6 +269,14 @@ def test_the_cost_counts_the_cells_that_claims_read(project, tmp_path):
     assert list(map(duration, (0, 0.25, 42, 7200))) == ["under 1 ms", "250 ms", "42 s", "2.0 h"]
 
 
+def test_the_cost_counts_each_added_seed_once(project):
+    never_decided = "[claim.open]\nvalue = '(score > 15).sel(arm=\"new\")'\nabove = 0.8"
+    project.claims(EXPERIMENT, CLAIM, never_decided, "max_replicates = 10")
+    row = classed(replicated(project), "costs")[0].find("tbody")
+    assert text(row).split()[:2] == ["trial", "15"]
+    assert "as recorded" not in text(row)
+
+
 def test_the_headline_figure_is_drawn_from_a_current_record(project):
     figure = runpy.run_path(str(Path(__file__).parents[2] / "tools/headline_figure.py"))["figure"]
     marks = 'headline = true\nfitted = true\nsays = "New & <better>."'

@@ -29,6 +29,7 @@ from claimcube.results.inputs import Unavailable
 from claimcube.results.producers import Producers
 from claimcube.verdicts.curves import curves
 
+Cell = tuple[int, ...]  # its index along each dimension of the grid
 _NOT_RUN = "the cells have not run"
 
 
@@ -100,14 +101,26 @@ def _plotted(plot: Plot, producers: Producers, options: Options) -> Plotted:
     return Plotted(plot, found, inputs=request.inputs)
 
 
+def _placed(experiment: Experiment, cells: Sequence[int]) -> list[Cell]:
+    """Flat positions differ between the grids that `max_replicates` grows, and these do not."""
+    shape = [len(labels) for labels in experiment.grid.values()] or [1]
+    indices = np.unravel_index(np.array(cells, dtype=int), shape)
+    return list(zip(*(index.tolist() for index in indices), strict=True))
+
+
 def _costs(results: ResultSet, records: Records) -> dict[str, list[Cost]]:
-    read: dict[Experiment, set[int]] = defaultdict(set)
-    took: dict[Experiment, dict[int, float]] = defaultdict(dict)
+    read: dict[Experiment, set[Cell]] = defaultdict(set)
+    took: dict[Experiment, dict[Cell, float]] = defaultdict(dict)
     for result in results:
-        if assertion := result.claim and result.claim.assertion:
-            has_cells = assertion.experiment.origin.has_cells
-            read[assertion.experiment].update(cells_read(assertion) if has_cells else ())
-            took[assertion.experiment].update(result.receipt.seconds if result.receipt else {})
+        if not (assertion := result.claim and result.claim.assertion):
+            continue
+        experiment, own = assertion.experiment, read[assertion.experiment]
+        if experiment.origin.has_cells:
+            own.update(_placed(experiment, cells_read(assertion)))
+        if (receipt := result.receipt) and receipt.seconds:
+            timed = _placed(receipt.request.experiment, list(receipt.seconds))
+            own.update(timed)
+            took[experiment].update(zip(timed, receipt.seconds.values(), strict=True))
     costs = defaultdict(list)
     for experiment, cells in read.items():
         each = records.of(experiment.source).seconds_a_cell.get(experiment.name)
