@@ -1,6 +1,5 @@
-"""Result files at scale, against the pandas script that does the same. Whole processes."""
+"""Result files at scale. Every figure is of a whole process."""
 
-import statistics
 import sys
 
 from .timing import CLAIMCUBE, Scratch
@@ -15,13 +14,6 @@ replicate = "question"
 value = 'score.sel(arm="new") - score.sel(arm="old")'
 above = 0
 """
-WITH_PANDAS = """
-import pandas as pd
-from scipy import stats
-rows = pd.read_csv("claims/rows.csv", usecols=["arm", "question", "score"])
-wide = rows.pivot(index="question", columns="arm", values="score")
-assert stats.ttest_rel(wide["new"], wide["old"]).confidence_interval().low > 0
-"""
 # Made in a process of its own, since a child's peak memory starts at its parent's.
 MAKE_ROWS = """
 import sys, numpy as np, pyarrow as pa, pyarrow.csv
@@ -33,11 +25,12 @@ pa.csv.write_csv(table, "claims/rows.csv", pa.csv.WriteOptions(quoting_style="no
 """
 MAKE_NETCDF = """
 import netCDF4, numpy as np
+numbers = np.random.default_rng(0).random((125, 100_000))
 with netCDF4.Dataset("claims/cube.nc", "w") as file:
     file.createDimension("seed", 125)
     file.createDimension("step", 100_000)
     for name in "abcdefghij":
-        file.createVariable(name, "f8", ("seed", "step"))[:] = np.ones((125, 100_000))
+        file.createVariable(name, "f8", ("seed", "step"))[:] = numbers - (name == "b")
     file.createVariable("tiny", "f8", "seed")[:] = 1
 """
 ON_NETCDF = """
@@ -46,15 +39,18 @@ file = "cube.nc"
 [claim.a]
 value = 'a.mean(["seed", "step"])'
 above = 0
+[claim.b]
+value = 'b.mean(["seed", "step"])'
+below = 0
 [claim.tiny]
 value = 'tiny.mean("seed")'
 above = 0
 """
 
 
-class _Rows(Scratch):
+class OnRows(Scratch):
     def write(self, rows):
-        self.make(claims__t_toml=PAIRED, script_py=WITH_PANDAS)
+        self.make(claims__t_toml=PAIRED)
         self.cost(sys.executable, "-c", MAKE_ROWS, str(rows))
 
     def cold(self, *command, **options):
@@ -62,35 +58,21 @@ class _Rows(Scratch):
         return self.cost(*command, **options)
 
 
-class MillionRows(_Rows):
-    """A paired claim over 500,000 questions, from an empty cache."""
+class MillionRows(OnRows):
+    """A paired claim over 500,000 questions."""
 
-    params, param_names = (["claimcube", "pandas", "unchanged"],), ("tool",)
+    params, param_names = (["new", "unchanged"],), ("file",)
 
-    def setup(self, tool):
+    def setup(self, file):
         self.write(1_000_000)
-        self.command = [sys.executable, "script.py"] if tool == "pandas" else CHECK
-        if tool == "unchanged":
+        if file == "unchanged":
             self.cost(*CHECK)
 
-    def time_paired_claim(self, tool):
-        self.cost(*self.command)
+    def time_paired_claim(self, file):
+        self.cost(*CHECK)
 
 
-class MillionRowsOverPandas(_Rows):
-    params, param_names = (["seconds", "peak_bytes"],), ("cost",)
-
-    def setup(self, cost):
-        self.write(1_000_000)
-
-    def track_ratio(self, cost):
-        pairs = ((self.cold(*CHECK), self.cost(sys.executable, "script.py")) for _ in range(5))
-        return statistics.median(getattr(a, cost) / getattr(b, cost) for a, b in pairs)
-
-    track_ratio.unit = "times"
-
-
-class TenMillionRows(_Rows):
+class TenMillionRows(OnRows):
     def setup(self):
         self.write(10_000_000)
 
@@ -124,12 +106,15 @@ class PastTheLimit(Scratch):
 class OneVariableOfAGigabyte(Scratch):
     """A netCDF file of ten variables, each of 100 MB."""
 
-    def setup(self):
+    params, param_names = (["positive", "negative"],), ("numbers",)
+
+    def setup(self, numbers):
         self.make(claims__t_toml=ON_NETCDF)
         self.cost(sys.executable, "-c", MAKE_NETCDF)
 
-    def track_added_memory_over_its_size(self):
-        whole, tiny = (self.cost(*CHECK, f"t/{name}").peak_bytes for name in ("a", "tiny"))
+    def track_added_memory_over_its_size(self, numbers):
+        names = "a" if numbers == "positive" else "b", "tiny"
+        whole, tiny = (self.cost(*CHECK, f"t/{name}").peak_bytes for name in names)
         return (whole - tiny) / 1e8
 
     track_added_memory_over_its_size.unit = "times"
