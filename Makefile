@@ -7,7 +7,8 @@ export CLAIMCUBE_TEXT8 ?= $(TEXT8)
 endif
 
 .PHONY: install lock replicate check robustness test explore lint docs
-.PHONY: bench bench-once bench-check bench-history bench-trials faults false-alarms kills installs
+.PHONY: bench bench-once bench-check bench-history bench-trials faults false-alarms error-rates
+.PHONY: kills installs
 
 install: $(READY)
 
@@ -79,6 +80,9 @@ faults: $(READY)
 
 false-alarms: $(READY)
 	$(BIN)/python tools/false_alarms.py $(ARGS)
+
+error-rates: $(READY)
+	$(BIN)/python tools/error_rates.py
 
 kills: $(READY)
 	$(BIN)/python tools/kill_runs.py

@@ -27,3 +27,12 @@ def judged(numbers, code="same", **claim):
     claim.setdefault("replicate", "seed" if numbers.ndim else None)
     judgement = judge(made(**claim), "finding", xr.Dataset({"x": (dims, numbers)}, axes)).judgement
     return msgspec.structs.replace(judgement, rests_on=code and RestsOn({}, "", code))
+
+
+def judged_on(value, variables, coords=None, **claim):
+    """Each variable is a list along the seeds, or a pair of dimensions and numbers."""
+    arrays = {
+        name: given if isinstance(given, tuple) else ("seed", np.array(given, float))
+        for name, given in variables.items()
+    }
+    return judge(made(value, **claim), "finding", xr.Dataset(arrays, coords)).judgement

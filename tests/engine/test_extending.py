@@ -3,9 +3,14 @@
 import re
 from pathlib import Path
 
+import pytest
+from judging import judged
+from scipy import stats
+
 import claimcube
 from claimcube.commands import selection
 from claimcube.results import producers
+from claimcube.verdicts.choice import METHODS
 
 PAGE = Path(__file__).parents[2] / "docs/architecture.md"
 
@@ -24,3 +29,12 @@ def test_a_new_kind_of_experiment(project, monkeypatch):
     assert claimcube.record()[0].estimate == claimcube.run("t/e").score == 0.5
     project.edit("claims/t.toml", "0.5", "-0.5")
     assert claimcube.check()[0].changed
+
+
+def test_a_new_interval_method(monkeypatch):
+    monkeypatch.setitem(METHODS, "sign", recipe("sign.py")["Sign"])
+    numbers = [3, 1, 4, -1, 5, 9, 2, 6, 50, 7]
+    point = judged(numbers, above=0, interval="sign").point
+    assert (point.low, point.high) == stats.quantile_test(numbers).confidence_interval()
+    assert point.p_value == pytest.approx(stats.binomtest(9, 10).pvalue)
+    assert judged(numbers[:3], above=0, interval="sign").verdict == "inconclusive"

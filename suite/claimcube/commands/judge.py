@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -24,6 +24,7 @@ from claimcube.verdicts.judgement import Judgement
 
 class _InMemory(Origin, frozen=True):
     data: str
+    has_cells: ClassVar[bool] = False
 
 
 def judge(

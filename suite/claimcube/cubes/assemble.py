@@ -74,10 +74,26 @@ def _from_cells(
     coordinates: dict[str, Any] = {dim: list(labels) for dim, labels in grid.items()}
     coordinates |= {dim: np.array(a.labels, a.dtype) for dim, a in inner.items() if a.labels}
     arrays = {name: _variable(grid, inner, axes, by_name[name]) for name, axes in own.items()}
+    for name in set(variables or ()) - by_name.keys() - grid.keys() - inner.keys():
+        coordinates |= _coordinate(name, inner, (by_name[read] for read in own))
     cube = xr.Dataset(arrays, coordinates)
     firsts = (next(iter(values.values())) for values in by_name.values())
     cube.encoding = {UNREAD: set(by_name).union(*(getattr(v, "axes", ()) for v in firsts))}
     return cube
+
+
+def _coordinate(name: str, inner: Mapping[str, Axis], read: Iterable[Values]) -> dict[str, Any]:
+    """Labels that the cells gave beside a dimension's own, such as each question's topic."""
+    dim, given = None, dict[Label, Label]()
+    for block in (value for values in read for value in values.values()):
+        if isinstance(block, Block) and name in block.coordinates:
+            dim, labels = block.coordinates[name]
+            for at, label in zip(_labels(block.axes[dim]), labels, strict=True):
+                if given.setdefault(at, label) != label:
+                    raise UsageError(f"cells give {dim}={at} more than one {name}")
+    if dim is None:
+        return {}
+    return {name: (dim, np.array([given.get(at) for at in _labels(inner[dim])], object))}
 
 
 def _inner_axes(grid: Axes, values: Values) -> dict[str, Axis]:

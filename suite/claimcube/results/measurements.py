@@ -22,6 +22,7 @@ class Block(Struct, array_like=True):
     axes: dict[str, Axis]
     data: bytes
     dtype: str = "float64"
+    coordinates: dict[str, tuple[str, list[Label]]] = {}  # other labels, each along one dimension
 
 
 Measurements = dict[str, float | Block]
@@ -62,7 +63,12 @@ def _measurement(value: Any) -> float | Block:
     for dim, size in zip(value.dims, array.shape, strict=True):
         with within(f"dimension {dim!r}"):
             axes[str(dim)] = _axis(value[dim].values) if dim in value.coords else Axis(size)
-    return Block(axes, array.astype(dtype).tobytes(), dtype)
+    others = {
+        str(name): (str(along.dims[0]), labels_of(along.values))
+        for name, along in value.coords.items()
+        if name not in axes and along.ndim == 1
+    }
+    return Block(axes, array.astype(dtype).tobytes(), dtype, others)
 
 
 def _axis(coordinate: Any) -> Axis:

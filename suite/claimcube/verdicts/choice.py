@@ -75,7 +75,7 @@ class Choice:
 
     def _measured(self, sample: Sample) -> Method:
         if self.statistic:
-            combine = np.divide if self.quotient and sample.others is not None else np.subtract
+            combine = np.divide if sample.divides else np.subtract
             return Bootstrap(sample, self.statistic == "median", self.paired, combine)
         make = METHODS[self.interval or "t"]
         return Rescaled(sample, make, *self.quotient, logs=True) if self.quotient else make(sample)

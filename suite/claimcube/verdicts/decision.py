@@ -77,7 +77,7 @@ class Estimates:
         least, most = np.moveaxis(self.sample.extremes, 1, 0)
         if self.sample.others is None:
             return least[0], most[0]
-        compare = np.divide if self.choice.quotient else np.subtract
+        compare = np.divide if self.sample.divides else np.subtract
         return compare(least[0], most[1]), compare(most[0], least[1])
 
 

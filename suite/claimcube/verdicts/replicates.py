@@ -83,7 +83,8 @@ class Replicates:
         groups = self._groups
         if groups is not None and not isinstance(columns, slice):
             groups = np.unique(groups[columns], return_inverse=True)[1]
-        return Sample(values, np.nan_to_num(rounding), others[0] if others else None, groups)
+        second = others[0] if others else None
+        return Sample(values, np.nan_to_num(rounding), second, groups, self._divides)
 
     @property
     def choice(self) -> Choice:

@@ -23,7 +23,9 @@ class Rescaled(Method):
         super().__init__(sample)
         self._scale, self._offset, self._logs = scale, offset, logs
         values, *others = map(self._inward, sample.sides)
-        rounding = sample.rounding / abs(scale) / (np.exp(values.max(axis=-1)) if logs else 1)
+        rounding = sample.rounding / abs(scale)
+        if logs:
+            rounding = rounding / np.exp(values.max(axis=-1) - sum(x.max(axis=-1) for x in others))
         second = others[0] if others else None
         self._inner = make(replace(sample, values=values, others=second, rounding=rounding))
         self._offset *= not others  # it cancels in a difference

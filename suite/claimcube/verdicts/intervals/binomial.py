@@ -55,6 +55,7 @@ class TwoBinomials(Method):
 
     def __init__(self, sample: Sample, each: int = 1) -> None:
         super().__init__(sample)
+        self._each = each
         self._rates = [Binomial(Sample(side, sample.rounding), each) for side in sample.sides]
         self.estimate = self._rates[0].estimate - self._rates[1].estimate
 
@@ -65,3 +66,10 @@ class TwoBinomials(Method):
         first, second = (np.array(r.projected(tail, times)) - r.estimate for r in self._rates)
         below, above = np.hypot(first, second[::-1])
         return self.estimate - below, self.estimate + above
+
+    def p_value(self, edge: Floats) -> Floats:
+        """The search is slow and many points have the same counts, so each case is sought once."""
+        cases = np.transpose([edge, *(rate.estimate for rate in self._rates)])
+        _, first, back = np.unique(cases, axis=0, return_index=True, return_inverse=True)
+        distinct = TwoBinomials(self.sample.at(first.tolist()), self._each)
+        return np.asarray(Method.p_value(distinct, edge[first])[back.ravel()])

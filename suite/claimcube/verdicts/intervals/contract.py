@@ -23,6 +23,7 @@ class Sample:
     rounding: Floats  # for each point, the most that rounding can have moved a number
     others: Floats | None = None  # a second sample, where the value is the first less this one
     groups: NDArray[np.intp] | None = None  # each replicate's cluster, numbered from 0
+    divides: bool = False  # the value is the first sample over the second, so in other units
 
     @property
     def sides(self) -> list[Floats]:
@@ -37,7 +38,10 @@ class Sample:
 
     @property
     def all_equal(self) -> Mask:
-        return np.asarray((np.ptp(self.extremes, axis=1) <= self.rounding).all(axis=0))
+        greatest, rounding = self.extremes[:, 1], self.rounding
+        if self.divides:
+            rounding = rounding * greatest[1] / greatest[0] * greatest
+        return np.asarray((np.ptp(self.extremes, axis=1) <= rounding).all(axis=0))
 
     def at(self, rows: Mask | list[int]) -> "Sample":
         others = None if self.others is None else self.others[rows]
