@@ -17,6 +17,10 @@ class Checkout:
     home: Path
     path: Path
 
+    @property
+    def places(self) -> tuple[str, str]:
+        return str(self.home), str(self.path)
+
     def moved(self, location: str) -> str:
         path = Path(location).resolve()
         if is_installed(location) or not path.is_relative_to(self.home):

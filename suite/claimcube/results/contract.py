@@ -30,6 +30,8 @@ class FoundInput:
     origin: Literal["declared", "stand-in", "own"]
     label: str
     why: str = ""  # for a stand-in: what is wrong with the declared input
+    stamps: object = field(default=None, compare=False, repr=False)  # of its files, when read
+    read_at: int = field(default=0, compare=False, repr=False)
 
     def __str__(self) -> str:
         notes = {"declared": "", "stand-in": " (a stand-in)", "own": " (your own)"}
@@ -75,6 +77,9 @@ class Progress:
     def progressed(self, done: int, total: int, experiment: str) -> None:
         pass
 
+    def still_running(self, done: int, total: int, cells: Sequence[str]) -> None:
+        """Now and then in a long run."""
+
     def warned(self, message: str) -> None:
         pass
 
@@ -86,6 +91,8 @@ class RunOptions:
     jobs: int | None = None
     scheduler: str | None = None
     checkout: Checkout | None = None
+    fresh: bool = False  # run the cells again, and name any that differs from its cached result
+    timeout: float | None = None
     progress: Progress = field(default_factory=Progress)
     seconds_a_cell: Mapping[str, float] = field(default_factory=dict)  # by experiment, as recorded
 

@@ -1,21 +1,27 @@
 """Find each input: the declared one, the user's own, or a stand-in."""
 
 import contextlib
-import hashlib
+import importlib
 import os
 import sys
-from collections.abc import Iterator, Mapping
+import threading
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from importlib.machinery import SourceFileLoader
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from claimcube.claimfiles.model import Input
 from claimcube.claimfiles.project import import_roots
 from claimcube.errors import UsageError, within
-from claimcube.files import file_digest, shown
+from claimcube.files import shown
 from claimcube.git import Checkout
-from claimcube.results.cells.code import CodeFinder
-from claimcube.results.cells.importer import importing, users_traceback
+from claimcube.results.cells.functions import function_in, users_traceback
+from claimcube.results.cells.hooks.events import is_first_party
+from claimcube.results.cells.hooks.install import Redirected
+from claimcube.results.cells.places import search_path
 from claimcube.results.contract import FoundInput
+from claimcube.results.fingerprints import Fingerprints, stamps
 
 
 class Unavailable(Exception):
@@ -23,42 +29,27 @@ class Unavailable(Exception):
 
 
 class Watch:
-    """Notices that an input changes during a run."""
+    """Tells whether inputs that may have been touched during a run have changed."""
 
-    def __init__(self, found: FoundInput) -> None:
-        self._found = found
-        self._stamp: object = None
+    def __init__(self, inputs: Sequence[FoundInput], fingerprints: Fingerprints) -> None:
+        self._inputs, self._fingerprints, self._lock = inputs, fingerprints, threading.Lock()
+        self._stamps = [found.stamps for found in inputs]
+        self.verified = min((found.read_at for found in inputs), default=0)
+        self.rewrites = 0  # times that one was found with new stamps and its old content
 
-    def verified_stamp(self) -> object:
-        """The file's size and times now, once it is sure that its content is what was keyed."""
-        path = self._found.path
-        if (stamp := _stamp(path)) is None or (
-            stamp != self._stamp and content_digest(path) != self._found.digest
-        ):
-            raise UsageError(f"the input {shown(path)} changed while cells were reading it")
-        self._stamp = stamp
-        return stamp
-
-
-def _files(path: Path) -> list[Path]:
-    if not path.is_dir():
-        return [path]
-    walk = os.walk(path, followlinks=True)
-    return sorted(Path(folder, name) for folder, _, names in walk for name in names)
-
-
-def _stamp(path: Path) -> object:
-    try:
-        return [((s := file.stat()).st_size, s.st_mtime_ns, s.st_ctime_ns) for file in _files(path)]
-    except OSError:
-        return None
-
-
-def content_digest(path: Path) -> str:
-    if not path.is_dir():
-        return file_digest(path)
-    listing = [(file.relative_to(path).as_posix(), file_digest(file)) for file in _files(path)]
-    return hashlib.sha256(repr(listing).encode()).hexdigest()
+    def verify(self) -> None:
+        with self._lock:
+            began = time.time_ns()
+            for place, found in enumerate(self._inputs):
+                with contextlib.suppress(OSError):
+                    if (now := stamps(str(found.path))) == self._stamps[place]:
+                        continue
+                    if self._fingerprints.content(found.path, now) == found.digest:
+                        self._stamps[place], self.rewrites = now, self.rewrites + 1
+                        continue
+                path = shown(found.path)
+                raise UsageError(f"the input {path} changed while cells were reading it")
+            self.verified = began
 
 
 class Inputs:
@@ -96,28 +87,28 @@ class Inputs:
             if not own.exists():
                 raise UsageError(f"--input names {own}, which does not exist")
             path = self._call(item, item.prepare, own.absolute()) if item.prepare else own
-            return _read(item, path, "own", str(own))
+            return self._read(item, path, "own", str(own))
         try:
             if item.provider:
-                return _read(item, self._call(item, item.provider), "declared", item.label)
+                return self._read(item, self._call(item, item.provider), "declared", item.label)
             assert item.path
             if item.stand_in and not item.path.exists():
                 raise Unavailable(f"{shown(item.path)} does not exist")
             path = self._call(item, item.prepare, item.path) if item.prepare else item.path
-            return _read(item, path, "declared", item.label)
+            return self._read(item, path, "declared", item.label)
         except Unavailable as problem:
             if not (self._fall_back and item.stand_in):
                 raise
             label = item.stand_in.partition(":")[2]
-            return _read(item, self._call(item, item.stand_in), "stand-in", label, str(problem))
+            return self._read(item, self._call(item, item.stand_in), "stand-in", label, str(problem))
 
     def _call(self, item: Input, reference: str, *arguments: Path) -> Path:
         """The function raises OSError if the input cannot be had, and ValueError if it is bad."""
-        code = CodeFinder(import_roots(item.claim_file), self._checkout).code(reference)
-        with importing(code) as importer, self._cache_named(), _stdout_to_stderr():
+        module, _, name = reference.partition(":")
+        with self._importing(item, module), self._cache_named(), _stdout_to_stderr():
             try:
                 with within(reference):
-                    path = importer.function(reference)(*arguments)
+                    path = function_in(_imported(module), name)(*arguments)
             except UsageError:
                 raise
             except (OSError, ValueError) as problem:
@@ -128,6 +119,52 @@ class Inputs:
         if not isinstance(path, str | os.PathLike):
             raise UsageError(f"{reference} must return a path; it returned {repr(path)[:60]}")
         return Path(path)
+
+    def _read(
+        self,
+        item: Input,
+        path: Path,
+        origin: Literal["declared", "stand-in", "own"],
+        label: str,
+        why: str = "",
+    ) -> FoundInput:
+        began = time.time_ns()
+        try:
+            with contextlib.closing(Fingerprints(self._cache)) as fingerprints:
+                digest = fingerprints.content(path, found := stamps(str(path)))
+        except OSError as problem:
+            raise UsageError(f"{shown(path)} cannot be read: {problem.strerror}") from None
+        return FoundInput(item.name, path.absolute(), digest, origin, label, why, found, began)
+
+    @contextlib.contextmanager
+    def _importing(self, item: Input, module: str) -> Iterator[None]:
+        """Imports see the project's source as it is now. Afterwards the process is as it was."""
+        checkout = self._checkout and self._checkout.places
+        roots = [str(root) for root in import_roots(item.claim_file)]
+        loader: Any = SourceFileLoader
+        get_code, path, finders = loader.get_code, sys.path[:], sys.meta_path[:]
+        loaded = {module.partition(".")[0]}
+
+        def from_source(self: Any, name: str) -> Any:
+            if not is_first_party(self.path, ""):
+                return get_code(self, name)
+            loaded.add(name.partition(".")[0])
+            return self.source_to_code(self.get_data(self.path), self.path)
+
+        def evict() -> dict[str, Any]:
+            names = [name for name in sys.modules if name.partition(".")[0] in loaded]
+            return {name: sys.modules.pop(name) for name in names}
+
+        before = evict()
+        sys.path[:], loader.get_code = search_path(roots, checkout), from_source
+        sys.meta_path[:0] = [Redirected(*checkout)] if checkout else []
+        sys.path_importer_cache.clear()
+        try:
+            yield
+        finally:
+            loader.get_code, sys.path[:], sys.meta_path[:] = get_code, path, finders
+            evict()
+            sys.modules.update(before)
 
     @contextlib.contextmanager
     def _cache_named(self) -> Iterator[None]:
@@ -156,14 +193,13 @@ def _stdout_to_stderr() -> Iterator[None]:
         os.close(saved)
 
 
-def _read(
-    item: Input,
-    path: Path,
-    origin: Literal["declared", "stand-in", "own"],
-    label: str,
-    why: str = "",
-) -> FoundInput:
+def _imported(module: str) -> Any:
     try:
-        return FoundInput(item.name, path.absolute(), content_digest(path), origin, label, why)
-    except OSError as problem:
-        raise UsageError(f"{shown(path)} cannot be read: {problem.strerror}") from None
+        return importlib.import_module(module)
+    except ModuleNotFoundError as problem:
+        if not f"{module}.".startswith(f"{problem.name}."):
+            raise
+        raise UsageError(
+            f"there is no module {module!r} beside the claim file, in the folder above it "
+            "or installed"
+        ) from None

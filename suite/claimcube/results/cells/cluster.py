@@ -13,13 +13,17 @@ from claimcube.cache import cache_folder
 from claimcube.claimfiles.model import Experiment, Input
 from claimcube.claimfiles.project import import_roots
 from claimcube.errors import UsageError
+from claimcube.git import Checkout
 from claimcube.labels import Label
-from claimcube.results.cells.code import CodeFinder
-from claimcube.results.cells.job import Job
-from claimcube.results.cells.outcome import Outcome
+from claimcube.results.cells.dependencies import Present, described
+from claimcube.results.cells.job import Job, places_of
+from claimcube.results.cells.outcome import Reply
+from claimcube.results.cells.places import is_within
 from claimcube.results.cells.pool import LocalSlot, Slot
 from claimcube.results.cells.process import WorkerDied
-from claimcube.results.contract import Progress
+from claimcube.results.cells.trail import unpacked
+from claimcube.results.contract import RunOptions
+from claimcube.results.fingerprints import Fingerprints
 from claimcube.results.inputs import Inputs, Unavailable
 
 _PATIENCE = 30  # seconds to wait for the scheduler, and for a first worker
@@ -34,7 +38,9 @@ class Order:
     experiment: Experiment
     own_inputs: dict[str, Path]
     stand_ins: bool
-    manifest: dict[str, str]
+    declared: dict[str, str]
+    timeout: float | None
+    checkout: Checkout | None
 
 
 @dataclass(frozen=True)
@@ -44,7 +50,8 @@ class Refusal:
 
 
 @contextlib.contextmanager
-def cluster_slots(address: str, jobs: int | None, listener: Progress) -> Iterator[Sequence[Slot]]:
+def cluster_slots(options: RunOptions) -> Iterator[Sequence[Slot]]:
+    address = options.scheduler
     try:
         from distributed import Client
     except ImportError:
@@ -58,17 +65,22 @@ def cluster_slots(address: str, jobs: int | None, listener: Progress) -> Iterato
             client.wait_for_workers(1, timeout=_PATIENCE)
         except Exception:  # the type of Dask's time-out differs between its releases
             raise UsageError(f"--scheduler {address} has no worker: start `dask worker`") from None
-        cluster = _Cluster(client, listener)
+        cluster = _Cluster(client, options)
         # Two a thread, so that a worker has its next batch at hand.
-        yield [_ClusterSlot(cluster) for _ in range(jobs or 2 * sum(client.nthreads().values()))]
-        client.run(_release, cluster.run_id, on_error="ignore")
+        count = options.jobs or 2 * sum(client.nthreads().values())
+        try:
+            yield [_ClusterSlot(cluster) for _ in range(count)]
+        finally:  # after Ctrl-C too, since Dask cannot stop a task that has begun
+            with contextlib.suppress(OSError):
+                client.run(_release, cluster.run_id, on_error="ignore")
 
 
 class _Cluster:
-    def __init__(self, client: Any, listener: Progress) -> None:
-        self.client, self._listener = client, listener
+    def __init__(self, client: Any, options: RunOptions) -> None:
+        self.client, self._options = client, options
+        self._checked: set[tuple[str, bytes]] = set()
         self.run_id = uuid.uuid4().hex
-        self._refused: dict[bytes, dict[str, str]] = {}
+        self._refused: dict[str, dict[str, str]] = {}
         self._lock = threading.Lock()
 
     def order(self, job: Job) -> Order:
@@ -76,13 +88,24 @@ class _Cluster:
         stand_ins = any(found.origin == "stand-in" for found in job.inputs)
         experiment = replace(job.experiment, grid={}, published=())
         own = {name: path.absolute() for name, path in own.items()}
-        return Order(f"{self.run_id} {id(job)}", experiment, own, stand_ins, job.manifest)
+        name, checkout = f"{self.run_id} {id(job)}", self._options.checkout
+        return Order(name, experiment, own, stand_ins, job.declared, job.timeout, checkout)
+
+    def difference(self, job: Job, reply: Reply) -> str:
+        """How what a worker's cells used differs from what they would have used here."""
+        for key, link in reply.links.items():
+            if (job.state, key) not in self._checked:
+                for name, value in unpacked(link)[1].items():
+                    if value != job.present[name] and value != job.present.now(name):
+                        return described(name, job.present[name], value)
+                self._checked.add((job.state, key))
+        return ""
 
     def refuse(self, job: Job, refusal: Refusal) -> None:
         with self._lock:
             refused = self._refused.setdefault(job.state, {})
             if refusal.worker not in refused:
-                self._listener.warned(f"worker {refusal.worker} is refused: {refusal.why}")
+                self._options.progress.warned(f"worker {refusal.worker} is refused: {refusal.why}")
             refused[refusal.worker] = refusal.why
 
     def restriction(self, job: Job) -> dict[str, Any]:
@@ -102,7 +125,7 @@ class _ClusterSlot:
         self._woken = threading.Event()
         self._stopped = False
 
-    def run(self, job: Job, points: list[dict[str, Label]]) -> list[Outcome]:
+    def run(self, job: Job, points: list[dict[str, Label]]) -> Reply:
         from distributed import KilledWorker
 
         cluster = self._cluster
@@ -117,18 +140,21 @@ class _ClusterSlot:
                 self._woken.wait(0.2)
                 self._woken.clear()
             try:
-                answer = [] if self._stopped else pickle.loads(future.result())
+                if self._stopped:
+                    break
+                worker, answer = pickle.loads(future.result())
             except KilledWorker:
                 raise WorkerDied("each Dask worker that tried it died") from None
             except Exception as problem:
                 raise UsageError(f"the cluster failed: {problem!r}") from None
-            if isinstance(answer, Refusal):
-                cluster.refuse(job, answer)
-            elif isinstance(answer, WorkerDied):
+            if isinstance(answer, WorkerDied):
                 raise answer
-            else:
-                return list(answer)
-        return []
+            if isinstance(answer, Reply):
+                if not (difference := cluster.difference(job, answer)):
+                    return answer
+                answer = f"from this machine to that one, {difference}"
+            cluster.refuse(job, Refusal(worker, answer))
+        return Reply([], {})
 
     def interrupt(self) -> None:
         self._stopped = True
@@ -141,6 +167,7 @@ class _ClusterSlot:
 # What follows runs on a Dask worker, whose threads each keep a local slot.
 _thread = threading.local()
 _slots: dict[str, list[LocalSlot]] = {}
+_released: set[str] = set()
 _finding = threading.Lock()  # an input's function changes the import system while it runs
 
 
@@ -149,31 +176,42 @@ def _serve(arguments: bytes) -> bytes:
 
     order, points = pickle.loads(arguments)
     run_id = order.id.partition(" ")[0]
+    answer: Reply | WorkerDied | str
     try:
+        if run_id in _released:
+            raise WorkerDied("its run has ended")
         if getattr(_thread, "order_id", None) != order.id:
             _begin(order, run_id)
-        outcomes = _thread.slot.run(_thread.job, points)
+        answer = _thread.slot.run(_thread.job, points)
     except (UsageError, Unavailable) as problem:
-        return pickle.dumps(Refusal(get_worker().address, str(problem)))
+        answer = str(problem)
     except WorkerDied as death:
-        return pickle.dumps(death)
-    return pickle.dumps(outcomes)
+        answer = death
+    return pickle.dumps((get_worker().address, answer))
 
 
 def _begin(order: Order, run_id: str) -> None:
-    with _finding:
-        experiment = _localised(order.experiment)
-        inputs = Inputs(cache_folder(), order.own_inputs, order.stand_ins)
-        code = CodeFinder(import_roots(experiment.claim_file)).code(str(experiment.origin))
-        job = Job(experiment, code, [inputs.find(item) for item in experiment.inputs])
-    entries = sorted(job.manifest.keys() | order.manifest.keys())
-    if differing := [e for e in entries if job.manifest.get(e) != order.manifest.get(e)]:
-        raise UsageError(f"its {', '.join(differing[:5])} differs from this machine's")
+    # Another commit's checkout is at the client's path alone.
+    experiment = order.experiment if order.checkout else _localised(order.experiment)
+    options = RunOptions(cache_folder(), checkout=order.checkout)
+    with _finding, contextlib.closing(Fingerprints(options.cache)) as fingerprints:
+        inputs = Inputs(options.cache, order.own_inputs, order.stand_ins, order.checkout)
+        found = [inputs.find(item) for item in experiment.inputs]
+        places = places_of(experiment, options)
+        if not is_within(places.working_folder, places.root):
+            places = places._replace(working_folder=places.root)
+        job = Job(experiment, found, Present(places, fingerprints), fingerprints, order.timeout)
+    job.setting = job.setting._replace(portable=True)
+    for name in sorted(job.declared):
+        if job.declared[name] != order.declared.get(name):
+            raise UsageError(f"its {name} differs from this machine's")
     if getattr(_thread, "run_id", None) != run_id:
         if hasattr(_thread, "slot"):
             _thread.slot.close()
-        _thread.slot, _thread.run_id = LocalSlot(cache_folder(), 1, _BUDGET), run_id
+        _thread.slot, _thread.run_id = LocalSlot(1, _BUDGET), run_id
         _slots.setdefault(run_id, []).append(_thread.slot)
+    if run_id in _released:
+        _thread.slot.interrupt()
     _thread.job, _thread.order_id = job, order.id
 
 
@@ -194,6 +232,6 @@ def _localised(experiment: Experiment) -> Experiment:
 
 
 def _release(run_id: str) -> None:
+    _released.add(run_id)
     for slot in _slots.pop(run_id, []):
         slot.interrupt()
-        slot.close()

@@ -1,22 +1,31 @@
 """The cells of one experiment: their keys, and what is known of each so far."""
 
+import glob
 import hashlib
 import json
+import os
 import pickle
 from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 from claimcube.claimfiles.model import Experiment
-from claimcube.errors import UsageError
+from claimcube.claimfiles.project import import_roots
+from claimcube.errors import UsageError, within
+from claimcube.files import digest_of
 from claimcube.labels import Label
 from claimcube.plan.reads import points_of
-from claimcube.results.cells.importer import Code
-from claimcube.results.cells.outcome import Outcome
-from claimcube.results.cells.strays import stray_digest
-from claimcube.results.contract import FoundInput
+from claimcube.results.cells.dependencies import Present
+from claimcube.results.cells.outcome import Batch, Outcome, Program, Reply, Setting
+from claimcube.results.cells.places import Places, search_path
+from claimcube.results.contract import FoundInput, RunOptions
+from claimcube.results.fingerprints import Fingerprints
 from claimcube.results.inputs import Watch
+from claimcube.results.kinds.command import Command
+from claimcube.results.kinds.function import Function
 from claimcube.results.measurements import Measurements
+
+DECLARED = "input ", "depends ", "scope "  # the dependencies that the claim file names
 
 
 def _keyword(name: str, value: Any) -> str:
@@ -24,20 +33,76 @@ def _keyword(name: str, value: Any) -> str:
     return json.dumps([name, value], default=repr)
 
 
+def places_of(experiment: Experiment, options: RunOptions) -> Places:
+    roots = [os.path.realpath(root) for root in import_roots(experiment.claim_file)]
+    root = roots[-1] if roots else str(experiment.claim_file.parents[1])
+    origin, checkout = experiment.origin, options.checkout and options.checkout.places
+    if isinstance(origin, Function) and origin.file:  # as for a script, its folder comes first
+        roots.insert(0, os.path.dirname(os.path.normpath(os.path.join(root, origin.file))))
+    working = root if isinstance(origin, Command) else os.getcwd()
+    search, cache = search_path(roots, checkout), os.path.realpath(options.cache)
+    return Places(root, search, working, cache, dict(os.environ), checkout)
+
+
+class Task(NamedTuple):
+    job: "Job"
+    cell: int
+    call: bytes
+
+
 class Job:
     """A cell is named by its flat position on the grid."""
 
-    def __init__(self, experiment: Experiment, code: Code, inputs: Sequence[FoundInput]) -> None:
-        self.experiment, self.function = experiment, str(experiment.origin)
-        self._watches = [Watch(found) for found in inputs]
-        self.code, self.inputs = code, inputs
-        self.manifest = code.manifest | {f"input {found.name}": found.digest for found in inputs}
-        self.state = hashlib.sha256(repr(sorted(self.manifest.items())).encode()).digest()[:16]
+    def __init__(
+        self,
+        experiment: Experiment,
+        inputs: Sequence[FoundInput],
+        present: Present,
+        fingerprints: Fingerprints,
+        timeout: float | None = None,
+    ) -> None:
+        origin = experiment.origin
+        assert isinstance(origin, Function | Command)
+        self.experiment, self.inputs, self.present = experiment, inputs, present
+        self.origin, self._fingerprints = origin, fingerprints
+        self.timeout = timeout or origin.timeout
+        self.target: str | Program
+        paths = tuple(os.path.normpath(found.path) for found in inputs)
+        if isinstance(origin, Function):
+            with within(f"{experiment.place}: run"):
+                _check_exists(origin, present)
+            self.target = origin.run.rpartition(":")[2]
+            self.setting = Setting(present.places, origin.module, origin.isolate, paths)
+        else:
+            self.target = Program(tuple(origin.command), origin.read, experiment.dims)
+            self.setting = Setting(present.places, "", True, paths)
+        scope = digest_of(str(origin), self.target, self.setting.isolate)
+        self.scope = scope.encode()
+        self.declared = {f"input {found.name}": found.digest for found in inputs}
+        with within(f"{experiment.place}: depends"):
+            self.declared |= self._depends()
+        self.rests_on = digest_of(*sorted(self.declared.items()))
+        self.declared["scope "] = scope
+        self.state = digest_of(scope, self.rests_on, present.places.search, origin.cache)
         self.outcomes: dict[int, Outcome] = {}
-        self._digests: dict[str, str | None] = {}
+        self.used: set[bytes] = set()  # the keys of what those cells used
+        self._watch = Watch(inputs, fingerprints)
+
+    def _depends(self) -> dict[str, str]:
+        root, digests = self.present.places.root, {}
+        for pattern in self.origin.depends:
+            found = sorted(glob.glob(pattern, root_dir=root, recursive=True))
+            if not found:
+                raise UsageError(f"no file matches {pattern!r}, from the project's root {root}")
+            try:
+                each = [self._fingerprints.content(os.path.join(root, name)) for name in found]
+            except OSError as problem:
+                raise UsageError(f"{problem.filename} cannot be read: {problem.strerror}") from None
+            digests[f"depends {pattern}"] = digest_of(found, each)
+        return digests
 
     @cached_property
-    def fixed(self) -> bytes:
+    def _fixed(self) -> bytes:
         paths = {found.name: found.path for found in self.inputs}
         return pickle.dumps({**self.experiment.params, **paths})
 
@@ -51,25 +116,29 @@ class Job:
         spelled = {dim: tuple(_keyword(dim, label) for label in grid[dim]) for dim in grid}
         names = sorted([*grid, *params])
         keywords: list[Any] = [fixed | point for point in points_of(spelled, cells)]
-        texts = (self.function + "".join(map(own.get, names)) for own in keywords)
+        texts = ("".join(map(own.get, names)) for own in keywords)
         return [hashlib.sha256(text.encode()).digest()[:16] for text in texts]
 
-    def undisturbed(self, run: Callable[[], list[Outcome]]) -> list[Outcome]:
-        """Cells run again if an input was rewritten under them, as another run's fetch may do."""
-        for _ in range(3):
-            before = [watch.verified_stamp() for watch in self._watches]
-            outcomes = run()
-            if before == [watch.verified_stamp() for watch in self._watches]:
-                return outcomes
-        raise UsageError(f"{self.function} keeps writing to one of its inputs: give it a copy")
-
-    def stale_files(self, outcome: Outcome) -> list[str]:
-        """Those files outside the key that a stored cell loaded, and that may be different now."""
-        if outcome.home != self.code.home(self.function):
-            return list(outcome.strays)
-        for path in outcome.strays.keys() - self._digests.keys():
-            self._digests[path] = stray_digest(path)
-        return [path for path, digest in outcome.strays.items() if self._digests[path] != digest]
+    def run(
+        self,
+        points: list[dict[str, Label]],
+        budget: float,
+        attempt: Callable[[Batch], Reply],
+        restart: Callable[[], None],
+    ) -> Reply:
+        """Cells run again if a file changed under them, as an editor or another run may do."""
+        for last in (False, False, True):
+            verified, rewrites = self._watch.verified, self._watch.rewrites
+            batch = Batch(self.setting, self.target, self._fixed, points, budget, self.timeout, verified)
+            reply = attempt(batch)
+            if not self._depends().items() <= self.declared.items():
+                raise UsageError(f"{self.experiment.place}: a file in `depends` changed in the run")
+            if reply.inputs_touched:
+                self._watch.verify()
+            if rewrites == self._watch.rewrites and (last or not any(r.disturbed for r in reply.ran)):
+                return reply
+            restart()
+        raise UsageError(f"{self.origin} keeps writing to one of its inputs: give it a copy")
 
     def measured(self, cells: Sequence[int]) -> dict[int, Measurements]:
         return {
@@ -77,3 +146,21 @@ class Job:
             for cell in cells
             if (outcome := self.outcomes.get(cell)) and (measurements := outcome.measurements)
         }
+
+
+def _check_exists(origin: Function, present: Present) -> None:
+    names, (package, *parts) = present.names, origin.module.split(".")
+    location = names.location(package)
+    if origin.file:
+        path = os.path.normpath(os.path.join(present.places.root, origin.file))
+        if not os.path.isfile(path):
+            raise UsageError(f"there is no file {origin.file} in {present.places.root}")
+        if location != path:
+            raise UsageError(f"{origin.file} is hidden by the package {location}: rename one")
+    for part in parts:
+        location = f"{location}/{part}" if location and names.candidates(location, part) else ""
+    if not location:
+        raise UsageError(
+            f"there is no module {origin.module!r} beside the claim file, in the folder above it "
+            "or installed"
+        )

@@ -1,17 +1,71 @@
-"""What became of one cell."""
+"""What passes between a run and its workers."""
 
-from msgspec import Struct
+from typing import NamedTuple
 
+from msgspec import Struct, msgpack
+
+from claimcube.labels import Label
+from claimcube.results.cells.places import Places
 from claimcube.results.measurements import Measurements
+
+MAX_BYTES = 900_000_000  # of one cell's result: SQLite takes no value of a gigabyte
 
 
 class Outcome(Struct, array_like=True, gc=False):
-    """Exactly one of `measurements`, `skipped` and `error` is set."""
+    """What became of a cell. Exactly one of `measurements`, `skipped` and `error` is set."""
 
     measurements: Measurements | None = None
     skipped: str | None = None
     error: str | None = None
     seconds: float = 0.0
-    # Digests of first-party files that the cell loaded but no import statement leads to.
-    strays: dict[str, str] = {}
-    home: str | None = None  # with strays: where its module was, since their paths are absolute
+    rests_on: str = ""
+
+
+_decode = msgpack.Decoder(Outcome).decode
+
+
+def decoded(encoded: bytes, rests_on: str) -> Outcome:
+    outcome = _decode(encoded)
+    outcome.rests_on = rests_on
+    return outcome
+
+
+class Program(NamedTuple):
+    words: tuple[str, ...]
+    read: dict[str, str] | None  # None if it is run only to see what it uses
+    dims: tuple[str, ...] = ()
+
+
+class Setting(NamedTuple):
+    """Cells with equal settings can start from one loading of their code."""
+
+    places: Places
+    module: str  # empty for a program
+    isolate: bool
+    inputs: tuple[str, ...]  # counted whole already, so what is read of them needs no digest
+    portable: bool = False  # leave out what tells only of this machine
+
+
+class Batch(NamedTuple):
+    setting: Setting
+    target: str | Program  # a function's name in the module
+    fixed: bytes  # pickled keywords, so that no cell sees what another did to them
+    points: list[dict[str, Label]]
+    budget: float  # seconds after which the remaining points are handed back
+    timeout: float | None
+    inputs_verified: int  # when they were last known to be as their digests say
+
+
+class Ran(NamedTuple):
+    outcome: bytes  # encoded
+    base: bytes  # the key of what the loading used
+    rest: bytes  # the key of what the cell used
+    rests_on: str
+    disturbed: str  # a dependency that changed under the cell
+
+
+class Reply(NamedTuple):
+    ran: list[Ran]  # for the first points: at least one, and more if they are quick
+    links: dict[bytes, bytes]
+    inputs_touched: bool = False
+    natively: bool = True  # whether the system reported the files

@@ -1,35 +1,29 @@
 """Hand cells to workers, and store each as it finishes."""
 
 import queue
+import sys
 import threading
+import time
 from collections import deque
 from collections.abc import Generator, Sequence
-from pathlib import Path
 from typing import NamedTuple, Protocol
 
 from claimcube.labels import Label
-from claimcube.results.cells.job import Job
-from claimcube.results.cells.outcome import Outcome
+from claimcube.results.cells.job import Job, Task
+from claimcube.results.cells.outcome import Outcome, Reply, decoded
 from claimcube.results.cells.process import WorkerDied, WorkerProcess
-from claimcube.results.cells.store import Store
-from claimcube.results.cells.worker import Batch
+from claimcube.results.cells.store import Row, Store
+from claimcube.results.cells.trail import NOTHING, packed
 
 _LARGEST_BATCH = 2000
 # Quick cells share a message and a write. A kill can lose this many seconds of them, at most.
 _BUDGET = 0.005
 
 
-class Task(NamedTuple):
-    job: Job
-    cell: int
-    call: bytes
-
-
 class Slot(Protocol):
     """A place to run one batch at a time."""
 
-    def run(self, job: Job, points: list[dict[str, Label]]) -> list[Outcome]:
-        """The outcomes of the first points: at least one, and more if they are quick."""
+    def run(self, job: Job, points: list[dict[str, Label]]) -> Reply: ...
 
     def interrupt(self) -> None: ...
 
@@ -37,12 +31,11 @@ class Slot(Protocol):
 
 
 class LocalSlot:
-    def __init__(self, cache: Path, threads: int, budget: float = _BUDGET) -> None:
-        self._process, self._budget = WorkerProcess(cache, threads), budget
+    def __init__(self, threads: int, budget: float = _BUDGET) -> None:
+        self._process, self._budget = WorkerProcess(threads), budget
 
-    def run(self, job: Job, points: list[dict[str, Label]]) -> list[Outcome]:
-        batch = Batch(job.function, job.fixed, points, self._budget)
-        return job.undisturbed(lambda: self._process.run(job.code, batch))
+    def run(self, job: Job, points: list[dict[str, Label]]) -> Reply:
+        return job.run(points, self._budget, self._process.run, self._process.close)
 
     def interrupt(self) -> None:
         self._process.interrupt()
@@ -51,7 +44,10 @@ class LocalSlot:
         self._process.close()
 
 
-Finished = list[tuple[Task, Outcome]]
+class Finished(NamedTuple):
+    cells: list[tuple[Task, Outcome]]
+    used: set[bytes]  # the keys of what they used
+    warnings: list[str]
 
 
 class Pool:
@@ -62,14 +58,17 @@ class Pool:
         self._turn, self._busy = threading.Condition(), 0
         self._finished: queue.SimpleQueue[Finished | BaseException | None] = queue.SimpleQueue()
         self._stopping = False
+        self._bases: dict[tuple[str, bytes], bytes] = {}
+        self.running: dict[Slot, tuple[Task, float]] = {}  # each with the time that it began
 
-    def run(self) -> Generator[Finished, None, None]:
+    def run(self, pulse: float) -> Generator[Finished, None, None]:
+        """Gives an empty batch whenever `pulse` seconds pass without one."""
         threads = [threading.Thread(target=self._feed, args=[s], daemon=True) for s in self._slots]
         try:
             for thread in threads:
                 thread.start()
             for _ in threads:
-                while (finished := self._finished.get()) is not None:
+                while (finished := self._next(pulse)) is not None:
                     if isinstance(finished, BaseException):
                         raise finished
                     yield finished
@@ -79,6 +78,12 @@ class Pool:
                 slot.interrupt()
             for thread in filter(threading.Thread.is_alive, threads):
                 thread.join()
+
+    def _next(self, pulse: float) -> Finished | BaseException | None:
+        try:
+            return self._finished.get(timeout=pulse)
+        except queue.Empty:
+            return Finished([], set(), [])
 
     def _take(self, most: int, of: Job | None) -> list[Task]:
         """A job's first batch is one cell, since nothing says yet how slow they are."""
@@ -106,9 +111,12 @@ class Pool:
             while tasks := self._take(most, job):
                 job, outcomes = tasks[0].job, []
                 try:
-                    outcomes = self._attempt(slot, tasks)
-                    self._keep(job, list(zip(tasks, outcomes, strict=False)))
+                    self.running[slot] = tasks[0], time.monotonic()
+                    finished = self._attempt(slot, tasks)
+                    outcomes = [outcome for _, outcome in finished.cells]
+                    self._finished.put(finished)
                 finally:
+                    del self.running[slot]
                     self._hand_back(tasks[len(outcomes) :])
                 quick = outcomes and outcomes[-1].measurements and outcomes[-1].seconds < 0.05
                 most = min(2 * len(outcomes), _LARGEST_BATCH) if quick else 1
@@ -118,16 +126,41 @@ class Pool:
             slot.close()
             self._finished.put(None)
 
-    def _attempt(self, slot: Slot, tasks: list[Task]) -> list[Outcome]:
+    def _attempt(self, slot: Slot, tasks: list[Task]) -> Finished:
         job = tasks[0].job
         try:
-            return slot.run(job, job.points([task.cell for task in tasks]))
+            return self._keep(job, tasks, slot.run(job, job.points([task.cell for task in tasks])))
         except WorkerDied as death:
             # A batch is tried again in smaller ones, until the cell that kills stands alone.
-            return [Outcome(error=str(death))] if len(tasks) == 1 else []
+            cells = [(tasks[0], Outcome(error=str(death)))] if len(tasks) == 1 else []
+            return Finished(cells, set(), [])
 
-    def _keep(self, job: Job, finished: Finished) -> None:
-        # A failure or a skip may be due to this machine on this day, so neither is stored.
-        good = {task.call: outcome for task, outcome in finished if outcome.measurements}
-        self._store.put(job.state, good)
-        self._finished.put(finished)
+    def _keep(self, job: Job, tasks: list[Task], reply: Reply) -> Finished:
+        self._store.put_links(reply.links)
+        finished, rows, now = Finished([], set(), []), [], time.time()
+        for task, ran in zip(tasks, reply.ran, strict=False):
+            outcome, base = decoded(ran.outcome, ran.rests_on), self._base(job, ran.base)
+            finished.cells.append((task, outcome))
+            finished.used.update((base, ran.rest))
+            if ran.disturbed:
+                name = ran.disturbed.partition(" ")[2]
+                finished.warnings.append(f"{name} keeps changing: cells that read it are not kept")
+            # A failure or a skip may be due to this machine on this day, so neither is stored.
+            elif outcome.measurements and job.origin.cache:
+                rows.append(Row(base, task.call, ran.rest, ran.rests_on, now, ran.outcome))
+        self._store.put(job.scope, rows)
+        asked = "CLAIMCUBE_OBSERVE" in job.present.places.environment
+        if sys.platform == "linux" and not (reply.natively or asked):
+            finished.warnings.append(
+                "This system does not report the files that native code and other programs open: "
+                "name any such files in `depends`."
+            )
+        return finished
+
+    def _base(self, job: Job, loaded: bytes) -> bytes:
+        """The key of what the loading used, together with what the claim file declares."""
+        if (job.state, loaded) not in self._bases:
+            key, link = packed(NOTHING, self._store.link(loaded)[1] | job.declared)
+            self._store.put_links({key: link})
+            self._bases[job.state, loaded] = key
+        return self._bases[job.state, loaded]

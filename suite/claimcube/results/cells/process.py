@@ -1,4 +1,4 @@
-"""A worker process, as its parent sees it."""
+"""A worker process, as the run sees it."""
 
 import contextlib
 import os
@@ -7,14 +7,16 @@ import subprocess
 import sys
 from pathlib import Path
 
-from claimcube.results.cells.importer import Code
-from claimcube.results.cells.outcome import Outcome
-from claimcube.results.cells.worker import Batch
+from claimcube.errors import UsageError
+from claimcube.results.cells.dependencies import program_path
+from claimcube.results.cells.hooks.install import CHECKOUT, HOME
+from claimcube.results.cells.outcome import Batch, Reply
 
 _THREAD_LIMITS = ("OMP", "OPENBLAS", "MKL", "NUMBA")
 _START = (
-    "import sys; sys.path.append(sys.argv.pop()); "
-    "from claimcube.results.cells.worker import main; main()"
+    "import os, sys; sys.path.append(sys.argv.pop()); "
+    "os.environ.update(zip(sys.argv[1::2], sys.argv[2::2])); del sys.argv[1:]; "
+    "from claimcube.results.cells.overseer import main; main()"
 )
 
 
@@ -26,61 +28,63 @@ def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-class WorkerProcess:
-    """Starts when it is needed, and afresh for other code or after a death."""
+def for_children(checkout: tuple[str, str] | None) -> dict[str, str]:
+    """The variables under which a new Python takes our hooks, and a checkout's code."""
+    paths = [str(Path(__file__).with_name("startup")), os.environ.get("PYTHONPATH")]
+    variables = {"PYTHONPATH": os.pathsep.join(filter(None, paths))}
+    return variables | (dict(zip((HOME, CHECKOUT), checkout, strict=True)) if checkout else {})
 
-    def __init__(self, cache: Path, threads: int) -> None:
-        self._cache, self._threads = cache, threads
+
+class WorkerProcess:
+    """Starts when it is needed, and afresh after it is closed."""
+
+    def __init__(self, threads: int) -> None:
+        self._threads = threads
         self._process: subprocess.Popen[bytes] | None = None
-        self._serving: str | None = None
         self._stopped = False
 
-    def run(self, code: Code, batch: Batch) -> list[Outcome]:
-        messages: list[object] = [batch]
-        if self._process is None or self._serving != code.digest:
-            self.close()
-            self._process, self._serving = self._start(code), code.digest
-            messages.insert(0, code)
-        process = self._process
+    def run(self, batch: Batch) -> Reply:
+        process = self._process = self._process or self._start(batch)
         assert process.stdin and process.stdout
         if self._stopped:
-            process.kill()
+            process.terminate()
         try:
-            process.stdin.write(b"".join(map(pickle.dumps, messages)))
+            process.stdin.write(pickle.dumps(batch))
             process.stdin.flush()
-            outcomes: list[Outcome] = pickle.load(process.stdout)
+            reply: Reply | UsageError = pickle.load(process.stdout)
         except (OSError, EOFError, pickle.UnpicklingError):
             self.close()
-            status = process.returncode
-            how = f"signal {-status}" if status < 0 else f"exit code {status}"
-            raise WorkerDied(f"its worker died ({how}): a crash, or too little memory") from None
-        return outcomes
+            raise WorkerDied(f"its worker ended with status {process.returncode}") from None
+        if isinstance(reply, UsageError):
+            raise reply
+        return reply
 
-    def _start(self, code: Code) -> subprocess.Popen[bytes]:
+    def _start(self, batch: Batch) -> subprocess.Popen[bytes]:
+        places = batch.setting.places
         environment = {f"{name}_NUM_THREADS": str(self._threads) for name in _THREAD_LIMITS}
-        environment |= os.environ
-        environment["CLAIMCUBE_CACHE"] = str(self._cache)
-        # numba's cache misses an edit to a function that is called from another file.
-        environment["NUMBA_CACHE_DIR"] = str(self._cache / "compiled" / code.digest[:20])
-        engine = str(Path(__file__).parents[3])
+        environment |= {"PYTHONHASHSEED": "0", **places.environment}
+        environment["PATH"] = program_path(places.environment)
+        environment["CLAIMCUBE_CACHE"] = places.cache
+        environment["NUMBA_CACHE_DIR"] = f"{places.cache}/compiled"
+        # Set once it has started, since the worker itself must be this claimcube, and unobserved.
+        later = [word for pair in for_children(places.checkout).items() for word in pair]
         return subprocess.Popen(
-            [sys.executable, "-P", "-c", _START, engine],
+            [sys.executable, "-P", "-c", _START, *later, str(Path(__file__).parents[3])],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env=environment,
-            start_new_session=True,  # Ctrl-C is for the parent, and the guard kills a whole group
+            start_new_session=True,  # Ctrl-C is for the run, which then ends its workers
         )
 
     def interrupt(self) -> None:
         """Stop for good; safe to call from another thread."""
         self._stopped = True
         if process := self._process:
-            process.kill()
+            process.terminate()
 
     def close(self) -> None:
         if process := self._process:
             self._process = None
-            # Leaving closes the pipes, at which the worker's guard ends it.
-            with contextlib.suppress(OSError), process:
+            with contextlib.suppress(OSError), process:  # leaving closes the pipes, which ends it
                 pass
             process.wait()

@@ -2,38 +2,48 @@
 
 import contextlib
 import hashlib
+import time
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from pathlib import Path
+from typing import TYPE_CHECKING
 
 import msgspec
 
 from claimcube.claimfiles.model import Experiment
-from claimcube.claimfiles.project import import_roots
-from claimcube.errors import within
-from claimcube.files import shown
+from claimcube.files import digest_of
 from claimcube.labels import describe
-from claimcube.results.cells.code import CodeFinder
-from claimcube.results.cells.job import Job
-from claimcube.results.cells.pool import LocalSlot, Pool, Slot, Task
-from claimcube.results.cells.process import cores
+from claimcube.results.cells.dependencies import Present
+from claimcube.results.cells.job import Job, Task, places_of
+from claimcube.results.cells.lookup import Lookup
+from claimcube.results.cells.outcome import Outcome, decoded
+from claimcube.results.cells.receipts import receipt
 from claimcube.results.cells.store import Store
-from claimcube.results.contract import Measured, Problem, Producer, Receipt, Request, RunOptions
+from claimcube.results.contract import Measured, Producer, Receipt, Request, RunOptions
+from claimcube.results.fingerprints import Fingerprints
 
-Key = tuple[bytes, bytes]
+if TYPE_CHECKING:  # a run that finds every cell in the cache needs no workers
+    from claimcube.results.cells.pool import Finished, Pool, Slot
+
+Key = tuple[str, bytes]
+HEARTBEAT = 20.0  # seconds until a run first says what it is doing; each wait is longer
 
 
 class Runner(Producer):
     def __init__(self, options: RunOptions) -> None:
         super().__init__(options)
-        self.store = Store(options.cache)
-        self._finders: dict[tuple[Path, ...], CodeFinder] = {}
+        self.store, self._fingerprints = Store(options.cache), Fingerprints(options.cache)
+        self._presents: dict[object, Present] = {}
         self._jobs: dict[Experiment, Job] = {}
         self._cached: set[Key] = set()
+        self._finished: dict[Key, Outcome] = {}
+        self._before: dict[Key, Outcome] = {}  # what the cache had for cells that run afresh
+        self._noticed: set[bytes] = set()
+        self._warned: set[str] = set()
 
     def close(self) -> None:
         self.store.close()
+        self._fingerprints.close()
 
     def obtain(self, requests: Sequence[Request]) -> Iterator[list[Receipt]]:
         by_job: dict[Job, list[Request]] = defaultdict(list)
@@ -46,60 +56,55 @@ class Runner(Producer):
         self.cells_cached = len(self._cached)
         for job in self._complete(missing) if self.options.may_run else by_job:
             reruns = {} if self.options.may_run else self._reruns(job, missing[job])
-            yield [_receipt(job, request, reruns) for request in by_job[job]]
+            used = self.store.union(job.used)
+            yield [receipt(job, request, reruns, used) for request in by_job[job]]
 
     def read(self, request: Request) -> Measured:
         job = self._job(request)
-        self._fetch(job, request.cells, counted=False)
+        self._fetch(job, request.cells, asked=False)
         return job.measured(request.cells)
 
     def _job(self, request: Request) -> Job:
-        experiment = request.experiment
-        if experiment not in self._jobs:
-            if (roots := import_roots(experiment.claim_file)) not in self._finders:
-                self._finders[roots] = CodeFinder(roots, self.options.checkout)
-            with within(f"{experiment.place}: run"):
-                code = self._finders[roots].code(str(experiment.origin))
-            self._jobs[experiment] = Job(experiment, code, request.inputs)
+        if (experiment := request.experiment) not in self._jobs:
+            places = places_of(experiment, self.options)
+            present = self._presents.setdefault(places[:3], Present(places, self._fingerprints))
+            self._jobs[experiment] = Job(
+                experiment, request.inputs, present, self._fingerprints, self.options.timeout
+            )
         return self._jobs[experiment]
 
-    def _fetch(self, job: Job, cells: Sequence[int], counted: bool = True) -> list[Task]:
+    def _fetch(self, job: Job, cells: Sequence[int], asked: bool = True) -> list[Task]:
         """Fill in what the cache has, and give back the rest."""
         if not (cells := [cell for cell in cells if cell not in job.outcomes]):
             return []
-        calls = job.calls(cells)
-        stored = self.store.get(job.state, calls)
-        found = {k: o for k, o in stored.items() if not (o.strays and job.stale_files(o))}
-        if counted:
-            self._cached.update((job.state, call) for call in found)
-        missing = []
+        calls, missing = job.calls(cells), []
+        rows = Lookup(job, self.store).current(calls) if job.origin.cache else {}
+        job.used.update(key for row in rows.values() for key in (row.base, row.rest))
         for cell, call in zip(cells, calls, strict=True):
-            if call in found:
-                job.outcomes[cell] = found[call]
+            key, row = (job.state, call), rows.get(call)
+            if key in self._finished:
+                job.outcomes[cell] = self._finished[key]
+            elif row and not (asked and self.options.fresh):
+                job.outcomes[cell] = decoded(row.outcome, row.rests_on)
+                if asked:
+                    self._cached.add(key)
             else:
                 missing.append(Task(job, cell, call))
+                if row:
+                    self._before[key] = decoded(row.outcome, row.rests_on)
         return missing
 
     def _reruns(self, job: Job, missing: Sequence[Task]) -> dict[int, str]:
-        """Each cell is compared with the state of the code in which it last ran."""
-        reasons = dict.fromkeys((t.cell for t in missing), "it has not run with these arguments")
-        left = {task.call: task.cell for task in missing}
-        for state, manifest in self.store.states(job.function):
-            for call, outcome in self.store.get(state, list(left)).items():
-                changes = [
-                    _change(job, name, manifest.get(name))
-                    for name in sorted(manifest.keys() | job.manifest.keys())
-                    if manifest.get(name) != job.manifest.get(name)
-                ]
-                changes += [f"{shown(Path(p))} changed" for p in job.stale_files(outcome)]
-                reasons[left.pop(call)] = ", ".join(changes)
-        return reasons
+        if not job.origin.cache:
+            return {task.cell: "it has `cache = false`" for task in missing}
+        reasons = Lookup(job, self.store).reasons([task.call for task in missing])
+        return {task.cell: reasons[task.call] for task in missing}
 
     def _complete(self, missing: Mapping[Job, Sequence[Task]]) -> Iterator[Job]:
         """Run the missing cells, cheapest first, and give each job as soon as it is whole."""
         each = self.options.seconds_a_cell
         order = _cheapest_first(
-            {j: len(t) * each.get(j.experiment.id, 1) for j, t in missing.items()}
+            {job: len(tasks) * (each.get(job.experiment.id) or 1) for job, tasks in missing.items()}
         )
         waiting: dict[Key, list[Task]] = defaultdict(list)
         for job in order:
@@ -115,83 +120,90 @@ class Runner(Producer):
         yield from whole()
         if not waiting:
             return
-        for job in {(job.state, job.function): job for job in order}.values():
-            self.store.remember(job.state, job.function, job.manifest)
-        done, listener = 0, self.options.progress
-        listener.progressed(done, len(waiting), order[-1].experiment.id)
+        from claimcube.results.cells.pool import Pool
+
+        done, progress = 0, self.options.progress
+        progress.progressed(done, len(waiting), order[-1].experiment.id)
+        began = time.monotonic()
+        beat = began + HEARTBEAT
         with self._slots(len(waiting)) as slots:
             pool = Pool([tasks[0] for tasks in waiting.values()], slots, self.store)
-            with contextlib.closing(pool.run()) as batches:
+            with contextlib.closing(pool.run(pulse=min(1, HEARTBEAT))) as batches:
                 for batch in batches:
-                    for first, outcome in batch:
+                    self._notice(batch)
+                    for first, outcome in batch.cells:
+                        self._finished[first.job.state, first.call] = outcome
                         for task in waiting[first.job.state, first.call]:
                             task.job.outcomes[task.cell] = outcome
+                            task.job.used |= batch.used
                             left[task.job] -= 1
-                    done, self.cells_run = done + len(batch), self.cells_run + len(batch)
+                    done += len(batch.cells)
+                    self.cells_run += len(batch.cells)
                     yield from whole()
-                    listener.progressed(
-                        done, len(waiting), order[-1].experiment.id if order else ""
-                    )
+                    progress.progressed(done, len(waiting), order[-1].experiment.id if order else "")
+                    if (now := time.monotonic()) > beat:
+                        progress.still_running(done, len(waiting), _running(pool, now))
+                        beat = now + min(max(HEARTBEAT, (now - began) / 2), 15 * HEARTBEAT)
 
-    def _slots(self, cells: int) -> contextlib.AbstractContextManager[Sequence[Slot]]:
+    def _notice(self, batch: "Finished") -> None:
+        """Warn of results that differ from the cached ones, and of code that was edited."""
+        warnings = list(batch.warnings)
+        for task, outcome in batch.cells if self._before else ():
+            before = self._before.get((task.job.state, task.call))
+            if before and outcome.measurements and (names := _differing(before, outcome)):
+                warnings.append(f"{_named(task)} differs from its cached result, in {names}")
+        for key in batch.used - self._noticed - {b""}:
+            self._noticed.add(key)
+            seen = batch.cells[0][0].job.present.seen
+            for name, value in self.store.link(key)[1].items():
+                if name.startswith("code ") and seen.setdefault(name, value) != value:
+                    warnings.append(f"{name[5:]} changed during the run: check again")
+        for warning in warnings:
+            if warning not in self._warned:
+                self._warned.add(warning)
+                self.options.progress.warned(warning)
+
+    def _slots(self, cells: int) -> contextlib.AbstractContextManager[Sequence["Slot"]]:
+        from claimcube.results.cells.pool import LocalSlot
+        from claimcube.results.cells.process import cores
+
         options = self.options
         if options.scheduler:
             from claimcube.results.cells.cluster import cluster_slots
 
-            return cluster_slots(options.scheduler, options.jobs, options.progress)
+            return cluster_slots(options)
         # The share of threads ignores how many cells there are, so that it cannot alter a result.
         jobs = options.jobs or cores()
-        slots = [LocalSlot(options.cache, max(1, cores() // jobs)) for _ in range(min(jobs, cells))]
+        slots = [LocalSlot(max(1, cores() // jobs)) for _ in range(min(jobs, cells))]
         return contextlib.nullcontext(slots)
 
 
-def _change(job: Job, entry: str, before: str | None) -> str:
-    kind, _, name = entry.partition(" ")
-    now = job.manifest.get(entry)
-    if kind == "module" and now and (path := job.code.modules[name].path):
-        entry = shown(Path(path))
-    if before is None or now is None:
-        return f"{entry} is {'now' if now else 'no longer'} used"
-    return f"{name} went from {before} to {now}" if kind == "library" else f"{entry} changed"
+def _named(task: Task) -> str:
+    return f"{task.job.experiment.id} {describe(task.job.points([task.cell])[0])}".strip()
 
 
-def _receipt(job: Job, request: Request, reruns: Mapping[int, str]) -> Receipt:
-    measured = job.measured(request.cells)
-    provenance = {"code": job.code.digest, "libraries": job.code.libraries}
-    receipt = Receipt(
-        request,
-        rests_on=job.state.hex()[:16],
-        seconds={cell: job.outcomes[cell].seconds for cell in measured},
-        reruns={cell: reruns[cell] for cell in request.cells if cell in reruns},
-        provenance=provenance,
+def _running(pool: "Pool", now: float) -> list[str]:
+    return [f"{_named(task)} ({now - began:.0f} s)" for task, began in list(pool.running.values())]
+
+
+def _differing(before: Outcome, now: Outcome) -> str:
+    """As bytes, so that NaN equals itself."""
+    old, new, encode = before.measurements or {}, now.measurements or {}, msgspec.msgpack.encode
+    names = [name for name in old | new if encode(old.get(name)) != encode(new.get(name))]
+    return ", ".join(
+        f"{name} ({old[name]!r}, now {new[name]!r})"
+        if isinstance(old.get(name), float) and isinstance(new.get(name), float)
+        else name
+        for name in names
     )
-    if lacking := [cell for cell in request.cells if cell not in measured]:
-        return replace(receipt, problem=_problem(job, lacking))
-    return replace(receipt, digest=hashlib.sha256(msgspec.msgpack.encode(measured)).hexdigest())
-
-
-def _problem(job: Job, cells: list[int]) -> Problem:
-    """One line on the first failed cell, and its traceback if it has one."""
-    known = {cell: job.outcomes[cell] for cell in cells if cell in job.outcomes}
-    if not (errors := {cell: outcome.error for cell, outcome in known.items() if outcome.error}):
-        skips = (outcome.skipped for outcome in known.values() if outcome.skipped)
-        return Problem("skipped", next(skips, "its cells are not in the cache"))
-    cell, error = next(iter(errors.items()))
-    others = f" (and {len(errors) - 1} more)" if len(errors) > 1 else ""
-    name = describe(job.points([cell])[0]) or job.function
-    lines = error.splitlines()
-    frames = [i for i, text in enumerate(lines) if text.startswith('  File "')]
-    said = [text for text in lines[frames[-1] if frames else 0 :] if text[:1].strip()]
-    reason = f"cell {name}{others}: {said[0] if said else lines[-1].strip()}"
-    return Problem("error", reason, error if len(lines) > 1 else None)
 
 
 def _cheapest_first(cost: Mapping[Job, float]) -> list[Job]:
-    """Jobs of one code stay together, since a worker starts afresh for each."""
+    """Jobs of one module stay together, since a worker starts afresh for each."""
     total: dict[str, float] = defaultdict(float)
     for job, seconds in cost.items():
-        total[job.code.digest] += seconds
+        total[job.setting.module] += seconds
     return sorted(
         cost,
-        key=lambda j: (total[j.code.digest], j.code.digest, cost[j]) if cost[j] else (0, "", 0),
+        key=lambda j: (total[j.setting.module], j.setting.module, cost[j]) if cost[j] else (0, "", 0),
     )

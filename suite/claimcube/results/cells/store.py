@@ -1,45 +1,101 @@
-"""The cache of finished cells."""
+"""The cache of finished cells, each with what it used."""
 
+import sqlite3
 import time
-from collections.abc import Mapping, Sequence
+import zlib
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-
-import msgspec
+from typing import NamedTuple
 
 from claimcube.cache import Database
-from claimcube.results.cells.outcome import Outcome
+from claimcube.results.cells.trail import NOTHING, unpacked
 
-# A cell's key has two halves: `call` is the function and its arguments, and `state` is the code,
-# libraries and inputs. Rows with the same call and another state tell why a cell must rerun.
-_STATES = """
-CREATE TABLE IF NOT EXISTS states (
-    function TEXT, state BLOB, manifest BLOB, used REAL, PRIMARY KEY (function, state)
-);
+# `scope` is an experiment's function or command; `base`, what was used before a cell began;
+# `call`, the cell's arguments; and `rest`, what it used then. Bases and rests are keys of links.
+_TABLES = """
+CREATE TABLE IF NOT EXISTS cells (
+    base BLOB, call BLOB, rest BLOB, rests_on TEXT, stored REAL, outcome BLOB, checksum INTEGER,
+    PRIMARY KEY (base, call, rest)
+) WITHOUT ROWID;
+CREATE TABLE IF NOT EXISTS bases (scope BLOB, base BLOB, stored REAL, PRIMARY KEY (scope, base));
 """
-_decode = msgspec.msgpack.Decoder(Outcome).decode
+_KEYS_A_QUERY = 900
+
+
+class Row(NamedTuple):
+    base: bytes
+    call: bytes
+    rest: bytes
+    rests_on: str
+    stored: float
+    outcome: bytes
+
+    def checksum(self) -> int:
+        key = self.base + self.call + self.rest + self.rests_on.encode()
+        return zlib.crc32(self.outcome, zlib.crc32(key))
 
 
 class Store:
     def __init__(self, folder: Path) -> None:
-        self._database = Database(folder / "cells-2.sqlite", _STATES)
-        self.close = self._database.close
+        self._database = Database(folder / "cells-2.sqlite", _TABLES)
+        self._links: dict[bytes, tuple[bytes, dict[str, str]]] = {}
+        self._bases: set[bytes] = set()
 
-    def get(self, state: bytes, calls: Sequence[bytes]) -> dict[bytes, Outcome]:
-        found = self._database.get([state + call for call in calls])
-        return {key[len(state) :]: _decode(blob) for key, blob in found.items()}
-
-    def put(self, state: bytes, outcomes: Mapping[bytes, Outcome]) -> None:
-        encode = msgspec.msgpack.encode
-        self._database.put({state + call: encode(outcome) for call, outcome in outcomes.items()})
-
-    def remember(self, state: bytes, function: str, manifest: Mapping[str, str]) -> None:
-        row = function, state, msgspec.json.encode(manifest), time.time()
+    def bases(self, scope: bytes) -> list[bytes]:
+        """The latest first."""
+        query = "SELECT base FROM bases WHERE scope = ? ORDER BY stored DESC"
         with self._database.transaction() as db:
-            db.execute("INSERT OR REPLACE INTO states VALUES (?, ?, ?, ?)", row)
+            return [base for (base,) in db.execute(query, [scope])]
 
-    def states(self, function: str) -> list[tuple[bytes, dict[str, str]]]:
-        """The states in which this function has run, the latest first."""
-        query = "SELECT state, manifest FROM states WHERE function = ? ORDER BY used DESC"
+    def link(self, key: bytes) -> tuple[bytes, dict[str, str]]:
+        if key not in self._links:
+            link = self._database.get([key]).get(key)
+            self._links[key] = unpacked(link) if link else (NOTHING, {"the cache": "whole"})
+        return self._links[key]
+
+    def chain(self, key: bytes) -> Iterator[tuple[bytes, dict[str, str]]]:
+        """A link's key and dependencies, and then its ancestors'."""
+        while key:
+            parent, used = self.link(key)
+            yield key, used
+            key = parent
+
+    def union(self, keys: Iterable[bytes]) -> dict[str, str]:
+        used, seen = {}, set()
+        for start in keys:
+            for key, own in self.chain(start):
+                if key in seen:
+                    break
+                seen.add(key)
+                used.update(own)
+        return used
+
+    def get(self, base: bytes, calls: Sequence[bytes]) -> list[Row]:
+        rows, ordered = [], sorted(calls)
         with self._database.transaction() as db:
-            rows = db.execute(query, [function]).fetchall()
-        return [(state, msgspec.json.decode(manifest)) for state, manifest in rows]
+            for start in range(0, len(ordered), _KEYS_A_QUERY):
+                some = ordered[start : start + _KEYS_A_QUERY]
+                query = f"SELECT * FROM cells WHERE base = ? AND call IN ({'?,' * len(some)} 0)"
+                for found in db.execute(query, [base, *some]):
+                    rows.append(row := Row._make(found[:-1]))
+                    # SQLite notices damage to its structure, but not to a stored number.
+                    if not isinstance(row.outcome, bytes) or row.checksum() != found[-1]:
+                        raise sqlite3.DatabaseError("a stored cell is damaged")
+        return rows
+
+    def put_links(self, links: Mapping[bytes, bytes]) -> None:
+        if new := {key: link for key, link in links.items() if key not in self._links}:
+            self._database.put(new)
+            self._links |= {key: unpacked(link) for key, link in new.items()}
+
+    def put(self, scope: bytes, rows: Sequence[Row]) -> None:
+        new = {row.base for row in rows} - self._bases
+        with self._database.transaction() as db:
+            bases = [(scope, base, time.time()) for base in new]
+            db.executemany("INSERT OR REPLACE INTO bases VALUES (?, ?, ?)", bases)
+            checked = [(*row, row.checksum()) for row in rows]
+            db.executemany("INSERT OR REPLACE INTO cells VALUES (?, ?, ?, ?, ?, ?, ?)", checked)
+        self._bases |= new
+
+    def close(self) -> None:
+        self._database.close()

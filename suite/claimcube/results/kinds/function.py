@@ -1,18 +1,30 @@
 """`run`: each cell is a call of a Python function."""
 
-from claimcube.claimfiles.experiments import function_name
+import re
+
 from claimcube.claimfiles.model import Experiment
-from claimcube.results.contract import Kind, Producer
+from claimcube.errors import UsageError
+from claimcube.results.kinds.cells import WithCells
 
 
-class Function(Kind, frozen=True):
+class Function(WithCells, frozen=True):
     run: str
+    isolate: bool = True
+
+    @property
+    def file(self) -> str | None:
+        """Where it is given by its path from the project's root."""
+        place = self.run.rpartition(":")[0]
+        return place if place.endswith(".py") else None
+
+    @property
+    def module(self) -> str:
+        return self.run.rpartition(":")[0].rpartition("/")[2].removesuffix(".py")
 
     def check(self, experiment: Experiment) -> None:
-        function_name("run", self.run)
-
-    @classmethod
-    def producer(cls) -> type[Producer]:
-        from claimcube.results.cells.runner import Runner
-
-        return Runner
+        if not re.fullmatch(r"(\w+(\.\w+)*|(.*/)?[^./]+\.py):\w+", self.run):
+            raise UsageError(
+                f'run = {self.run!r} must name a function as "module:function" '
+                'or "path/to/file.py:function"'
+            )
+        super().check(experiment)

@@ -1,0 +1,124 @@
+"""What a cell used. Each dependency is a name, such as `file data/x.csv`, and its value then."""
+
+import os
+import stat
+import sys
+from collections.abc import Iterable, Mapping
+
+from claimcube.files import digest_of
+from claimcube.results.cells.hooks.data import presence
+from claimcube.results.cells.hooks.events import is_library
+from claimcube.results.cells.libraries import Libraries
+from claimcube.results.cells.places import Names, Places, is_within
+from claimcube.results.fingerprints import Fingerprints
+
+Dependencies = Mapping[str, str]
+MISSING = "missing"
+
+
+def entries_of(folder: str) -> frozenset[str] | None:
+    try:
+        return frozenset(os.listdir(folder)) - {"__pycache__", ".git"}
+    except OSError:
+        return None
+
+
+def listing_digest(entries: Iterable[str] | None) -> str:
+    return MISSING if entries is None else digest_of(*sorted(entries))
+
+
+class Present:
+    """The value that each dependency has on this machine."""
+
+    def __init__(self, places: Places, fingerprints: Fingerprints) -> None:
+        self.places, self.names, self._fingerprints = places, Names(places), fingerprints
+        self._libraries: dict[str, Libraries] = {}
+        self.seen: dict[str, str] = {}
+
+    def __getitem__(self, name: str) -> str:
+        """As it was when first asked, so that one run sees one state of the project."""
+        if name not in self.seen:
+            self.seen[name] = self.now(name)
+        return self.seen[name]
+
+    def libraries(self, site: str = "") -> Libraries:
+        """Those of one folder; by default, those that the experiment's own process sees."""
+        if site not in self._libraries:
+            ours = [entry for entry in self.places.search if entry.endswith("-packages")]
+            self._libraries[site] = Libraries([self.names.path(site)] if site else ours)
+        return self._libraries[site]
+
+    def now(self, name: str) -> str:
+        kind, _, subject = name.partition(" ")
+        match kind:
+            case "code" | "file":
+                return self._content(self.names.path(subject), kind == "code")
+            case "folder":
+                return listing_digest(entries_of(self.names.path(subject)))
+            case "presence":
+                return presence(self.names.path(subject))
+            case "module":
+                folder, _, module = self.names.path(subject).rpartition("/")
+                return "".join(self.names.candidates(folder, module)[:1]) or MISSING
+            case "import":
+                return self.names.whereabouts(subject)
+            case "library" | "version":
+                library, _, site = subject.partition(" in ")
+                libraries = self.libraries(site)
+                return (libraries.installed if kind == "library" else libraries.version)(library)
+            case "variable":
+                found = self.variables(subject)
+                return digest_of(*sorted(found.items())) if found else MISSING
+            case "program":
+                return self._program(subject)
+            case "working":
+                return self.names.name(self.places.working_folder)
+            case "python":
+                return "{}.{}".format(*sys.version_info)
+        return MISSING
+
+    def variables(self, name: str) -> dict[str, str]:
+        """A name that ends in a star stands for all that start so."""
+        environment = self.places.environment
+        if name.endswith("*"):
+            return {key: value for key, value in environment.items() if key.startswith(name[:-1])}
+        return {name: environment[name]} if name in environment else {}
+
+    def _content(self, path: str, is_code: bool) -> str:
+        try:
+            if not stat.S_ISREG(os.stat(path).st_mode):
+                return "no file"
+            return self._fingerprints.syntax(path) if is_code else self._fingerprints.content(path)
+        except OSError:
+            return MISSING
+
+    def _program(self, name: str) -> str:
+        folders = program_path(self.places.environment).split(os.pathsep)
+        found = next((f for f in folders if os.access(f"{f}/{name}", os.X_OK)), MISSING)
+        if found == os.path.dirname(sys.executable) or is_library(found):
+            return "beside Python"
+        return self.names.name(found) if is_within(found, self.places.root) else found
+
+
+def program_path(environment: Mapping[str, str]) -> str:
+    """The user's PATH, and last our own Python's folder, in case no `python` is on it."""
+    return f"{environment.get('PATH', os.defpath)}{os.pathsep}{os.path.dirname(sys.executable)}"
+
+
+def described(name: str, before: str | None, now: str | None) -> str:
+    """A change to a dependency, in words."""
+    kind, _, subject = name.partition(" ")
+    subject = subject.removeprefix("@")
+    if before is None or now is None:
+        return f"{name} is {'no longer' if now is None else 'now'} used"
+    if kind in ("library", "version", "python"):
+        old, new = before.partition(" ")[0], now.partition(" ")[0]
+        subject = subject or "Python"
+        return f"{subject} went from {old} to {new}" if old != new else f"{subject}'s files changed"
+    if kind in ("import", "module"):
+        return f"importing {subject} would find {'nothing' if now == MISSING else 'another module'}"
+    if kind in ("code", "file", "presence", "folder") and MISSING in (before, now):
+        return f"{subject} {'is gone' if now == MISSING else 'now exists'}"
+    about = {"variable": "the variable ", "folder": "the list of files in ", "input": "input "}
+    about |= {"depends": "a file in ", "program": "the place of ", "working": "the working "}
+    return f"{about.get(kind, '')}{subject} changed"

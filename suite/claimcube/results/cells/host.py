@@ -1,0 +1,186 @@
+"""The process that loads an experiment's code, and runs each cell in a fork of itself."""
+
+import atexit
+import contextlib
+import gc
+import importlib
+import io
+import os
+import pickle
+import socket
+import sys
+import threading
+import time
+from collections.abc import Callable
+from typing import Any, NoReturn
+
+import msgspec
+
+from claimcube.errors import Skip, UsageError
+from claimcube.results.cells import syscalls
+from claimcube.results.cells.forking import Forking
+from claimcube.results.cells.functions import function_in, users_traceback
+from claimcube.results.cells.hooks import install
+from claimcube.results.cells.hooks.events import AUDIT, LOG, OWN
+from claimcube.results.cells.outcome import MAX_BYTES, Outcome, Program, Setting
+from claimcube.results.measurements import Block, measurements_of
+
+HEADER = 8  # a result file starts with the length of the result, which is written last
+
+
+class _UnderProgressBar(io.FileIO):
+    """Clears the bar from its line before a cell's output takes that line."""
+
+    def write(self, data: Any) -> int:
+        os.write(self.fileno(), b"\r\x1b[K")
+        return super().write(data)
+
+
+def _open_streams() -> None:
+    raw = (_UnderProgressBar if os.isatty(2) else io.FileIO)(2, "w", closefd=False)
+    stream = io.TextIOWrapper(io.BufferedWriter(raw), errors="replace", line_buffering=True)
+    sys.stdout = sys.stderr = stream
+
+
+def _flush() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        with contextlib.suppress(Exception):  # a cell may have closed it, or put anything there
+            stream.flush()
+
+
+def _attempt(work: Callable[[], Outcome], name: str) -> Outcome:
+    process, code = os.getpid(), 0
+    try:
+        outcome = work()
+    except Skip as skip:
+        outcome = Outcome(skipped=str(skip) or "the cell raised Skip")
+    except UsageError as mistake:
+        outcome = Outcome(error=f"{name} {mistake}")
+    except BaseException as problem:  # sys.exit in a cell is that cell's failure
+        outcome = Outcome(error=users_traceback(problem))
+        code = (problem.code or 0) if isinstance(problem, SystemExit) else 1  # type: ignore[assignment]
+    _flush()
+    if os.getpid() != process:  # the cell's own fork has come to its end
+        os._exit(code if isinstance(code, int) else 1)
+    return outcome
+
+
+def _exit() -> NoReturn:
+    """As Python does, without the cost of taking every module apart."""
+    with contextlib.suppress(BaseException):
+        threading._shutdown()  # type: ignore[attr-defined]
+        atexit._run_exitfuncs()
+    _flush()
+    os._exit(0)
+
+
+class _Host:
+    def __init__(self, setting: Setting, scratch: str, result: int) -> None:
+        self._setting, self._scratch, self._result = setting, scratch, result
+        self._events = install.observe(frozenset(setting.places.search))
+        self._forking = Forking(self._events)
+        self._module: Any = None
+        self._failure: Outcome | None = None
+
+    def load(self) -> bool:
+        """Says whether more than one cell can follow."""
+        if not (name := self._setting.module):
+            self._forking.is_sound = True
+            return True
+
+        def load() -> Outcome:
+            with self._forking.loading() if self._setting.isolate else contextlib.nullcontext():
+                self._module = importlib.import_module(name)
+            return Outcome()
+
+        outcome = _attempt(load, name)
+        self._failure = None if self._module else outcome
+        gc.freeze()  # or each fork's collector would copy every page
+        return bool(self._failure) or not self._setting.isolate or self._forking.is_sound
+
+    def cell(self, target: str | Program, keywords: dict[str, Any]) -> int:
+        """Gives the exit code of the cell's process, where that is not this one."""
+        os.pwrite(self._result, bytes(HEADER), 0)
+        self._events.next_cell()
+        if self._failure:
+            self._write(self._failure)
+        elif not self._setting.isolate:
+            self._run(target, keywords)
+            if getattr(sys.stdout, "closed", False):
+                _open_streams()
+        elif not self._forking.is_sound:
+            self._run(target, keywords)
+            _exit()
+        elif child := os.fork():
+            return os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+        else:
+            try:
+                self._forking.in_fork()
+                self._run(target, keywords)
+            finally:
+                _exit()
+        return 0
+
+    def _run(self, target: str | Program, keywords: dict[str, Any]) -> None:
+        def work() -> Outcome:
+            start = time.perf_counter()
+            if isinstance(target, str):
+                returned = function_in(self._module, target)(**keywords)
+            else:
+                returned = programs().run(target, keywords, self._scratch)
+            found = measurements_of(returned) if returned is not None or self._module else {}
+            size = sum(len(value.data) for value in found.values() if isinstance(value, Block))
+            if size > MAX_BYTES:
+                raise UsageError(
+                    f"returned {size / 1e6:,.0f} MB, and a cell may return {MAX_BYTES // 10**6} MB: "
+                    "reduce it in the cell, or split it over the grid"
+                )
+            return Outcome(found, seconds=time.perf_counter() - start)
+
+        name = f"{self._setting.module}:{target}" if self._module else "the command"
+        try:
+            self._write(_attempt(work, name))
+        except OSError as problem:
+            self._write(Outcome(error=f"its result cannot be put in {self._scratch}: {problem}"))
+
+    def _write(self, outcome: Outcome) -> None:
+        if outcome.error:  # a path in it may not be UTF-8
+            outcome.error = outcome.error.encode(errors="replace").decode()
+        encoded, written = msgspec.msgpack.encode(outcome), 0
+        while written < len(encoded):
+            written += os.pwrite(self._result, memoryview(encoded)[written:], HEADER + written)
+        os.pwrite(self._result, written.to_bytes(HEADER), 0)
+
+
+def programs() -> Any:
+    return importlib.import_module("claimcube.results.cells.programs")
+
+
+def serve(setting: Setting, own: str, scratch: str, channel: socket.socket, result: int) -> None:
+    """Answers each request with one byte: whether it can go on, and then each exit code."""
+    places = setting.places
+    if not setting.module:
+        programs()  # before its imports could count as the cell's
+    natively = places.environment.get("CLAIMCUBE_OBSERVE") != "python"
+    listener = syscalls.report_calls() if natively else None
+    socket.send_fds(channel, [b"."], [] if listener is None else [listener])
+    if listener is not None:
+        os.close(listener)
+    os.environ.update({LOG: f"{scratch}/events", OWN: own, AUDIT: "" if listener else "1"})
+    os.chdir(places.working_folder)
+    sys.path[:] = places.search
+    sys.path_importer_cache.clear()
+    sys.modules.pop(setting.module.partition(".")[0], None)
+    if places.checkout:
+        sys.meta_path.insert(0, install.Redirected(*places.checkout))
+    _open_streams()
+    # A fork that kept the channel open would hide this process's death.
+    descriptor, nowhere = channel.detach(), os.open(os.devnull, os.O_RDWR)
+    os.register_at_fork(after_in_child=lambda: os.dup2(nowhere, descriptor, inheritable=False))
+    requests = os.fdopen(descriptor, "rb")
+    host = _Host(setting, scratch, result)
+    os.write(descriptor, bytes([host.load()]))
+    while True:
+        target, fixed, point = pickle.load(requests)
+        code = host.cell(target, pickle.loads(fixed) | point)
+        os.write(descriptor, (code if code < 0 else min(code, 127)).to_bytes(signed=True))

@@ -1,0 +1,264 @@
+"""Turn what the observers report into dependencies, for an experiment's loading and each cell."""
+
+import os
+import re
+import stat
+import sys
+import time
+from collections import defaultdict
+from collections.abc import Sequence
+
+from claimcube.results.cells.dependencies import MISSING, Present, entries_of, listing_digest
+from claimcube.results.cells.hooks.events import ENGINE, is_first_party
+from claimcube.results.cells.libraries import site_of
+from claimcube.results.cells.places import is_within
+from claimcube.results.fingerprints import Stamp, may_follow, stamp_of
+
+_SYSTEM = ("/proc/", "/sys/", "/etc/", "/lib", "/bin/", "/sbin/", "/System/", "/Library/")
+_SYSTEM += ("/usr/lib", "/usr/bin/", "/usr/sbin/", "/usr/share/", "/usr/local/lib/", "/var/cache/")
+_PYTHONS = tuple(
+    f"{prefix}/{part}" for prefix in {sys.prefix, sys.base_prefix} for part in ("bin/", "lib")
+)
+_OF_A_PYTHON = re.compile(r"/lib(64)?/python3[.\d]*t?(/|\.zip$)|/pyvenv\.cfg$|\._pth$")
+_COMPILED = re.compile(r"__pycache__/([^./]+)\.[^/]*\.pyc$")
+_SHELL_VARIABLE = re.compile(r"\$\{?([A-Z][A-Z0-9_]*)")
+_UNNAMED = getattr(os, "O_TMPFILE", -1)
+CHANGING = "changing"
+
+
+def _stamp(path: str) -> Stamp | None:
+    try:
+        return stamp_of(os.stat(path))
+    except OSError:
+        return None
+
+
+class Ledger:
+    """Of one stretch of work. What the work wrote itself is its output, and no dependency."""
+
+    def __init__(self, present: Present, own: str, scratch: str, inputs: Sequence[str]) -> None:
+        self._present, self._names, self._package = present, present.names, own
+        self._root, self._inputs = present.places.root, inputs
+        self._ours = scratch + "/", f"{present.places.cache}/compiled/", ENGINE
+        self.used: dict[str, str] = {}
+        # By the module that was being loaded, or "" for none: what it used, and what it imported.
+        self.users: dict[str, set[str]] = defaultdict(set)
+        self.imports: dict[str, set[str]] = defaultdict(set)
+        self.inputs_read: set[str] = set()
+        self._loading = [""]
+        self._read: dict[str, tuple[str, Stamp | None, int]] = {}
+        self._listed: dict[str, tuple[str, frozenset[str] | None]] = {}
+        self._listings: dict[str, int] = defaultdict(int)
+        self._asked: dict[str, str] = {}
+        self._made: set[str] = set()
+        self._altered: set[str] = set()
+        self._only_for_update: set[str] = set()
+
+    def _use(self, name: str, value: str | None = None) -> None:
+        self.users[self._loading[-1]].add(name)
+        if name not in self.used:
+            self.used[name] = self._present[name] if value is None else value
+
+    def _counted(self, path: str) -> str | None:
+        """A path in its plain form, unless it is the system's, a library's, an input or ours."""
+        if "/../" in path + "/":
+            before, _, after = (path + "/").rpartition("/../")
+            path = f"{os.path.realpath(before + '/..')}/{after}"
+        path = os.path.normpath(path)
+        if any(is_within(path, folder) for folder in self._inputs):
+            self.inputs_read.add(path)
+            return None
+        if (path + "/").startswith(self._ours) or "/__pycache__" in path:
+            return None
+        if self._package and is_within(path, self._package):
+            return path
+        if path.startswith("/dev/") and not path.startswith("/dev/shm/"):
+            return None
+        if _OF_A_PYTHON.search(path) or site_of(path + "/."):
+            return None
+        if is_within(path, self._root) and not is_within(sys.prefix, self._root):
+            return path
+        system = path.startswith(_SYSTEM) and not is_within(path, self._root)
+        return None if system or path.startswith(_PYTHONS) else path
+
+    def _is_made(self, path: str) -> bool:
+        while path and self._made:
+            if path in self._made:
+                return True
+            path = path.rpartition("/")[0]
+        return False
+
+    def opened(self, path: str, flags: int, stamp: Stamp | None | bool = False) -> bool:
+        """`stamp` is the file's when it was opened, if that is past. Says if it may be opened."""
+        source = _COMPILED.sub(r"\1.py", path)
+        if not is_first_party(source, self._package):
+            if (place := site_of(source)) and not flags & (os.O_ACCMODE | os.O_DIRECTORY):
+                self._library(source, *place)
+            return True
+        if flags & getattr(os, "O_PATH", 0) or flags & _UNNAMED == _UNNAMED:
+            return True
+        if (plain := self._counted(source)) is None or self._is_made(plain):
+            return True
+        if source != path:  # so that a Python without our hooks reads the source too
+            return not os.path.exists(source)
+        now = _stamp(plain)
+        if stamp is False:
+            stamp = now
+        if flags & os.O_TRUNC or (flags & os.O_CREAT and stamp is None):
+            self._make(plain)
+        elif flags & os.O_ACCMODE == os.O_WRONLY:
+            self._altered.add(plain)
+        elif flags & os.O_DIRECTORY or os.path.isdir(plain):
+            self.listed(plain)
+        else:
+            if flags & os.O_ACCMODE == os.O_RDONLY:
+                self._only_for_update.discard(plain)
+            elif plain not in self._read:
+                self._only_for_update.add(plain)
+            if flags & os.O_ACCMODE == os.O_RDWR:
+                self._altered.add(plain)
+            self._file(plain, stamp or None, now)
+        return True
+
+    def _file(self, path: str, then: Stamp | None, now: Stamp | None) -> None:
+        name = f"{'code' if path.endswith('.py') else 'file'} {self._names.name(path)}"
+        if path not in self._read:
+            self._read[path] = name, then, time.time_ns()
+            late = MISSING if then is None else CHANGING
+            self.used[name] = self._present.now(name) if then == now else late
+            if path.endswith(".sh") and then:
+                with open(path, errors="replace") as script:
+                    self._shell(script.read())
+        self._use(name)
+
+    def _shell(self, script: str) -> None:
+        for variable in set(_SHELL_VARIABLE.findall(script)) - {"PWD", "OLDPWD", "PATH"}:
+            self._use(f"variable {variable}")
+
+    def _owners(self, site: str, file: str) -> tuple[list[str], bool]:
+        """The names of a library file's distributions, and whether they vouch for it."""
+        elsewhere = "" if site in self._present.places.search else self._names.name(site)
+        libraries = self._present.libraries(elsewhere)
+        owners = libraries.owners(file)
+        names = [f"{n} in {elsewhere}" if elsewhere else n for n in owners or libraries.namesake(file)]
+        return names, bool(owners)
+
+    def _library(self, path: str, site: str, file: str) -> None:
+        top = file.partition("/")[0]
+        if top.endswith(("-info", ".pth")) or top.startswith(("__editable__", "_virtualenv")):
+            return
+        if path.startswith(ENGINE) or "__pycache__" in file:
+            return
+        names, vouched = self._owners(site, file)
+        for name in names:
+            self._use(f"library {name}")
+        if not vouched and (now := _stamp(path)) and not os.path.isdir(path):
+            self._file(path, now, now)
+
+    def _imported(self, path: str) -> None:
+        if is_first_party(path, self._package):
+            self.imports[self._loading[-1]].add(path)
+        elif (place := site_of(path)) and not path.startswith(ENGINE):
+            for name in self._owners(*place)[0]:
+                self._use(f"library {name}")  # it may have been loaded before we looked
+                library, found, site = name.partition(" in ")
+                for each in self._present.libraries(site).beneath(library):
+                    self._use(f"version {each}{found}{site}")
+
+    def listed(self, path: str) -> None:
+        self._listings[path] += 1
+        name = f"folder {self._names.name(path)}"
+        if path not in self._listed:
+            self._listed[path] = name, entries_of(path)
+        self.users[self._loading[-1]].add(name)
+
+    def _make(self, path: str) -> None:
+        self._made.add(path)
+        if path in self._only_for_update:  # HDF5 tries a file so before it replaces it
+            self.used.pop(self._read.pop(path)[0])
+            self._only_for_update.discard(path)
+
+    def changed(self, action: str, paths: Sequence[str]) -> None:
+        first, last = self._counted(paths[0]), self._counted(paths[-1])
+        if action == "rename" and last and (first is None or self._is_made(first)):
+            self._make(last)
+        elif action == "mkdir" and last and not os.path.isdir(last):
+            self._make(last)
+        self._altered.update(filter(None, (first, last)))
+
+    def told(self, kind: str, subject: str, detail: str, natively: bool) -> None:
+        """An event of the hooks. `natively` says that the system reports the files."""
+        match kind:
+            case "enter":
+                self.imports[self._loading[-1]].add(subject)
+                self._loading.append(subject)
+            case "leave" if subject in self._loading:
+                self._loading.remove(subject)
+            case "imported":
+                self._imported(subject)
+            case "import":
+                if self._names.whereabouts(subject) == "elsewhere":
+                    self._names.anchor(subject)
+                self._use(f"import {subject}")
+            case "module" if (path := self._counted(subject)) and not self._is_made(path):
+                self._asked.setdefault(f"module {self._names.name(path)}", path)
+                self._use(f"module {self._names.name(path)}")
+            case "presence" if (path := self._counted(subject)) and not is_within(self._root, path):
+                self._asked.setdefault(f"presence {self._names.name(path)}", path)
+                self._use(f"presence {self._names.name(path)}", detail)
+            case "variable" if not subject.startswith(("CLAIMCUBE_CACHE", "NUMBA_CACHE_DIR")):
+                self._use(f"variable {subject}")
+            case "relative":
+                self._use("working folder")
+            case "program" if re.fullmatch(r"[\w.+-]+", subject):
+                self._use(f"program {subject}")
+            case "argument":
+                self._argument(subject, detail, natively)
+            case "searched" | "list" if path := self._counted(subject):
+                if kind == "searched":
+                    self._listings[path] -= 1
+                elif not self._is_made(path):
+                    self.listed(path)
+            case "open":
+                flags, *stamp = map(int, detail.split())
+                self.opened(subject, flags, tuple(stamp) or None)  # type: ignore[arg-type]
+            case "mkdir" | "remove" | "rename":
+                self.changed(kind, [subject, detail] if detail else [subject])
+
+    def _argument(self, word: str, folder: str, natively: bool) -> None:
+        self._shell(word)
+        if not natively:  # all that can be known of another program is its command line
+            self._use("working folder")
+            for part in {word, *re.split(r"[\s=<|;&'\"]+", word)} - {""}:
+                if os.path.isfile(path := os.path.join(folder, part)):
+                    self.opened(path, os.O_RDONLY)
+
+    def close(self) -> str:
+        """Settle `used`. Gives the name of anything that another changed under the work."""
+        outputs, disturbed = self._made | self._altered, ""
+        around = {path[: found.start()] for path in outputs for found in re.finditer("/", path)}
+        for path, (name, stamp, moment) in self._read.items():
+            same = _stamp(path) == stamp or not _is_file(path, stamp)
+            if same and stamp and may_follow(stamp[2], moment):
+                same = self._present.now(name) == self.used[name]
+            if not same and path not in outputs:
+                disturbed = name
+        for path, (name, entries) in self._listed.items():
+            if self._listings[path] > 0 and (path not in outputs or entries):
+                self.used[name] = listing_digest(entries)
+                changes = (entries or frozenset()) ^ (entries_of(path) or frozenset())
+                if any(f"{path}/{entry}" not in outputs for entry in changes):
+                    disturbed = name
+        for name, path in self._asked.items():
+            own = self._is_made(path) or path in outputs or f"{path}.py" in self._made
+            if own or (name.startswith("presence") and (path in around or path in self._read)):
+                del self.used[name]
+        return disturbed
+
+
+def _is_file(path: str, stamp: Stamp | None) -> bool:
+    """A pipe's times change as it is read."""
+    try:
+        return stamp is None or stat.S_ISREG(os.stat(path).st_mode)
+    except OSError:
+        return True

@@ -1,0 +1,221 @@
+"""A worker: it starts hosts, notes what their cells use, and ends them when the run ends.
+
+It is a process of its own, and runs no code of the user's, so that a cell never waits for it.
+"""
+
+import contextlib
+import os
+import pickle
+import select
+import shutil
+import signal
+import socket
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import msgspec
+
+from claimcube.errors import UsageError
+from claimcube.results.cells import host, syscalls
+from claimcube.results.cells.dependencies import Present
+from claimcube.results.cells.hooks.events import is_library
+from claimcube.results.cells.ledger import Ledger
+from claimcube.results.cells.outcome import Batch, Outcome, Ran, Reply, Setting
+from claimcube.results.cells.trail import Trail
+from claimcube.results.fingerprints import Fingerprints, may_follow
+
+_ALWAYS = "python", "variable PYTHONHASHSEED", "variable CLAIMCUBE_OBSERVE"
+
+
+def death(code: int) -> str:
+    how = f"signal {-code}" if code < 0 else f"exit code {code}"
+    return f"its worker died ({how}): a crash, or too little memory"
+
+
+class _Host:
+    """One host, from outside. It runs one cell at a time, so whatever is used is that cell's."""
+
+    def __init__(self, setting: Setting, present: Present, scratch: str, pipes: list[int]) -> None:
+        self.setting, self._present, self._scratch = setting, present, scratch
+        package = setting.module.partition(".")[0]
+        location = present.names.location(package) if package else ""
+        installed = is_library(location) and package not in sys.stdlib_module_names
+        self._own = location if installed else ""
+        if installed:
+            present.names.anchor(package)
+        new = os.O_RDWR | os.O_CREAT | os.O_TRUNC
+        self._events, self._result = (os.open(f"{scratch}/{n}", new) for n in ("events", "result"))
+        self._channel, theirs = socket.socketpair()
+        self._process = os.fork()
+        if not self._process:
+            try:
+                os.setpgid(0, 0)
+                signal.signal(signal.SIGTERM, signal.SIG_DFL)
+                for descriptor in (*pipes, self._events, self._channel.detach()):
+                    os.close(descriptor)
+                host.serve(setting, self._own, scratch, theirs, self._result)
+            finally:
+                os._exit(1)
+        theirs.close()
+        self._listeners = socket.recv_fds(self._channel, 1, 1)[1]
+        self.natively = bool(self._listeners)
+        # Nothing is written to the run's pipe while a cell runs, so it wakes us only as it closes.
+        self._run, self._poll = pipes[0], select.poll()
+        for descriptor in (self._run, self._channel.fileno(), *self._listeners):
+            self._poll.register(descriptor, select.POLLIN)
+        self._unread = b""
+        self._code: int | None = None
+        self.serves = True
+        self.trail: Trail | None = None
+
+    def _begin(self) -> None:
+        self.ledger = Ledger(self._present, self._own, self._scratch, self.setting.inputs)
+
+    def cell(self, batch: Batch, point: object) -> Ran:
+        disturbed, problem, again, inputs_read = "", "", True, set()
+        if self.trail is None:
+            self._begin()
+            self.ledger.used |= {name: self._present[name] for name in _ALWAYS}
+            answer, problem = self._wait(batch.timeout)
+            again, disturbed = bool(answer), self.ledger.close()
+            shared, inputs_read = not self.setting.isolate, self.ledger.inputs_read
+            self.trail = Trail(self.ledger, self._present, shared, self.setting.portable)
+        self._begin()
+        outcome = b""
+        if not problem:
+            with contextlib.suppress(OSError):  # its death is noticed below
+                self._channel.sendall(pickle.dumps((batch.target, batch.fixed, point)))
+            code, problem = self._wait(batch.timeout)
+            if size := int.from_bytes(os.pread(self._result, host.HEADER, 0)):
+                outcome = os.pread(self._result, size, host.HEADER)
+                os.pwrite(self._result, bytes(host.HEADER), 0)
+            problem = problem or ("" if outcome else death(code))
+        disturbed = self.ledger.close() or disturbed
+        self.ledger.inputs_read |= inputs_read
+        self.serves = again and not disturbed and self._code is None
+        outcome = outcome or msgspec.msgpack.encode(Outcome(error=problem))
+        return Ran(outcome, self.trail.base, *self.trail.add(self.ledger), disturbed)
+
+    def _wait(self, timeout: float | None) -> tuple[int, str]:
+        """The host's answer, or why there is none."""
+        deadline = timeout and time.monotonic() + timeout
+        while True:
+            left = min(max(0, deadline - time.monotonic()), 3600) * 1000 if deadline else None
+            ready = dict(self._poll.poll(left))
+            if self._run in ready:
+                raise EOFError
+            if self._channel.fileno() in ready:
+                self._take_events()
+                with contextlib.suppress(OSError):
+                    if answer := self._channel.recv(1):
+                        return int.from_bytes(answer, signed=True), ""
+                return 0, death(self.end())
+            if deadline and time.monotonic() >= deadline:
+                self.end()
+                return 0, f"it was stopped after {timeout:g} s, which is its timeout"
+            for listener, state in ready.items():
+                if state & select.POLLIN:
+                    syscalls.answer(listener, self._note)
+
+    def _take_events(self) -> None:
+        while chunk := os.read(self._events, 1 << 16):
+            *fields, rest = (self._unread + chunk).split(b"\0")
+            whole = len(fields) - len(fields) % 3
+            self._unread = b"\0".join([*fields[whole:], rest])
+            texts = map(os.fsdecode, fields[:whole])
+            for kind, subject, detail in zip(texts, texts, texts, strict=True):
+                self.ledger.told(kind, subject, detail, self.natively)
+
+    def _note(self, call: syscalls.Call) -> bool:
+        self._take_events()
+        if call.relative:
+            self.ledger.told("relative", "", "", True)
+        if call.action == "open":
+            return self.ledger.opened(call.paths[0], call.flags)
+        self.ledger.changed(call.action, call.paths)
+        return True
+
+    def end(self) -> int:
+        """End it and all that it started."""
+        if self._code is None:
+            with contextlib.suppress(ProcessLookupError, PermissionError):
+                os.killpg(self._process, signal.SIGKILL)
+            self._code = os.waitstatus_to_exitcode(os.waitpid(self._process, 0)[1])
+        return self._code
+
+    def close(self) -> None:
+        self.end()
+        for descriptor in (self._events, self._result, self._channel.detach(), *self._listeners):
+            os.close(descriptor)
+
+
+def _touched(paths: set[str], since: int) -> bool:
+    for path in paths:
+        while not os.path.exists(path):  # a file that is gone shows in its folder's time
+            path = os.path.dirname(path)
+        if may_follow(os.stat(path).st_ctime_ns, since):
+            return True
+    return False
+
+
+class _Overseer:
+    def __init__(self, scratch: str, pipes: list[int]) -> None:
+        self._scratch, self._pipes = scratch, pipes
+        self._host: _Host | None = None
+        self._fingerprints: Fingerprints | None = None
+
+    def run(self, batch: Batch) -> Reply:
+        setting, deadline = batch.setting, time.perf_counter() + batch.budget
+        if not (self._host and self._host.serves and self._host.setting == setting):
+            self.close()
+            self._fingerprints = Fingerprints(Path(setting.places.cache))
+            present = Present(setting.places, self._fingerprints)
+            self._host = _Host(setting, present, self._scratch, self._pipes)
+        current, ran, read = self._host, [], set(setting.inputs)
+        for point in batch.points:
+            ran.append(current.cell(batch, point))
+            read |= current.ledger.inputs_read
+            if not current.serves or time.perf_counter() > deadline:
+                break
+        assert current.trail
+        links = dict(current.trail.links)
+        if not setting.portable:  # else a reply may be lost, so each is complete
+            current.trail.links.clear()
+        touched = _touched(read, batch.inputs_verified)
+        return Reply(ran, links, touched, current.natively)
+
+    def close(self) -> None:
+        if self._host:
+            self._host.close()
+        if self._fingerprints:
+            self._fingerprints.close()
+        self._host = self._fingerprints = None
+
+
+def main() -> None:
+    # The pipes move off the standard streams, so that nothing a cell prints or reads meets them.
+    pipes = [os.dup(0), os.dup(1)]
+    requests, replies = os.fdopen(pipes[0], "rb"), os.fdopen(pipes[1], "wb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit())
+    scratch = os.path.realpath(tempfile.mkdtemp(prefix="claimcube-"))
+    overseer = _Overseer(scratch, pipes)
+    try:
+        with contextlib.suppress(EOFError, BrokenPipeError, pickle.UnpicklingError):
+            while True:
+                reply: Reply | UsageError
+                try:
+                    reply = overseer.run(pickle.load(requests))
+                except UsageError as mistake:
+                    reply = mistake
+                pickle.dump(reply, replies)
+                replies.flush()
+    finally:
+        signal.signal(signal.SIGTERM, signal.SIG_IGN)
+        with contextlib.suppress(UsageError):
+            overseer.close()
+        shutil.rmtree(scratch, ignore_errors=True)
+    os._exit(0)

@@ -1,0 +1,49 @@
+"""What is known of the cells that a claim reads."""
+
+import hashlib
+from collections.abc import Mapping
+from dataclasses import replace
+
+import msgspec
+
+from claimcube.files import digest_of
+from claimcube.labels import describe
+from claimcube.results.cells.dependencies import Dependencies
+from claimcube.results.cells.job import Job
+from claimcube.results.contract import Problem, Receipt, Request
+
+
+def receipt(job: Job, request: Request, reruns: Mapping[int, str], used: Dependencies) -> Receipt:
+    measured = job.measured(request.cells)
+    rests_on = digest_of(job.rests_on, *sorted({job.outcomes[cell].rests_on for cell in measured}))
+    libraries = {
+        name.removeprefix("library "): value.partition(" ")[0]
+        for name, value in sorted(used.items())
+        if name.startswith(("library ", "python"))
+    }
+    found = Receipt(
+        request,
+        rests_on=rests_on,
+        seconds={cell: job.outcomes[cell].seconds for cell in measured},
+        reruns={cell: reruns[cell] for cell in request.cells if cell in reruns},
+        provenance={"code": rests_on, "libraries": libraries},
+    )
+    if lacking := [cell for cell in request.cells if cell not in measured]:
+        return replace(found, problem=_problem(job, lacking))
+    return replace(found, digest=hashlib.sha256(msgspec.msgpack.encode(measured)).hexdigest())
+
+
+def _problem(job: Job, cells: list[int]) -> Problem:
+    """One line on the first failed cell, and its traceback if it has one."""
+    known = {cell: job.outcomes[cell] for cell in cells if cell in job.outcomes}
+    if not (errors := {cell: outcome.error for cell, outcome in known.items() if outcome.error}):
+        skips = (outcome.skipped for outcome in known.values() if outcome.skipped)
+        return Problem("skipped", next(skips, "its cells are not in the cache"))
+    cell, error = next(iter(errors.items()))
+    others = f" (and {len(errors) - 1} more)" if len(errors) > 1 else ""
+    name = describe(job.points([cell])[0]) or str(job.origin)
+    lines = error.splitlines()
+    frames = [i for i, text in enumerate(lines) if text.startswith('  File "')]
+    said = [text for text in lines[frames[-1] if frames else 0 :] if text[:1].strip()]
+    reason = f"cell {name}{others}: {said[0] if said else lines[-1].strip()}"
+    return Problem("error", reason, error if len(lines) > 1 else None)
