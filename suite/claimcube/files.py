@@ -2,15 +2,11 @@
 
 import hashlib
 import os
-import site
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from claimcube.errors import UsageError
-
-# Found now, since they are needed in the middle of imports, where finding them could import more.
-_LIBRARIES = *site.getsitepackages(), site.getusersitepackages(), str(Path(os.__file__).parent)
 
 
 def shown(path: Path) -> str:
@@ -58,12 +54,6 @@ def file_digest(path: str | Path) -> str:
 def digest_of(*parts: object) -> str:
     """Short, of plain values. Records hold such digests, so it must stay as it is."""
     return hashlib.sha256(ascii(parts).encode()).hexdigest()[:16]
-
-
-def is_installed(location: str) -> bool:
-    path = Path(location)
-    packaged = "site-packages" in path.parts or "dist-packages" in path.parts
-    return packaged or any(map(path.is_relative_to, _LIBRARIES))
 
 
 @contextmanager

@@ -7,7 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from claimcube.errors import UsageError
-from claimcube.files import is_installed
+
+# git exports these to its hooks and to `git bisect run`, and they override `git -C`.
+LOCATORS = "GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX"
 
 
 @dataclass(frozen=True)
@@ -21,12 +23,6 @@ class Checkout:
     def places(self) -> tuple[str, str]:
         return str(self.home), str(self.path)
 
-    def moved(self, location: str) -> str:
-        path = Path(location).resolve()
-        if is_installed(location) or not path.is_relative_to(self.home):
-            return location
-        return str(self.path / path.relative_to(self.home))
-
 
 def git(
     folder: Path,
@@ -34,11 +30,12 @@ def git(
     stdin: str | None = None,
     environment: Mapping[str, str] | None = None,
 ) -> str:
+    inherited = {name: value for name, value in os.environ.items() if name not in LOCATORS}
     try:
         done = subprocess.run(
             ["git", "-C", str(folder), *arguments],
             input=stdin,
-            env=environment and {**os.environ, **environment},
+            env=inherited | dict(environment or {}),
             capture_output=True,
             encoding="utf-8",
             errors="replace",

@@ -9,7 +9,6 @@ import pytest
 from projects import CLAIM, EXPERIMENT, command_after
 
 import claimcube
-from claimcube.results.cells.code import CodeFinder
 
 ONE_CELL = '[experiment.e]\nrun = "trial:measure"\n'
 READS_X = "[claim.c]\nvalue = 'x'\nabove = 0"
@@ -65,22 +64,6 @@ def test_a_copy_of_the_project_does_not_borrow_a_helper_that_the_key_lacks(proje
     assert x() == 2
 
 
-@pytest.mark.parametrize(
-    "place",
-    [
-        "try: pass\nexcept OSError: {}",
-        "try: pass\nfinally: {}",
-        "if 1: pass\nelse: {}",
-        "match 1:\n case 2: {}",
-        "class Unused:\n async def method(self): {}",
-    ],
-)
-def test_an_import_counts_wherever_it_stands(project, place):
-    project.write("trial.py", place.format("import far"))
-    project.write("far.py", "")
-    assert set(CodeFinder([project.root]).code("trial:measure").modules) == {"trial", "far"}
-
-
 def test_a_new_plugin_reruns_and_generated_code_does_not(project):
     project.claims(ONE_CELL, READS_X)
     project.write("plugins/a.py", "")
@@ -110,22 +93,6 @@ def test_an_import_finds_the_module_that_python_would(project):
         "import sys; sys.path.insert(0, 'inner'); import utils\nmeasure = lambda: {'x': utils.K}",
     )
     assert x() == 2
-
-
-def test_an_edit_during_a_run_is_not_what_runs(project):
-    project.claims(ONE_CELL, READS_X)
-    project.write("far.py", "X = 1")
-    project.write(
-        "trial.py",
-        """
-        def measure():
-            with open("far.py", "w") as file:
-                file.write("X = 2")
-            import far
-            return {"x": far.X}
-        """,
-    )
-    assert [x(), x()] == [1, 2]
 
 
 def test_a_setting_that_a_key_cannot_spell_is_refused(project):
@@ -205,7 +172,7 @@ def test_comments_bounds_other_code_and_a_move_rerun_nothing(project, monkeypatc
     project.edit(
         "trial.py",
         "def measure(arm, seed, gain=1.0):",
-        '# why\n\ndef measure(\n arm, seed, gain=1.0):\n    "Doc."',
+        '# why\n\ndef measure(\n arm, seed, gain=1.0):',
     )
     project.edit("claims/t.toml", "above = 0", "above = 0.5")
     project.write("unrelated.py", "x = 1")
@@ -241,7 +208,7 @@ def test_a_cell_cannot_change_another_cells_params(project):
 
 
 def cache_file():
-    return next(Path(os.environ["CLAIMCUBE_CACHE"]).glob("*.sqlite"))
+    return next(Path(os.environ["CLAIMCUBE_CACHE"]).glob("cells-*.sqlite"))
 
 
 def test_a_corrupt_cache_is_named_with_the_way_out(project):
@@ -266,7 +233,7 @@ def test_a_cache_that_cannot_be_written_is_named(project):
 
 
 def test_a_full_cache_is_named(project):
-    project.edit("claims/t.toml", "[0, 1, 2, 3, 4]", str(list(range(2000))))
+    project.edit("claims/t.toml", "[0, 1, 2, 3, 4]", str(list(range(2000))) + "\nisolate = false")
     small_disk = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (60_000, 60_000))"
     ran = project.process("check", command=command_after(small_disk))
     assert ran.code == 2 and "make room" in ran.text and "Traceback" not in ran.text

@@ -12,6 +12,7 @@ from projects import COMMAND, EXPERIMENT, command_after
 
 import claimcube
 
+SHARED = "isolate = false"
 ALL = "[claim.all]\nvalue = 'score'\nabove = -99"
 
 
@@ -106,7 +107,7 @@ def has_ended(pid):
 
 
 def test_runs_that_share_a_cache_are_all_right(project, tmp_path):
-    project.edit("claims/t.toml", "[0, 1, 2, 3, 4]", str(list(range(300))))
+    project.edit("claims/t.toml", "[0, 1, 2, 3, 4]", str(list(range(300))) + "\nisolate = false")
     runs = [subprocess.Popen([*COMMAND, "check"], stdout=subprocess.DEVNULL) for _ in range(3)]
     assert [run.wait() for run in runs] == [0, 0, 0]
     assert project.check().cells_run == 0
@@ -123,6 +124,6 @@ def test_slow_cells_after_quick_ones_still_use_every_worker(project):
             return {"pid": os.getpid()}
         """,
     )
-    project.claims(f'[experiment.e]\nrun = "trial:measure"\ngrid.i = {list(range(506))}')
+    project.claims(f'[experiment.e]\nrun = "trial:measure"\ngrid.i = {list(range(506))}', SHARED)
     pids = claimcube.run("t/e", jobs=2).pid.sel(i=slice(500, None)).values
     assert len(set(pids)) == 2 and os.getpid() not in pids

@@ -35,6 +35,8 @@ _OPTIONS = {
     "settings": _repeatable("--set", "settings", "PARAM=VALUE", "Try a setting; never recorded."),
     "jobs": click.option("--jobs", type=int, metavar="N", help="Workers; else one a core."),
     "scheduler": click.option("--scheduler", metavar="ADDRESS", help="Run cells on Dask."),
+    "timeout": click.option("--timeout", type=float, metavar="SECONDS", help="Limit each cell."),
+    "fresh": click.option("--fresh", is_flag=True, help="Run cells again; name any that differs."),
     "cache": click.option("--cache", type=PATH, help="Else CLAIMCUBE_CACHE, or your cache folder."),
     "junit": click.option("--junit", type=PATH, help="Also write a JUnit report."),
     "markdown": click.option("--markdown", is_flag=True, help="Print Markdown, for a review."),

@@ -37,6 +37,8 @@ class Overriding(Cached, total=False):
 class Running(Cached, total=False):
     jobs: int | None
     scheduler: str | None
+    timeout: float | None
+    fresh: bool
 
 
 class CheckOptions(Choosing, Overriding, Running): ...
@@ -74,6 +76,8 @@ class Options:
     settings: Mapping[str, Any] = field(default_factory=dict)
     jobs: int | None = None
     scheduler: str | None = None
+    timeout: float | None = None
+    fresh: bool = False
     cache: Path | str | None = None
     listener: "Listener | None" = None
     checkout: "Checkout | None" = None
@@ -85,6 +89,8 @@ class Options:
             raise UsageError(f"this command has no use for `{name}`; {hint}")
         if (jobs := given.get("jobs")) is not None and jobs < 1:
             raise UsageError(f"--jobs must be at least 1, not {jobs}")
+        if (timeout := given.get("timeout")) is not None and not timeout > 0:
+            raise UsageError(f"--timeout must be a number of seconds above 0, not {timeout:g}")
         return cls(**given)
 
     @property

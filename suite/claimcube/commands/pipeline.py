@@ -43,6 +43,8 @@ def producing(
         jobs=options.jobs,
         scheduler=options.scheduler,
         checkout=options.checkout,
+        fresh=options.fresh,
+        timeout=options.timeout,
         progress=listener,
         seconds_a_cell=seconds,
     )

@@ -61,6 +61,12 @@ class Console(Listener):
         if done == total:
             self.close()
 
+    def still_running(self, done: int, total: int, cells: Sequence[str]) -> None:
+        if not sys.stderr.isatty():  # a terminal has the bar
+            more = f" and {len(cells) - 4} more" if len(cells) > 4 else ""
+            said = f"{done:,} of {total:,} cells done; running {'; '.join(cells[:4])}{more}"
+            self.show([line(said)], sys.stderr)
+
     def judged(self, results: Sequence[ClaimResult]) -> None:
         if self._stream:  # figures on other data are summed up in one line at the end
             shown = [r for r in results if r.skipped_for != "other data"]

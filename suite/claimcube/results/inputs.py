@@ -100,7 +100,9 @@ class Inputs:
             if not (self._fall_back and item.stand_in):
                 raise
             label = item.stand_in.partition(":")[2]
-            return self._read(item, self._call(item, item.stand_in), "stand-in", label, str(problem))
+            return self._read(
+                item, self._call(item, item.stand_in), "stand-in", label, str(problem)
+            )
 
     def _call(self, item: Input, reference: str, *arguments: Path) -> Path:
         """The function raises OSError if the input cannot be had, and ValueError if it is bad."""

@@ -217,7 +217,8 @@ def _begin(order: Order, run_id: str) -> None:
 
 def _localised(experiment: Experiment) -> Experiment:
     """A worker that was started in a copy of the project uses it; else the client's paths."""
-    there, claim_file = experiment.claim_file.parents[1], experiment.claim_file
+    claim_file = experiment.claim_file
+    there = (import_roots(claim_file) or claim_file.parents[:2])[-1]
     if not (Path.cwd() / claim_file.relative_to(there)).exists():
         return experiment
 

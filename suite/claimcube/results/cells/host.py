@@ -132,7 +132,7 @@ class _Host:
             size = sum(len(value.data) for value in found.values() if isinstance(value, Block))
             if size > MAX_BYTES:
                 raise UsageError(
-                    f"returned {size / 1e6:,.0f} MB, and a cell may return {MAX_BYTES // 10**6} MB: "
+                    f"returned {size / 1e6:,.0f} MB, and the limit is {MAX_BYTES // 10**6} MB: "
                     "reduce it in the cell, or split it over the grid"
                 )
             return Outcome(found, seconds=time.perf_counter() - start)
@@ -180,7 +180,7 @@ def serve(setting: Setting, own: str, scratch: str, channel: socket.socket, resu
     requests = os.fdopen(descriptor, "rb")
     host = _Host(setting, scratch, result)
     os.write(descriptor, bytes([host.load()]))
-    while True:
+    while requests.peek(1):
         target, fixed, point = pickle.load(requests)
         code = host.cell(target, pickle.loads(fixed) | point)
         os.write(descriptor, (code if code < 0 else min(code, 127)).to_bytes(signed=True))

@@ -129,13 +129,17 @@ class Job:
         """Cells run again if a file changed under them, as an editor or another run may do."""
         for last in (False, False, True):
             verified, rewrites = self._watch.verified, self._watch.rewrites
-            batch = Batch(self.setting, self.target, self._fixed, points, budget, self.timeout, verified)
+            batch = Batch(
+                self.setting, self.target, self._fixed, points, budget, self.timeout, verified
+            )
             reply = attempt(batch)
             if not self._depends().items() <= self.declared.items():
                 raise UsageError(f"{self.experiment.place}: a file in `depends` changed in the run")
             if reply.inputs_touched:
                 self._watch.verify()
-            if rewrites == self._watch.rewrites and (last or not any(r.disturbed for r in reply.ran)):
+            if rewrites == self._watch.rewrites and (
+                last or not any(r.disturbed for r in reply.ran)
+            ):
                 return reply
             restart()
         raise UsageError(f"{self.origin} keeps writing to one of its inputs: give it a copy")

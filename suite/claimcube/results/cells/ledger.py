@@ -88,7 +88,7 @@ class Ledger:
             path = path.rpartition("/")[0]
         return False
 
-    def opened(self, path: str, flags: int, stamp: Stamp | None | bool = False) -> bool:
+    def opened(self, path: str, flags: int, stamp: Stamp | bool | None = False) -> bool:
         """`stamp` is the file's when it was opened, if that is past. Says if it may be opened."""
         source = _COMPILED.sub(r"\1.py", path)
         if not is_first_party(source, self._package):
@@ -140,7 +140,9 @@ class Ledger:
         elsewhere = "" if site in self._present.places.search else self._names.name(site)
         libraries = self._present.libraries(elsewhere)
         owners = libraries.owners(file)
-        names = [f"{n} in {elsewhere}" if elsewhere else n for n in owners or libraries.namesake(file)]
+        names = [
+            f"{n} in {elsewhere}" if elsewhere else n for n in owners or libraries.namesake(file)
+        ]
         return names, bool(owners)
 
     def _library(self, path: str, site: str, file: str) -> None:
@@ -180,9 +182,8 @@ class Ledger:
 
     def changed(self, action: str, paths: Sequence[str]) -> None:
         first, last = self._counted(paths[0]), self._counted(paths[-1])
-        if action == "rename" and last and (first is None or self._is_made(first)):
-            self._make(last)
-        elif action == "mkdir" and last and not os.path.isdir(last):
+        moves_own = action == "rename" and (first is None or self._is_made(first))
+        if last and (moves_own or (action == "mkdir" and not os.path.isdir(last))):
             self._make(last)
         self._altered.update(filter(None, (first, last)))
 

@@ -56,6 +56,8 @@ class _Host:
                 for descriptor in (*pipes, self._events, self._channel.detach()):
                     os.close(descriptor)
                 host.serve(setting, self._own, scratch, theirs, self._result)
+            except Exception:
+                sys.excepthook(*sys.exc_info())
             finally:
                 os._exit(1)
         theirs.close()

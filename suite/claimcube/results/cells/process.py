@@ -8,6 +8,7 @@ import sys
 from pathlib import Path
 
 from claimcube.errors import UsageError
+from claimcube.git import LOCATORS
 from claimcube.results.cells.dependencies import program_path
 from claimcube.results.cells.hooks.install import CHECKOUT, HOME
 from claimcube.results.cells.outcome import Batch, Reply
@@ -63,6 +64,8 @@ class WorkerProcess:
         places = batch.setting.places
         environment = {f"{name}_NUM_THREADS": str(self._threads) for name in _THREAD_LIMITS}
         environment |= {"PYTHONHASHSEED": "0", **places.environment}
+        for name in LOCATORS if places.checkout else ():  # they name the user's own tree
+            environment.pop(name, None)
         environment["PATH"] = program_path(places.environment)
         environment["CLAIMCUBE_CACHE"] = places.cache
         environment["NUMBA_CACHE_DIR"] = f"{places.cache}/compiled"

@@ -93,7 +93,9 @@ def _matched(name: str, pattern: str, output: str, errors: str) -> float:
             try:
                 return float(number.removesuffix(".") if number.count(".") > 1 else number)
             except ValueError:
-                raise UsageError(f"printed {number!r} for read.{name}, which is no number") from None
+                raise UsageError(
+                    f"printed {number!r} for read.{name}, which is no number"
+                ) from None
     raise UsageError(f"printed nothing that matches read.{name}")
 
 

@@ -1,17 +1,14 @@
 """Get cells, from the cache or from workers."""
 
 import contextlib
-import hashlib
 import time
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import msgspec
 
 from claimcube.claimfiles.model import Experiment
-from claimcube.files import digest_of
 from claimcube.labels import describe
 from claimcube.results.cells.dependencies import Present
 from claimcube.results.cells.job import Job, Task, places_of
@@ -140,7 +137,9 @@ class Runner(Producer):
                     done += len(batch.cells)
                     self.cells_run += len(batch.cells)
                     yield from whole()
-                    progress.progressed(done, len(waiting), order[-1].experiment.id if order else "")
+                    progress.progressed(
+                        done, len(waiting), order[-1].experiment.id if order else ""
+                    )
                     if (now := time.monotonic()) > beat:
                         progress.still_running(done, len(waiting), _running(pool, now))
                         beat = now + min(max(HEARTBEAT, (now - began) / 2), 15 * HEARTBEAT)
@@ -205,5 +204,7 @@ def _cheapest_first(cost: Mapping[Job, float]) -> list[Job]:
         total[job.setting.module] += seconds
     return sorted(
         cost,
-        key=lambda j: (total[j.setting.module], j.setting.module, cost[j]) if cost[j] else (0, "", 0),
+        key=lambda j: (
+            (total[j.setting.module], j.setting.module, cost[j]) if cost[j] else (0, "", 0)
+        ),
     )

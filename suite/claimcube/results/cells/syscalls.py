@@ -42,7 +42,7 @@ class Call(NamedTuple):
 
 
 def report_calls() -> int | None:
-    """From now on, this process's calls wait on the descriptor that is given; None if they can't."""
+    """From now on, this process's calls wait on the descriptor that is given, if one is."""
     system = os.uname()
     version = tuple(int(part) for part in system.release.split(".")[:2] if part.isdigit())
     if sys.platform != "linux" or system.machine not in _MACHINES or version < (5, 8):

@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING
 
 from claimcube.claimfiles.model import Experiment
 from claimcube.errors import UsageError, within
-from claimcube.files import digest_of, file_digest, shown
+from claimcube.files import digest_of, shown
 from claimcube.results.contract import Measured, Producer, Receipt, Request, RunOptions
 from claimcube.results.files.formats import Wanted, check_bytes, format_of
 from claimcube.results.files.patterns import Found
+from claimcube.results.fingerprints import Fingerprints
 from claimcube.results.kinds.file import File
 
 if TYPE_CHECKING:
@@ -21,9 +22,13 @@ Listing = dict[str, str | None]  # each file's digest by its name; None where a 
 class Reader(Producer):
     def __init__(self, options: RunOptions) -> None:
         super().__init__(options)
+        self._fingerprints = Fingerprints(options.cache)
         self._asked: dict[Experiment, list[Request]] = defaultdict(list)
         self._found: dict[Experiment, tuple[list[Found], Listing]] = {}
         self._last: tuple[Experiment, Wanted, Rows] | None = None
+
+    def close(self) -> None:
+        self._fingerprints.close()
 
     def obtain(self, requests: Sequence[Request]) -> Iterator[list[Receipt]]:
         for request in requests:
@@ -64,7 +69,7 @@ class Reader(Producer):
             try:
                 if format_of(found.path) not in ("netcdf", "parquet"):
                     check_bytes(found.path.stat().st_size)
-                return file_digest(found.path)
+                return self._fingerprints.content(found.path)
             except OSError as problem:
                 raise UsageError(f"cannot be read: {problem.strerror}") from None
 

@@ -2,7 +2,8 @@
 
 from claimcube.claimfiles.model import Origin
 from claimcube.results.kinds.benchmark import Benchmark
+from claimcube.results.kinds.command import Command
 from claimcube.results.kinds.file import File
 from claimcube.results.kinds.function import Function
 
-KINDS: tuple[type[Origin], ...] = File, Function, Benchmark
+KINDS: tuple[type[Origin], ...] = File, Function, Command, Benchmark

@@ -11,6 +11,11 @@ from claimcube.results.kinds.cells import WithCells
 PLACEHOLDER = re.compile(r"\{\{([\w-]+)\}\}|(?<!\$)\{([^\W\d][\w-]*)\}")  # {{x}} stands for {x}
 
 
+def escaped(word: str) -> str:
+    """So that braces in it are passed as they are."""
+    return re.sub(r"(?<!\$)\{[^\W\d][\w-]*\}", r"{\g<0>}", word)
+
+
 class Command(WithCells, frozen=True):
     command: list[str]
     read: dict[str, str] = {}  # noqa: RUF012 (msgspec copies it)

@@ -9,8 +9,9 @@ from importlib import metadata
 from pathlib import Path
 
 from claimcube.errors import UsageError
-from claimcube.files import digest_of, is_installed, read_text
+from claimcube.files import digest_of, read_text
 from claimcube.git import git
+from claimcube.results.cells.hooks.events import is_library
 from claimcube.results.timings.suite import Suite
 
 _COMPILED = "c cc cpp cxx cu f f90 go pyx rs zig"
@@ -43,7 +44,7 @@ def _installed_copies(name: str) -> set[str]:
     """The distribution's top-level packages and modules, unless it is editable."""
     for found in metadata.distributions(name=name):
         editable = '"editable": true' in (found.read_text("direct_url.json") or "")
-        if is_installed(str(found.locate_file(""))) and not editable:
+        if is_library(f"{found.locate_file('')}/") and not editable:
             return {f.parts[0] for f in found.files or () if f.suffix == ".py"} - {".."}
     return set()
 

@@ -10,6 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from claimcube.git import Checkout
+from claimcube.results.cells.hooks.install import moved
 from claimcube.results.timings.process import Side
 from claimcube.results.timings.suite import Suite
 
@@ -26,8 +27,8 @@ def as_it_lies(suite: Suite, scratch: Path, checkout: Checkout | None = None) ->
     search = [*map(str, suite.import_roots), *(str(Path(entry).absolute()) for entry in given)]
     folder = str(suite.folder)
     if checkout:
-        search += [p for p in sys.path if p and checkout.moved(p) != p]
-        search, folder = list(map(checkout.moved, search)), checkout.moved(folder)
+        search += [p for p in sys.path if p and moved(p, *checkout.places) != p]
+        *search, folder = (moved(p, *checkout.places) for p in (*search, folder))
     return Side(suite, Path(folder), Path(tempfile.mkdtemp(dir=scratch)), search)
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
+from importlib.machinery import PathFinder
 
 from . import code, data
 from .events import AUDIT, LOG, OWN, Events, is_library
@@ -63,10 +64,9 @@ class Redirected:
         self._places = home, checkout
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
-        from importlib.machinery import PathFinder
-        from importlib.util import spec_from_file_location
-
         spec = editable_spec(name) if path is None else None
         if not (spec and spec.origin) or getattr(PathFinder.find_spec(name), "origin", None):
             return None
+        from importlib.util import spec_from_file_location
+
         return spec_from_file_location(name, moved(spec.origin, *self._places))

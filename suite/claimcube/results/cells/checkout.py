@@ -1,0 +1,94 @@
+"""Another commit of a project, in a folder of its own, with the data that git does not hold."""
+
+import contextlib
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from claimcube.errors import UsageError
+from claimcube.git import Checkout, git
+from claimcube.results.cells.process import for_children
+
+# What is within these is copied, so that an old commit's cells cannot overwrite the user's own.
+_COPIED_BYTES, _COPIED_FILES = 32 << 20, 1000
+
+
+@contextlib.contextmanager
+def checked_out(home: Path, commit: str) -> Iterator[Checkout]:
+    """`home` is the top of a repository, whose working tree and branch are left as they are."""
+    with tempfile.TemporaryDirectory(prefix="claimcube-commit-") as folder:
+        checkout = Checkout(home, Path(folder).resolve() / home.name)
+        git(home, "worktree", "add", "--quiet", "--detach", str(checkout.path), commit)
+        try:
+            with contextlib.suppress(OSError):  # for data that is kept beside the project
+                for sibling in set(home.parent.iterdir()) - {home}:
+                    (checkout.path.parent / sibling.name).symlink_to(sibling)
+            _furnish(home, checkout.path)
+            yield checkout
+        finally:
+            git(home, "worktree", "remove", "--force", "--force", str(checkout.path))
+
+
+def switch(checkout: Checkout, commit: str) -> None:
+    """Nothing that ran at the last commit leaves a trace."""
+    git(checkout.path, "clean", "-ffdxq")
+    for name in _submodules(checkout.path):
+        shutil.rmtree(checkout.path / name, ignore_errors=True)
+    git(checkout.path, "checkout", "-qf", "--detach", "--no-recurse-submodules", commit)
+    _furnish(checkout.home, checkout.path)
+
+
+def checkout_environment(checkout: Checkout) -> dict[str, str]:
+    """The variables under which any Python takes the checkout's code for an editable install's."""
+    return for_children(checkout.places)
+
+
+def _submodules(tree: Path) -> dict[str, str]:
+    """The commit of each, by its path."""
+    entries = (entry.split(maxsplit=3) for entry in git(tree, "ls-files", "-sz").split("\0"))
+    return {entry[3]: entry[1] for entry in entries if entry[:1] == ["160000"]}
+
+
+def _furnish(home: Path, tree: Path) -> None:
+    for name, commit in _submodules(tree).items():
+        if (home / name / ".git").exists():  # the user's own clone, so that nothing is fetched
+            git(tree, "clone", "-q", "--shared", "--no-checkout", str(home / name), f"./{name}")
+            try:
+                git(tree / name, "checkout", "--quiet", "--detach", commit)
+            except UsageError:
+                raise UsageError(f"the submodule {name} lacks {commit[:10]}: fetch it") from None
+            _furnish(home / name, tree / name)
+    for name in filter(None, git(home, "ls-files", "-z", "--others", "--directory").split("\0")):
+        _lend(home / name, tree / name)
+
+
+def _lend(original: Path, place: Path) -> None:
+    if original.name == "__pycache__" or place.is_symlink() or place.is_file():
+        return
+    with contextlib.suppress(OSError):  # a file of this commit may be in the way
+        if place.is_dir():
+            for entry in original.iterdir():
+                _lend(entry, place / entry.name)
+            return
+        place.parent.mkdir(parents=True, exist_ok=True)
+        if original.is_symlink() or not _is_small(original):
+            place.symlink_to(original)
+        elif original.is_dir():
+            shutil.copytree(original, place, ignore=shutil.ignore_patterns("__pycache__"))
+        else:
+            shutil.copy2(original, place)
+
+
+def _is_small(path: Path) -> bool:
+    if not path.is_dir():
+        return path.is_file() and path.stat().st_size <= _COPIED_BYTES
+    size = count = 0
+    for folder, folders, names in os.walk(path):
+        files = [Path(folder, name) for name in (*names, *folders)]
+        count += len(files)
+        if count > _COPIED_FILES or "pyvenv.cfg" in names or any(map(Path.is_symlink, files)):
+            return False
+        size += sum(file.stat().st_size for file in files)
+    return size <= _COPIED_BYTES
