@@ -141,7 +141,7 @@ class Inputs:
     @contextlib.contextmanager
     def _importing(self, item: Input, module: str) -> Iterator[None]:
         """Imports see the project's source as it is now. Afterwards the process is as it was."""
-        checkout = self._checkout and self._checkout.places
+        checkout = self._checkout.places if self._checkout else None
         roots = [str(root) for root in import_roots(item.claim_file)]
         loader: Any = SourceFileLoader
         get_code, path, finders = loader.get_code, sys.path[:], sys.meta_path[:]

@@ -16,7 +16,7 @@ _COPIED_BYTES, _COPIED_FILES = 32 << 20, 1000
 
 
 @contextlib.contextmanager
-def checked_out(home: Path, commit: str) -> Iterator[Checkout]:
+def checked_out(home: Path, commit: str, ignored_only: bool = False) -> Iterator[Checkout]:
     """`home` is the top of a repository, whose working tree and branch are left as they are."""
     with tempfile.TemporaryDirectory(prefix="claimcube-commit-") as folder:
         checkout = Checkout(home, Path(folder).resolve() / home.name)
@@ -25,7 +25,7 @@ def checked_out(home: Path, commit: str) -> Iterator[Checkout]:
             with contextlib.suppress(OSError):  # for data that is kept beside the project
                 for sibling in set(home.parent.iterdir()) - {home}:
                     (checkout.path.parent / sibling.name).symlink_to(sibling)
-            _furnish(home, checkout.path)
+            _furnish(home, checkout.path, ignored_only)
             yield checkout
         finally:
             git(home, "worktree", "remove", "--force", "--force", str(checkout.path))
@@ -51,7 +51,7 @@ def _submodules(tree: Path) -> dict[str, str]:
     return {entry[3]: entry[1] for entry in entries if entry[:1] == ["160000"]}
 
 
-def _furnish(home: Path, tree: Path) -> None:
+def _furnish(home: Path, tree: Path, ignored_only: bool = False) -> None:
     for name, commit in _submodules(tree).items():
         if (home / name / ".git").exists():  # the user's own clone, so that nothing is fetched
             git(tree, "clone", "-q", "--shared", "--no-checkout", str(home / name), f"./{name}")
@@ -59,8 +59,9 @@ def _furnish(home: Path, tree: Path) -> None:
                 git(tree / name, "checkout", "--quiet", "--detach", commit)
             except UsageError:
                 raise UsageError(f"the submodule {name} lacks {commit[:10]}: fetch it") from None
-            _furnish(home / name, tree / name)
-    for name in filter(None, git(home, "ls-files", "-z", "--others", "--directory").split("\0")):
+            _furnish(home / name, tree / name, ignored_only)
+    which = ["--others", *(["--ignored", "--exclude-standard"] if ignored_only else [])]
+    for name in filter(None, git(home, "ls-files", "-z", "--directory", *which).split("\0")):
         _lend(home / name, tree / name)
 
 

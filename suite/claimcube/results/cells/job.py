@@ -36,7 +36,7 @@ def _keyword(name: str, value: Any) -> str:
 def places_of(experiment: Experiment, options: RunOptions) -> Places:
     roots = [os.path.realpath(root) for root in import_roots(experiment.claim_file)]
     root = roots[-1] if roots else str(experiment.claim_file.parents[1])
-    origin, checkout = experiment.origin, options.checkout and options.checkout.places
+    origin, checkout = experiment.origin, options.checkout.places if options.checkout else None
     if isinstance(origin, Function) and origin.file:  # as for a script, its folder comes first
         roots.insert(0, os.path.dirname(os.path.normpath(os.path.join(root, origin.file))))
     working = root if isinstance(origin, Command) else os.getcwd()

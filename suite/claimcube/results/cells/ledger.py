@@ -7,6 +7,7 @@ import sys
 import time
 from collections import defaultdict
 from collections.abc import Sequence
+from typing import cast
 
 from claimcube.results.cells.dependencies import MISSING, Present, entries_of, listing_digest
 from claimcube.results.cells.hooks.events import ENGINE, is_first_party
@@ -14,7 +15,16 @@ from claimcube.results.cells.libraries import site_of
 from claimcube.results.cells.places import is_within
 from claimcube.results.fingerprints import Stamp, may_follow, stamp_of
 
-_SYSTEM = ("/proc/", "/sys/", "/etc/", "/lib", "/bin/", "/sbin/", "/System/", "/Library/")
+_SYSTEM: tuple[str, ...] = (
+    "/proc/",
+    "/sys/",
+    "/etc/",
+    "/lib",
+    "/bin/",
+    "/sbin/",
+    "/System/",
+    "/Library/",
+)
 _SYSTEM += ("/usr/lib", "/usr/bin/", "/usr/sbin/", "/usr/share/", "/usr/local/lib/", "/var/cache/")
 _PYTHONS = tuple(
     f"{prefix}/{part}" for prefix in {sys.prefix, sys.base_prefix} for part in ("bin/", "lib")
@@ -88,8 +98,8 @@ class Ledger:
             path = path.rpartition("/")[0]
         return False
 
-    def opened(self, path: str, flags: int, stamp: Stamp | bool | None = False) -> bool:
-        """`stamp` is the file's when it was opened, if that is past. Says if it may be opened."""
+    def opened(self, path: str, flags: int, past: list[int] | None = None) -> bool:
+        """`past` is the file's stamp then, if that is not now. Says if it may be opened."""
         source = _COMPILED.sub(r"\1.py", path)
         if not is_first_party(source, self._package):
             if (place := site_of(source)) and not flags & (os.O_ACCMODE | os.O_DIRECTORY):
@@ -102,8 +112,7 @@ class Ledger:
         if source != path:  # so that a Python without our hooks reads the source too
             return not os.path.exists(source)
         now = _stamp(plain)
-        if stamp is False:
-            stamp = now
+        stamp = now if past is None else cast(Stamp, tuple(past)) or None
         if flags & os.O_TRUNC or (flags & os.O_CREAT and stamp is None):
             self._make(plain)
         elif flags & os.O_ACCMODE == os.O_WRONLY:
@@ -117,7 +126,7 @@ class Ledger:
                 self._only_for_update.add(plain)
             if flags & os.O_ACCMODE == os.O_RDWR:
                 self._altered.add(plain)
-            self._file(plain, stamp or None, now)
+            self._file(plain, stamp, now)
         return True
 
     def _file(self, path: str, then: Stamp | None, now: Stamp | None) -> None:
@@ -222,7 +231,7 @@ class Ledger:
                     self.listed(path)
             case "open":
                 flags, *stamp = map(int, detail.split())
-                self.opened(subject, flags, tuple(stamp) or None)  # type: ignore[arg-type]
+                self.opened(subject, flags, stamp)
             case "mkdir" | "remove" | "rename":
                 self.changed(kind, [subject, detail] if detail else [subject])
 

@@ -77,11 +77,21 @@ class _Asking:
     def __call__(self, path: Any, *arguments: Any, **keywords: Any) -> Any:
         if isinstance(path, (str, bytes, os.PathLike)) and keywords.get("dir_fd") is None:
             text = os.fsdecode(path)
-            if self._events.first_party(text):
-                self._events.tell("presence", _absolute(text), presence(text))
+            if self._events.first_party(text) and self._counts(found := presence(text)):
+                self._events.tell("presence", _absolute(text), found)
                 if not os.path.isabs(text):
                     self._events.tell_once("relative", "")
         return self._function(path, *arguments, **keywords)
+
+    def _counts(self, found: str) -> bool:
+        """Of what libraries look for, only what is missing, and not as they are being imported."""
+        frame, by_library = sys._getframe(1).f_back, False
+        while frame and not self._events.first_party(frame.f_code.co_filename):
+            if frame.f_code.co_name == "<module>":
+                return False
+            by_library = by_library or "-packages/" in frame.f_code.co_filename
+            frame = frame.f_back
+        return found == "missing" or not by_library
 
     def __reduce__(self) -> Any:
         return getattr, (os, self.__name__)
