@@ -172,7 +172,7 @@ def test_comments_bounds_other_code_and_a_move_rerun_nothing(project, monkeypatc
     project.edit(
         "trial.py",
         "def measure(arm, seed, gain=1.0):",
-        '# why\n\ndef measure(\n arm, seed, gain=1.0):',
+        "# why\n\ndef measure(\n arm, seed, gain=1.0):",
     )
     project.edit("claims/t.toml", "above = 0", "above = 0.5")
     project.write("unrelated.py", "x = 1")

@@ -22,10 +22,12 @@ def measure(arm, seed):
 def test_seeds_are_added_until_it_is_decided_whatever_the_workers_and_the_cache(project, tmp_path):
     project.write("trial.py", NOISY)
     never = CLAIM.replace("better", "tie").replace("above = 0", "above = 1")
-    project.claims(EXPERIMENT, CLAIM, "max_replicates = 30", never, "max_replicates = 30")
+    project.claims(
+        EXPERIMENT, "isolate = false", CLAIM, "max_replicates = 30", never, "max_replicates = 30"
+    )
     first = project("record", "t/better", "--json", "--jobs", 1, "--cache", tmp_path / "one")
     assert (first.claim["verdict"], first.claim["basis"]) == ("holds", "20 seeds")
-    assert first.cells_run == 40
+    assert first.json["cells"] == {"run": 40, "cached": 0}
     both = project("replicate", "--json", "--jobs", 3, "--cache", tmp_path / "two")
     tie = both.json["claims"][1]
     assert (tie["verdict"], tie["basis"], both.cells_run) == ("inconclusive", "30 seeds", 60)

@@ -34,6 +34,15 @@ def test_five_successes_do_not_prove_a_rate_of_99_in_100(project):
     assert [judged([1] * n, above=0.99).verdict for n in (360, 370)] == ["inconclusive", "holds"]
 
 
+def test_explain_says_why_it_cannot_be_decided_and_check_what_moved(project):
+    on_table(project, ["seed,x", "0,1", "1,3", "2,5"], ["seed"], "above = -9", value="'x'")
+    project("record")
+    project.write("r.csv", "seed,x\n0,2\n1,3\n2,4")
+    assert "recorded 3.000±4.968, now 3.000±2.484" in project("check").text
+    project.edit("claims/t.toml", "above = -9", 'above = -9\ninterval = "wilcoxon"')
+    assert "3 seeds are too few for this interval" in project("explain", "t/c").text
+
+
 def test_neither_of_two_methods_is_faster_than_the_other():
     times = {"a": [2, 1] * 20, "b": [1, 2] * 20}
     for value in ("a / b", "b / a"):

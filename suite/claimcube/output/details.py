@@ -63,6 +63,7 @@ def explanation_lines(explanation: Explanation) -> Iterator[Line]:
     shown = judgement if judgement.points else result.record
     if shown:
         yield from _field("interval", inference.interval_words(shown))
+        yield from _field("note", shown.reason if shown.points else None)
         yield from _field("to decide", inference.would_decide(shown))
     if result.on_published:
         yield from _field("source", f"on its own numbers, the claim {result.on_published}")

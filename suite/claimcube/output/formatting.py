@@ -103,6 +103,8 @@ def move(moved: Move) -> str:
     before, now = moved.before.estimate, moved.now.estimate
     digits = next((d for d in range(4, 12) if number(before, d) != number(now, d)), 4)
     where = f" at {describe(moved.now.at)}" * bool(moved.now.at)
+    if before == now and measured(moved.before) != measured(moved.now):  # only its interval moved
+        return f"recorded {measured(moved.before)}, now {measured(moved.now)}{where}"
     shift = f"{'+' * (now >= before)}{number(now - before)}"
     return f"recorded {number(before, digits)}, now {number(now, digits)} ({shift}){where}"
 
