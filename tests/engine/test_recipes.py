@@ -1,8 +1,10 @@
 """Each recipe as the manual gives it, against the same sum in pandas."""
 
 import json
+import os
 import re
 import runpy
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -30,6 +32,17 @@ def holding(pattern):
 def assert_t_interval(result, sample):
     low, high = stats.ttest_1samp(sample, 0).confidence_interval()
     assert (result.estimate, result.low, result.high) == pytest.approx((sample.mean(), low, high))
+
+
+def test_a_script_with_flags(monkeypatch, capsys):
+    def loss(lr, seed):
+        monkeypatch.setattr(sys, "argv", ["train.py", "--lr", str(lr), "--seed", str(seed)])
+        runpy.run_path("train.py")
+        return float(capsys.readouterr().out.split()[-1])
+
+    losses = pd.DataFrame({lr: [loss(lr, seed) for seed in range(4)] for lr in (0.01, 0.1)})
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
+    assert_t_interval(holding("train")[0], losses[0.01] - losses[0.1])
 
 
 def test_a_folder_of_runs(project):

@@ -17,7 +17,8 @@ from projects import command_after
 import claimcube
 from claimcube import UsageError
 from claimcube.claimfiles.spelling import plain_numbers, summaries, typed_labels
-from claimcube.results.files import formats
+from claimcube.results import fingerprints
+from claimcube.results.files import formats, read
 from claimcube.results.files.read import read_results
 
 RUNS = pd.DataFrame(
@@ -364,6 +365,26 @@ def test_a_check_with_nothing_new_imports_no_array_library(project, on):
     )
     for arguments in (["check", "--strict"], ["list"]):
         assert project.process(*arguments, command=command).code == 0
+
+
+def test_an_unchanged_file_is_not_read_again(project, on, monkeypatch):
+    project.write("claims/r.csv", "k,x\na,1\n")
+    monkeypatch.setattr(fingerprints, "may_follow", lambda *_: False)  # as if written long ago
+    assert on(None, "x", 'dims = ["k"]').estimate == 1
+    monkeypatch.setattr(fingerprints, "file_digest", None)
+    monkeypatch.setattr(read, "table_of", None)
+    assert claimcube.check()[0].estimate == 1
+
+
+def test_a_verdict_is_not_kept_for_a_file_that_changed_while_it_was_read(project, on, monkeypatch):
+    def written_meanwhile(*arguments, table_of=read.table_of):
+        project.write("claims/r.csv", "k,x\na,-1\n")
+        return table_of(*arguments)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(read, "table_of", written_meanwhile)
+        assert "changed while it was read" in on("k,x\na,1\n", "x", 'dims = ["k"]').reason
+    assert on("k,x\na,1\n", "x", 'dims = ["k"]').estimate == 1
 
 
 def test_a_cube_is_never_saved_over_a_file_of_its_pattern(project, on):

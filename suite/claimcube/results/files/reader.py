@@ -36,14 +36,11 @@ class Reader(Producer):
         for experiment in dict.fromkeys(request.experiment for request in requests):
             with within(f"{experiment.place}: file"):
                 listing = self._files(experiment)[1]
-            digests = [digest or "" for digest in listing.values()]
-            digest = (
-                digest_of(*listing.items()) if _origin(experiment).pattern.parts else digests[0]
-            )
-            named = {"name": str(experiment.origin), "sha256": digest}
-            about = {"inputs": {"file": named}}
-            if _origin(experiment).pattern.parts:
-                about = {"inputs": {n: {"name": n, "sha256": d} for n, d in listing.items() if d}}
+            is_pattern = bool(_origin(experiment).pattern.parts)
+            digest = digest_of(*listing.items()) if is_pattern else str(listing["."])
+            files = listing if is_pattern else {str(experiment.origin): digest}
+            read = {n if is_pattern else "file": {"name": n, "sha256": d} for n, d in files.items()}
+            about = {"inputs": read}
             own = (request for request in requests if request.experiment is experiment)
             yield [Receipt(r, digest, digest_of(digest), provenance=about) for r in own]
 
