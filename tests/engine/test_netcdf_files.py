@@ -8,6 +8,7 @@ import pytest
 import xarray as xr
 
 import claimcube
+from claimcube.results.files import reader
 
 
 def judged(project, value, bound="above = 0", file="r.nc"):
@@ -59,6 +60,15 @@ def test_variables_that_no_claim_reads_do_not_matter(project):
     assert "at most 100,000,000" in judged(project, "huge").reason
     assert "7 is listed twice" in judged(project, "by_twice").reason
     assert "did you mean 'huge'" in judged(project, "hueg").reason
+
+
+def test_replicate_copies_only_what_it_reads_of_a_large_file(project, monkeypatch):
+    xr.Dataset({"x": 1.0, "y": 2.0}).to_netcdf("r.nc")
+    monkeypatch.setattr(reader, "MOST_COPIED", 10)
+    judged(project, "x")
+    assert "r.nc is large" in project("replicate").text
+    assert list(claimcube.load("results/t/e.nc")) == ["x"]
+    assert list(claimcube.run("t/e")) == ["x", "y"]
 
 
 def test_files_of_a_pattern_are_stacked_on_all_their_labels(project):

@@ -87,7 +87,7 @@ def _plotted(plot: Plot, producers: Producers, options: Options) -> Plotted:
         with within(plot.place):
             Outline(plot.value, plot.experiment.grid)
             request = whole(with_settings(plot.experiment, options.settings), producers)
-            if not producers.read(request):
+            if plot.experiment.origin.has_cells and not producers.read(request):
                 return Plotted(plot, problem=_NOT_RUN)
             found = curves(
                 plot, cube_of(replace(request, variables=variables(plot.value)), producers)

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from claimcube.claimfiles.model import Experiment
@@ -16,6 +17,7 @@ from claimcube.results.kinds.file import File
 if TYPE_CHECKING:
     from claimcube.results.rows import Rows
 
+MOST_COPIED = 100_000_000  # bytes
 Listing = dict[str, str | None]  # each file's digest by its name; None where a run left no file
 
 
@@ -77,6 +79,7 @@ class Reader(Producer):
         origin = _origin(experiment)
         with within(f"{experiment.place}: file"):
             files = self._files(experiment)[0]
+            request = self._within_reason(request, files)
             if format_of(files[0].path) == "netcdf":
                 if origin.where or origin.records is not None:
                     raise UsageError("`where` and `records` are for tables: use .sel in the value")
@@ -89,6 +92,18 @@ class Reader(Producer):
             if request.variables is None:
                 return rows.whole(_text_columns(origin), warn)
             return rows.cube(request.variables, request.coordinates)
+
+    def _within_reason(self, request: Request, files: Sequence[Found]) -> Request:
+        """The cube that is saved beside some verdicts must not cost all of a huge netCDF file."""
+        names = {name for r in self._asked[request.experiment] for name in r.variables or ()}
+        if request.variables is not None or not names or format_of(files[0].path) != "netcdf":
+            return request
+        if sum(found.path.stat().st_size for found in files if found.exists) <= MOST_COPIED:
+            return request
+        self.options.progress.warned(
+            f"{request.experiment.origin} is large, so its cube has only what these claims read"
+        )
+        return replace(request, variables=sorted(names))
 
     def _rows(self, request: Request) -> "Rows":
         """Read once, with the columns of all this run's claims. One table is held at a time."""
