@@ -147,6 +147,10 @@ def measure(name: str, trials: dict[str, int], loose: bool) -> None:
             for gate in (gate for gate in trials if number < trials[gate]):
                 outcomes[gate].append(trial(gate, root))
                 loads.append(os.getloadavg()[0])
+                outcome, seconds = outcomes[gate][-1]
+                print(
+                    f"  {gate}: {outcome}; {seconds:.1f} s; load {loads[-1]:.1f}", file=sys.stderr
+                )
     for gate, own in filter(lambda item: item[1], outcomes.items()):
         tally = ", ".join(f"{n} {outcome}" for outcome, n in Counter(o for o, _ in own).items())
         seconds, load = statistics.median(s for _, s in own), statistics.fmean(loads)

@@ -10,6 +10,7 @@ from claimcube.errors import Skip, UsageError
 
 if TYPE_CHECKING:
     from claimcube.commands.bench import bench as bench
+    from claimcube.commands.bench_bisect import bench_bisect as bench_bisect
     from claimcube.commands.bench_history import bench_history as bench_history
     from claimcube.commands.bisect import bisect as bisect
     from claimcube.commands.check import check as check
@@ -33,6 +34,7 @@ if TYPE_CHECKING:
 # Loaded on first use: a worker needs only Skip, and `--help` needs nothing.
 _HOMES = {
     "bench": "commands.bench",
+    "bench_bisect": "commands.bench_bisect",
     "bench_history": "commands.bench_history",
     "bisect": "commands.bisect",
     "check": "commands.check",

@@ -211,7 +211,8 @@ def test_new_and_gone_benchmarks_pass_and_do_not_blind_their_module(suite):
 
 def test_an_edited_benchmark_is_the_same_one_on_both_sides(suite):
     suite.edit("benchmarks/speed.py", "library.work()", "library.work(1)")
-    assert gate(suite).claim["estimate"] == 1
+    claim = gate(suite).claim
+    assert claim["estimate"] == 1 and claim["reason"].startswith("edited: ")
 
 
 def test_a_base_at_which_nothing_runs_is_no_pass(suite):

@@ -12,6 +12,7 @@ from claimcube.cli.distance import distance
 from claimcube.cli.invocation import PATH, Invocation, literal, pairs, taking
 from claimcube.cli.paper import paper
 from claimcube.commands import options
+from claimcube.errors import UsageError
 
 if TYPE_CHECKING:
     from claimcube.output.terminal import Line
@@ -183,12 +184,31 @@ def diff(
 @click.option("--good", required=True, metavar="REV", help="A commit whose record is right.")
 @click.option("--bad", default="HEAD", metavar="REV", help="One where it has changed; else HEAD.")
 @click.option("--strict", is_flag=True, help="Look for drift too.")
+@click.option("--bench", is_flag=True, help="ID is a benchmark: find where it became slower.")
+@click.option(
+    "--factor", type=float, help=f"With --bench, by more than this; else {options.FACTOR}."
+)
 @taking(options.BisectOptions, table=False)
-def bisect(call: Invocation, claim: str, good: str, bad: str, strict: bool) -> int:
-    """Find the first commit at which a claim changed."""
+def bisect(
+    call: Invocation,
+    claim: str,
+    good: str,
+    bad: str,
+    strict: bool,
+    bench: bool,
+    factor: float | None,
+) -> int:
+    """Find the first commit at which a claim changed, or a benchmark became slower."""
     from claimcube.output.terminal import line
 
-    commit = claimcube.bisect(claim, good, bad, strict, **call.options)
+    if (strict and bench) or (factor is not None and not bench):
+        raise UsageError("--factor goes with --bench, and --strict does not")
+    if bench:
+        given = {name: value for name, value in call.options.items() if value}
+        most = options.FACTOR if factor is None else factor
+        commit = claimcube.bench_bisect(claim, good, bad, most, **given)
+    else:
+        commit = claimcube.bisect(claim, good, bad, strict, **call.options)
     call.answer({"id": claim, "commit": commit}, [line(commit)])
     return 0
 

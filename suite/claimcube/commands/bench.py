@@ -3,13 +3,15 @@
 import math
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import groupby
 from pathlib import Path
 from typing import Unpack
 
+from msgspec import structs
+
 from claimcube.cache import cache_folder
-from claimcube.commands.bench_verdicts import LOOKS, BenchResult, Rule
+from claimcube.commands.bench_verdicts import LOOKS, SOURCE, BenchResult, Rule
 from claimcube.commands.options import BUDGET, FACTOR, BenchOptions, Options
 from claimcube.commands.selection import listener_of
 from claimcube.errors import UsageError, nearest
@@ -59,6 +61,7 @@ class Gate:
     regex: str
     budget: float | None
     listener: Listener
+    prefers_a_name: bool = False  # to the others that it matches as a pattern
     _results: dict[str, BenchResult] = field(default_factory=dict)
     _open: dict[Case, Contest] = field(default_factory=dict)
 
@@ -102,7 +105,13 @@ class Gate:
         return [self._results[name] for name in (*names, *gone)]
 
     def _chosen(self, cases: Sequence[Case]) -> list[Case]:
-        return [c for c in cases if c.benchmark.type in GATED and re.search(self.regex, str(c))]
+        """A name as it is printed will do, though its brackets mean something else in a pattern."""
+        gated = [case for case in cases if case.benchmark.type in GATED]
+        name = self.regex.removeprefix(f"{SOURCE}/")
+        named = [case for case in gated if name in (str(case), case.benchmark.name)]
+        if named and self.prefers_a_name:
+            return named
+        return [case for case in gated if case in named or re.search(self.regex, str(case))]
 
     def _leave_unchanged(self, cases: Sequence[Case]) -> None:
         why = f"not run: its code and inputs are the same at {self.rule.against}"
@@ -124,7 +133,7 @@ class Gate:
             results = {case: self.rule.judged(case, own[case].rounds, among) for case in own}
             failed = any(r.verdict == "fails" for r in (*results.values(), *self._results.values()))
             final = [case for case in own if not self._goes_on(results[case], own[case], failed)]
-            self._settle([results[case] for case in final], final)
+            self._settle([_with_note(pair, case, results[case]) for case in final], final)
             if len(final) == len(own):
                 return
 
@@ -176,3 +185,13 @@ class Gate:
             del self._open[case]
         self._results |= {result.claim.name: result for result in results if result.claim}
         self.listener.judged(results)
+
+
+def _with_note(pair: Pair, case: Case, result: BenchResult) -> BenchResult:
+    before = pair.cases_before.get(str(case))
+    if before and before.benchmark.version == case.benchmark.version:
+        return result
+    note = f"{'edited' if before else 'new'}: today's benchmark timed both sides"
+    return replace(
+        result, judgement=structs.replace(result.judgement, reason=f"{note}; {result.reason}")
+    )

@@ -14,7 +14,7 @@ from claimcube.git import git
 from claimcube.results.cells.hooks.events import is_library
 from claimcube.results.timings.suite import Suite
 
-_COMPILED = "c cc cpp cxx cu f f90 go pyx rs zig"
+COMPILED = ".c", ".cc", ".cpp", ".cxx", ".cu", ".f", ".f90", ".go", ".pyx", ".rs", ".zig"
 _RECIPES = "pyproject.toml", "setup.py"
 
 
@@ -23,7 +23,7 @@ def why_built(suite: Suite) -> str | None:
     project = suite.project
     if not (suite.settings.build_command or any((project / name).exists() for name in _RECIPES)):
         return None
-    sources = git(project, "ls-files", "-z", "--", *(f":(icase)*.{s}" for s in _COMPILED.split()))
+    sources = git(project, "ls-files", "-z", "--", *(f":(icase)*{suffix}" for suffix in COMPILED))
     if sources:
         return f"{sources.split(chr(0))[0]} must be compiled"
     for name in _names(suite):

@@ -1,35 +1,45 @@
 """Which benchmarks the difference between two states of a project can reach."""
 
 import contextlib
+import json
+import sys
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 
+import msgspec
+
+from claimcube.cache import Database
+from claimcube.errors import UsageError
+from claimcube.files import digest_of
 from claimcube.git import Checkout, git
-from claimcube.results.timings.process import Side, Stopped
+from claimcube.results.fingerprints import Fingerprints
+from claimcube.results.timings.process import WORKER, Side, Stopped
 from claimcube.results.timings.rounds import Round
 from claimcube.results.timings.suite import Case, Suite
 
-_PROSE = ".md", ".rst", ".adoc"
+_PROSE, _PICTURES = (".md", ".rst", ".adoc"), (".svg", ".png", ".jpg", ".gif")
+_ENGINE = Path(__file__).parents[2]
 
 
 class Changes:
     """Made before the base is given today's benchmarks. `after` is None for the working tree."""
 
     def __init__(
-        self, suite: Suite, before: Checkout, after: Checkout | None, cache: Path, observable: bool
+        self, suite: Suite, before: Checkout, after: Checkout | None, cache: Path, built: bool
     ) -> None:
-        self._suite, self._home, self._observable = suite, before.home, observable
-        self._imports_differ: dict[str, bool] = {}
+        self._suite, self._before, self._cache, self._home = suite, before, cache, before.home
         commits = [git(each.path, "rev-parse", "HEAD") for each in (before, after) if each]
-        listed = self._names("diff", "--name-only", "--no-renames", *commits)
+        names = self._names("diff", "--name-only", "--no-renames", *commits)
         if after is None:
-            listed += self._names("ls-files", "--others", "--exclude-standard")
-        self.paths = {self._home / name for name in listed}
-
-    def _names(self, *command: str) -> list[str]:
-        own = ["-z", "--", *self._suite.not_its_own(self._home)]
-        return git(self._home, "--no-optional-locks", *command, *own).split("\0")[:-1]
+            names += self._names("ls-files", "--others", "--exclude-standard")
+        trees = before.path, after.path if after else self._home
+        with contextlib.closing(Fingerprints(cache)) as fingerprints:
+            self.paths = {self._home / n for n in names if not _same_code(n, trees, fingerprints)}
+        # What a benchmark uses can be seen only in the working tree, and never of claimcube.
+        ours = any(path.is_relative_to(_ENGINE) for path in self.paths)
+        self._observable = not (built or after or ours)
+        self._imports_differ: dict[str, bool] = {}
 
     @cached_property
     def matter(self) -> bool:
@@ -40,24 +50,74 @@ class Changes:
     def touch_the_benchmarks(self) -> bool:
         return any(path.is_relative_to(self._suite.folder) for path in self.paths)
 
-    def _is_documentation(self, path: Path) -> bool:
-        """Prose inside a package may be a template, or a benchmark's input."""
-        folders = [folder for folder in path.parents if folder.is_relative_to(self._home)]
-        packaged = any(f == self._suite.folder or (f / "__init__.py").exists() for f in folders)
-        return path.suffix.lower() in _PROSE and not packaged
-
     def reach(self, side: Side, module: str) -> bool:
         """Whether all its benchmarks must be timed, which is quickly seen from what it imports."""
-        if module not in self._imports_differ:
-            self._imports_differ[module] = True
+        if self._observable and module not in self._imports_differ:
             with contextlib.suppress(Stopped), Round() as current:
-                if self._observable:
-                    (worker,) = current.workers([(side, module)])
-                    worker.answer()
-                    worker.ask("imported")
-                    files = {Path(name).resolve() for name in worker.answer()}
-                    self._imports_differ[module] = bool(files & self.paths)
-        return self._imports_differ[module]
+                (worker,) = current.workers([(side, module)])
+                worker.answer()
+                worker.ask("imported")
+                files = {Path(name).resolve() for name in worker.answer()}
+                self._imports_differ[module] = bool(files & self.paths)
+        return self._imports_differ.get(module, True)
 
     def unreached(self, side: Side, cases: Sequence[Case]) -> list[Case]:
-        return []
+        """Of one module's cases, those that use nothing that differs."""
+        if self.reach(side, cases[0].benchmark.module):
+            return []
+        if self._same_at_the_base(side, cases):
+            return list(cases)
+        return [case for case in cases if cases[1:] and self._same_at_the_base(side, [case])]
+
+    def _same_at_the_base(self, side: Side, cases: Sequence[Case]) -> bool:
+        from claimcube.results.cells.observe import digests_of, used_by
+
+        default = self._suite.settings.default_benchmark_timeout
+        listed = [(c.benchmark.name, c.labels, c.benchmark.timeout or default) for c in cases]
+        task = json.dumps([str(side.benchmarks), side.search, self._suite.variables, listed])
+        key = digest_of(sys.executable, task).encode()
+
+        def values(used: dict[str, str]) -> tuple[dict[str, str], dict[str, str]]:
+            there = digests_of(used, self._before.path, self._cache, self._before)
+            return digests_of(used, self._home, self._cache), there
+
+        with contextlib.closing(Database(self._cache / "benchmarks-1.sqlite")) as notes:
+            if stored := notes.get([key]).get(key):
+                now, base = values(used := msgspec.json.decode(stored))
+                if now != base or now == used:
+                    return now == base
+            try:
+                used = used_by(
+                    [side.python, WORKER, "rehearsal", "rehearse", task], self._home, self._cache
+                )
+            except UsageError:  # timing it will say what is wrong
+                return False
+            notes.put({key: msgspec.json.encode(used)})
+        now, base = values(used)
+        return now == base
+
+    def _names(self, *command: str) -> list[str]:
+        own = ["-z", "--", *self._suite.not_its_own(self._home)]
+        return git(self._home, "--no-optional-locks", *command, *own).split("\0")[:-1]
+
+    def _is_documentation(self, path: Path) -> bool:
+        """Prose inside a package may be a template, and a benchmark may take some as its input."""
+        folders = [folder for folder in path.parents if folder.is_relative_to(self._home)]
+        packaged = any(f == self._suite.folder or (f / "__init__.py").exists() for f in folders)
+        illustrates = path.suffix in _PICTURES and any(f.name in ("doc", "docs") for f in folders)
+        if packaged or not (path.suffix in _PROSE or illustrates):
+            return False
+        return not any(f"{path.suffix}{quote}".encode() in self._benchmarks_text for quote in "'\"")
+
+    @cached_property
+    def _benchmarks_text(self) -> bytes:
+        return b"".join(path.read_bytes() for path in self._suite.folder.rglob("*.py"))
+
+
+def _same_code(name: str, trees: Sequence[Path], fingerprints: Fingerprints) -> bool:
+    try:
+        return (
+            name.endswith(".py") and len({fingerprints.syntax(f"{t}/{name}") for t in trees}) == 1
+        )
+    except OSError:  # one of them lacks it
+        return False

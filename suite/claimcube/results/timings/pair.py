@@ -2,12 +2,13 @@
 
 import contextlib
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from claimcube.files import locked
+from claimcube.files import locked, shown
 from claimcube.git import Checkout, git, top_level
+from claimcube.results.cells.checkout import checked_out
 from claimcube.results.contract import Progress
 from claimcube.results.timings import builds
 from claimcube.results.timings.changes import Changes
@@ -45,36 +46,39 @@ def _cases(side: Side | None) -> list[Case]:
 
 
 @contextlib.contextmanager
-def checked_out(home: Path, commit: str) -> Iterator[Checkout]:
-    with scratch_folder() as folder:
-        git(home, "clone", "-q", "--shared", "--no-checkout", str(home), str(folder / home.name))
-        git(folder / home.name, "checkout", "-q", "--detach", commit)
-        yield Checkout(home, folder / home.name)
-
-
-@contextlib.contextmanager
 def paired(
-    suite: Suite, base: str, now: str | None, build: bool | None, cache: Path, progress: Progress
+    suite: Suite,
+    base: str,
+    after: Checkout | None,
+    build: bool | None,
+    cache: Path,
+    progress: Progress,
 ) -> Iterator[Pair]:
-    """Of two commits; `now` is None for the working tree."""
+    """Of the commit `base`, and a checkout of another or else the working tree."""
     home = top_level(suite.project)
+    why = builds.why_built(suite) if build is None else "--build was given" if build else None
     with contextlib.ExitStack() as stack:
         scratch = stack.enter_context(scratch_folder())
-        before = stack.enter_context(checked_out(home, base))
-        after = stack.enter_context(checked_out(home, now)) if now else None
-        why = builds.why_built(suite) if build is None else "--build was given" if build else None
-        changes = Changes(suite, before, after, cache, observable=not (why or after))
-        sides = {
-            "change": as_it_lies(suite, scratch, after),
-            "base": as_it_lies(suite, scratch, before),
-        }
+        before = stack.enter_context(checked_out(home, base, ignored_only=after is None))
+        changes = Changes(suite, before, after, cache, built=bool(why))
+        # The working tree is redirected too, to itself, so that both sides pay for that.
+        trees = {"change": after or Checkout(home, home), "base": before}
+        sides = {role: as_it_lies(suite, scratch, tree) for role, tree in trees.items()}
         if why and changes.matter:
             progress.warned(f"asv builds both sides, since {why}.")
             stack.enter_context(locked(builds.environments(suite, cache) / "environments"))
-            commits = {"change": now or builds.snapshot(suite, home, scratch), "base": base}
-            for role, commit in commits.items():
+            now = (
+                git(after.path, "rev-parse", "HEAD")
+                if after
+                else builds.snapshot(suite, home, scratch)
+            )
+            for role, commit in (("change", now), ("base", base)):
                 python, variables = builds.built(suite, home, commit, role, cache)
-                sides[role] = replace(sides[role], search=(), python=python, variables=variables)
+                there = sides[role].benchmarks, sides[role].scratch
+                sides[role] = Side(suite, *there, python=python, variables=variables)
+        elif unbuilt := [path for path in changes.paths if path.suffix in builds.COMPILED]:
+            name = shown(min(unbuilt))
+            progress.warned(f"{name} differs, and is compiled only if asv.conf.json says how.")
         if after:
             with_todays_benchmarks(sides["change"])
         yield Pair(sides["change"], sides["base"], with_todays_benchmarks(sides["base"]), changes)

@@ -19,7 +19,7 @@ from claimcube.errors import UsageError
 from claimcube.results.contract import Problem
 from claimcube.results.timings.suite import Case, Suite
 
-_WORKER = Path(__file__).with_name("worker.py")
+WORKER = str(Path(__file__).resolve().with_name("worker") / "start.py")
 IMPORT_SECONDS = 600
 _LINES_SHOWN = 20
 
@@ -32,6 +32,7 @@ class Side:
     benchmarks: Path
     scratch: Path
     search: Sequence[str] = ()  # for modules, before what is installed
+    redirection: Mapping[str, str] = field(default_factory=dict)  # variables, for a checkout
     python: str = sys.executable
     variables: Mapping[str, str] = field(default_factory=dict)
     folders: dict[str, Path] = field(default_factory=dict, init=False)  # by `setup_cache`
@@ -52,7 +53,7 @@ class Launcher:
         self._control, theirs = socket.socketpair()
         with theirs:
             self._process = subprocess.Popen(
-                [side.python, _WORKER, str(theirs.fileno())],
+                [side.python, WORKER, "launcher", "launch", f"[{theirs.fileno()}]"],
                 stdin=subprocess.DEVNULL,
                 stdout=2,
                 env=environment,
@@ -104,11 +105,17 @@ class Worker:
         self._printed_before = 0
         with theirs:
             self._group = launcher.start(theirs.fileno(), self._output.fileno())
-        path = os.pathsep.join(side.search)
-        variables = {"PYTHONPATH": path, **side.suite.variables, **side.variables}
+        path = [*side.redirection.get("PYTHONPATH", "").split(os.pathsep)[:1], *side.search]
+        path = list(filter(None, path))
+        variables = {
+            **side.suite.variables,
+            **side.redirection,
+            "PYTHONPATH": os.pathsep.join(path),
+        }
+        variables |= side.variables
         # numba's own cache misses an edit to a function that is called from another file.
         variables["NUMBA_CACHE_DIR"] = str(side.scratch / "numba")
-        self.ask("adopt", str(side.benchmarks), side.search, variables, str(side.scratch))
+        self.ask("adopt", str(side.benchmarks), path, variables, str(side.scratch))
         self.answer()
 
     def ask(self, method: str, *arguments: object, timeout: float | None = None) -> None:
@@ -142,16 +149,6 @@ class Worker:
         self._printed_before = os.fstat(self._output.fileno()).st_size
         self.ask("enter", case.benchmark.name, case.labels, str(folder), self._forks)
         self.answer()
-
-    def run_once(self, case: Case, folder: Path) -> None:
-        self.enter(case, folder)
-        for request in (
-            ["set_up"],
-            ["turn", 1, None] if case.benchmark.type == "time" else ["value"],
-        ):
-            self.ask(*request)
-            self.answer()
-        self.leave()
 
     def leave(self) -> None:
         self.ask("tear_down")

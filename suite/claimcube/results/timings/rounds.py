@@ -80,7 +80,11 @@ def run_once(side: Side, case: Case) -> None:
     """Raises Stopped if it cannot be."""
     folder = working_folder(side, case)
     with Round() as current:
-        current.workers([(side, case.benchmark.module)])[0].run_once(case, folder)
+        (worker,) = current.workers([(side, case.benchmark.module)])
+        worker.enter(case, folder)
+        worker.ask("run_once")
+        worker.answer()
+        worker.leave()
 
 
 def working_folder(side: Side, case: Case) -> Path:

@@ -3,13 +3,13 @@
 import contextlib
 import os
 import shutil
-import sys
 import tempfile
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
 from claimcube.git import Checkout
+from claimcube.results.cells.checkout import checkout_environment
 from claimcube.results.cells.hooks.install import moved
 from claimcube.results.timings.process import Side
 from claimcube.results.timings.suite import Suite
@@ -25,11 +25,11 @@ def as_it_lies(suite: Suite, scratch: Path, checkout: Checkout | None = None) ->
     """In this Python, with its libraries, and with the checkout's code where there is one."""
     given = filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep))
     search = [*map(str, suite.import_roots), *(str(Path(entry).absolute()) for entry in given)]
-    folder = str(suite.folder)
-    if checkout:
-        search += [p for p in sys.path if p and moved(p, *checkout.places) != p]
-        *search, folder = (moved(p, *checkout.places) for p in (*search, folder))
-    return Side(suite, Path(folder), Path(tempfile.mkdtemp(dir=scratch)), search)
+    side = Side(suite, suite.folder, Path(tempfile.mkdtemp(dir=scratch)), search)
+    if checkout is None:
+        return side
+    folder = Path(moved(str(suite.folder), *checkout.places))
+    return replace(side, benchmarks=folder, redirection=checkout_environment(checkout))
 
 
 def with_todays_benchmarks(side: Side) -> Side | None:
@@ -39,7 +39,7 @@ def with_todays_benchmarks(side: Side) -> Side | None:
     the commit's own benchmarks, if it has any.
     """
     today, there = side.suite.folder, side.benchmarks
-    if there == today:  # they are kept outside the repository
+    if there.parent.resolve() == today.parent:  # git does not hold them, so they are today's
         return None
     own = there.with_name(f"{there.name}_as_committed")
     shutil.rmtree(own, ignore_errors=True)
@@ -47,6 +47,8 @@ def with_todays_benchmarks(side: Side) -> Side | None:
         there.rename(own)
     there.mkdir(parents=True)
     for entry in today.iterdir():
+        if entry.name == "__pycache__" or side.suite.environments.is_relative_to(entry):
+            continue
         if entry.is_dir() and not any(entry.rglob("*.py")):  # data, which may be large
             (there / entry.name).symlink_to(entry)
         elif entry.is_dir():

@@ -50,11 +50,19 @@ class Suite:
                 raise UsageError(str(problem)) from None
             if not suite.folder.is_dir():
                 raise UsageError(f"benchmark_dir: there is no folder {shown(suite.folder)}")
+            if suite.project.is_relative_to(suite.folder):
+                raise UsageError(
+                    "benchmark_dir holds the project: give benchmarks their own folder"
+                )
         return suite
 
     @property
     def folder(self) -> Path:
         return Path(self.path.parent, self.settings.benchmark_dir).resolve()
+
+    @property
+    def environments(self) -> Path:
+        return Path(self.path.parent, self.settings.env_dir).resolve()
 
     @property
     def project(self) -> Path:
@@ -81,7 +89,7 @@ class Suite:
 
     def not_its_own(self, home: Path) -> list[str]:
         """Pathspecs that leave out what asv and Python write, in case git is not told to."""
-        environments = Path(self.path.parent, self.settings.env_dir).resolve()
+        environments = self.environments
         inside = [environments.relative_to(home)] if environments.is_relative_to(home) else []
         return [":(exclude,glob)**/__pycache__/**", *(f":(exclude,literal){p}" for p in inside)]
 
