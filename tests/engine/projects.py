@@ -7,6 +7,7 @@ import textwrap
 from dataclasses import dataclass
 from pathlib import Path
 
+import psutil
 from click.testing import CliRunner
 from hypothesis import settings
 
@@ -41,6 +42,13 @@ def examples(count):
 def command_after(setup):
     """The command, after a line of Python. preexec_fn could deadlock beside JAX's threads."""
     return [sys.executable, "-c", f"{setup}; from claimcube.cli import main; main()"]
+
+
+def has_ended(pid):
+    try:
+        return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
 
 
 @dataclass

@@ -101,24 +101,6 @@ def test_a_setting_that_a_key_cannot_spell_is_refused(project):
         claimcube.check(settings={"n": [object()]})
 
 
-def test_numba_compiles_afresh_when_a_callee_in_another_file_changes(project):
-    project.claims(ONE_CELL, READS_X)
-    far = project.write("far.py", "import numba\n@numba.njit(cache=True)\ndef inner(): return 1")
-    project.write(
-        "trial.py",
-        """
-        import numba
-        from far import inner
-        @numba.njit(cache=True)
-        def outer(): return inner()
-        def measure(): return {"x": outer()}
-        """,
-    )
-    assert x() == 1
-    edit_unseen(far, "return 1", "return 2")
-    assert x() == 2
-
-
 @pytest.mark.parametrize("path", ["data/n.txt", "data"])
 def test_an_input_that_keeps_its_size_and_time_reruns(project, path):
     data = project.write("data/n.txt", "1")

@@ -3,13 +3,14 @@
 import contextlib
 import json
 import shutil
+import signal
 import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from projects import CLAIM, EXPERIMENT
+from projects import CLAIM, EXPERIMENT, command_after, has_ended
 
 import claimcube
 
@@ -17,8 +18,9 @@ pytest.importorskip("distributed")
 SLOW = """
 import os, pathlib, time
 def measure(arm, seed):
-    pathlib.Path(os.environ["SEEN"], str(os.getppid())).touch()
-    time.sleep(0.1)
+    seen = pathlib.Path(os.environ["SEEN"])
+    (seen / f"{pathlib.Path.cwd().name} {os.getpid()}").touch()
+    time.sleep(float(open("pause.txt").read()))
     return {"score": seed + (arm == "new")}
 """
 
@@ -50,6 +52,7 @@ def test_the_cube_survives_a_killed_worker_and_other_code_is_refused(
     seen.mkdir()
     monkeypatch.setenv("SEEN", str(seen))
     project.write("trial.py", SLOW)
+    project.write("pause.txt", "0.05")
     project.claims(EXPERIMENT.replace("[0, 1, 2, 3, 4]", str(list(range(8)))), CLAIM)
     copy = shutil.copytree(project.root, tmp_path / "copy")
     joining = ["--scheduler-file", str(address_file)]
@@ -67,22 +70,36 @@ def test_the_cube_survives_a_killed_worker_and_other_code_is_refused(
         def on_cluster(cache):
             return project.check("--scheduler", address, "--cache", tmp_path / cache)
 
+        def forget():
+            for path in seen.iterdir():
+                path.unlink()
+
         (copy / "trial.py").write_text(SLOW.replace("seed +", "-seed -"))
         ran = on_cluster("one refused")
-        assert (ran.claim["estimate"], [path.name for path in seen.iterdir()]) == (
-            1,
-            [str(doomed.pid)],
-        )
-        assert "is refused: its module trial differs" in ran.text
+        assert ran.claim["estimate"] == 1 and "trial.py changed" in ran.text
+        assert project.check("--cache", tmp_path / "one refused").cells_run == 0
+        here = claimcube.check(cache=tmp_path / "local")[0].judgement.rests_on
+        assert claimcube.check(cache=tmp_path / "one refused")[0].judgement.rests_on == here
 
         (copy / "trial.py").write_text(SLOW)
-        (seen / str(doomed.pid)).unlink()
+        forget()
         with ThreadPoolExecutor() as thread:
             cube = thread.submit(claimcube.run, "t/trial", scheduler=address)
-            wait_for((seen / str(doomed.pid)).exists)
+            wait_for(lambda: list(seen.glob(f"{project.root.name} *")))
             doomed.kill()
             assert cube.result(90).equals(claimcube.run("t/trial", cache=tmp_path / "local"))
 
-        (copy / "trial.py").write_text(SLOW + "CHANGED = 1")
-        assert "every worker is refused" in on_cluster("all refused").json["error"]
-        assert project.check("--cache", tmp_path / "all refused").cells_run == 16
+        (copy / "pause.txt").write_text("0")
+        error = on_cluster("all refused").json["error"]
+        assert "every worker is refused" in error and "pause.txt changed" in error
+
+        forget()
+        for root in (project.root, copy):
+            (root / "pause.txt").write_text("600")
+        command = command_after("import signal; signal.signal(2, signal.default_int_handler)")
+        with subprocess.Popen([*command, "check", "--scheduler", address]) as run:
+            wait_for(lambda: list(seen.iterdir()))
+            run.send_signal(signal.SIGINT)
+        cells = [int(path.name.split()[-1]) for path in seen.iterdir()]
+        wait_for(lambda: all(map(has_ended, cells)))
+        assert run.returncode == 130

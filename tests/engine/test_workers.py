@@ -6,9 +6,8 @@ import subprocess
 import time
 from pathlib import Path
 
-import psutil
 import pytest
-from projects import COMMAND, EXPERIMENT, command_after
+from projects import COMMAND, EXPERIMENT, command_after, has_ended
 
 import claimcube
 
@@ -97,13 +96,6 @@ def test_a_worker_that_dies_takes_its_own_children_with_it(project):
     assert "its worker died" in project("check").text
     child = int(Path("child").read_text())
     wait_until(lambda: has_ended(child))
-
-
-def has_ended(pid):
-    try:
-        return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return True
 
 
 def test_runs_that_share_a_cache_are_all_right(project, tmp_path):

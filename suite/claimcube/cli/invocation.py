@@ -1,5 +1,6 @@
 """The options that commands share, and what is done around every command."""
 
+import errno
 import functools
 import sys
 import tomllib
@@ -49,6 +50,7 @@ _PARSERS: dict[str, Callable[[Any], Any]] = {
     "settings": lambda given: {name: literal(text) for name, text in pairs("--set", given)},
 }
 INTERRUPTED = 130
+_FULL = errno.ENOSPC, errno.EDQUOT, errno.EFBIG
 
 
 @dataclass
@@ -120,7 +122,9 @@ def _guarded(action: Callable[[], int], call: Invocation) -> int:
             raise UsageError("choose one of --json and --markdown")
         for name in call.options.keys() & _PARSERS.keys():
             call.options[name] = _PARSERS[name](call.options[name])
-        return action()
+        code = action()
+        sys.stdout.flush()
+        return code
     except UsageError as mistake:
         console.show(map(line, f"error: {mistake}".splitlines()), sys.stderr)
         call.answer({"error": str(mistake)}, [])
@@ -130,7 +134,11 @@ def _guarded(action: Callable[[], int], call: Invocation) -> int:
         return INTERRUPTED
     except BrokenPipeError:
         return 2
-    except Exception:  # Python would exit with 1, which says that a claim changed
+    except Exception as problem:  # Python would exit with 1, which says that a claim changed
+        if isinstance(problem, OSError) and problem.errno in _FULL and not problem.filename:
+            sys.stdout = None  # or Python tries again as it exits
+            print(f"error: the output cannot be written: {problem.strerror}", file=sys.stderr)
+            return 2
         import traceback
 
         traceback.print_exc()

@@ -33,6 +33,8 @@ _OF_A_PYTHON = re.compile(r"/lib(64)?/python3[.\d]*t?(/|\.zip$)|/pyvenv\.cfg$|\.
 _COMPILED = re.compile(r"__pycache__/([^./]+)\.[^/]*\.pyc$")
 _SHELL_VARIABLE = re.compile(r"\$\{?([A-Z][A-Z0-9_]*)")
 _UNNAMED = getattr(os, "O_TMPFILE", -1)
+# How HDF5 and netCDF try a file before they replace it. Python's own opens have more flags.
+_BEFORE_REPLACING = [os.O_RDWR], [os.O_RDONLY, os.O_RDWR]
 CHANGING = "changing"
 
 
@@ -62,7 +64,7 @@ class Ledger:
         self._asked: dict[str, str] = {}
         self._made: set[str] = set()
         self._altered: set[str] = set()
-        self._only_for_update: set[str] = set()
+        self._opens: dict[str, list[int]] = defaultdict(list)  # the flags of each, for reading
 
     def _use(self, name: str, value: str | None = None) -> None:
         self.users[self._loading[-1]].add(name)
@@ -120,10 +122,7 @@ class Ledger:
         elif flags & os.O_DIRECTORY or os.path.isdir(plain):
             self.listed(plain)
         else:
-            if flags & os.O_ACCMODE == os.O_RDONLY:
-                self._only_for_update.discard(plain)
-            elif plain not in self._read:
-                self._only_for_update.add(plain)
+            self._opens[plain].append(flags)
             if flags & os.O_ACCMODE == os.O_RDWR:
                 self._altered.add(plain)
             self._file(plain, stamp, now)
@@ -185,9 +184,8 @@ class Ledger:
 
     def _make(self, path: str) -> None:
         self._made.add(path)
-        if path in self._only_for_update:  # HDF5 tries a file so before it replaces it
+        if self._opens.pop(path, None) in _BEFORE_REPLACING:
             self.used.pop(self._read.pop(path)[0])
-            self._only_for_update.discard(path)
 
     def changed(self, action: str, paths: Sequence[str]) -> None:
         first, last = self._counted(paths[0]), self._counted(paths[-1])

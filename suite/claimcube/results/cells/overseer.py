@@ -4,6 +4,7 @@ It is a process of its own, and runs no code of the user's, so that a cell never
 """
 
 import contextlib
+import math
 import os
 import pickle
 import select
@@ -22,7 +23,7 @@ from claimcube.results.cells import host, syscalls
 from claimcube.results.cells.dependencies import Present
 from claimcube.results.cells.hooks.events import is_library
 from claimcube.results.cells.ledger import Ledger
-from claimcube.results.cells.outcome import Batch, Outcome, Ran, Reply, Setting
+from claimcube.results.cells.outcome import Batch, Outcome, Ran, Reply, Setting, decoded
 from claimcube.results.cells.trail import Trail
 from claimcube.results.fingerprints import Fingerprints, may_follow
 
@@ -153,6 +154,10 @@ class _Host:
             os.close(descriptor)
 
 
+def _seconds(outcome: bytes) -> float:
+    return decoded(outcome, "").seconds if len(outcome) < 10_000 else math.inf
+
+
 def _touched(paths: set[str], since: int) -> bool:
     for path in paths:
         while not os.path.exists(path):  # a file that is gone shows in its folder's time
@@ -169,17 +174,19 @@ class _Overseer:
         self._fingerprints: Fingerprints | None = None
 
     def run(self, batch: Batch) -> Reply:
-        setting, deadline = batch.setting, time.perf_counter() + batch.budget
+        setting, spent = batch.setting, 0.0
         if not (self._host and self._host.serves and self._host.setting == setting):
             self.close()
             self._fingerprints = Fingerprints(Path(setting.places.cache))
             present = Present(setting.places, self._fingerprints)
             self._host = _Host(setting, present, self._scratch, self._pipes)
         current, ran, read = self._host, [], set(setting.inputs)
+        deadline = time.monotonic() + 10 * batch.budget  # the budget leaves out what forks cost
         for point in batch.points:
             ran.append(current.cell(batch, point))
             read |= current.ledger.inputs_read
-            if not current.serves or time.perf_counter() > deadline:
+            spent += _seconds(ran[-1].outcome)
+            if not current.serves or spent > batch.budget or time.monotonic() > deadline:
                 break
         assert current.trail
         links = dict(current.trail.links)

@@ -116,6 +116,12 @@ def watch_presence(events: Events) -> None:
                 able.add(asking)
 
 
+def _by_import_system() -> bool:
+    """Whether it raised the audit event that is being handled."""
+    frame = sys._getframe(2).f_back
+    return bool(frame and str(frame.f_globals.get("__name__")).startswith(_SEARCHING))
+
+
 def watch_audit_events(events: Events, every_file: bool) -> None:
     """With `every_file`, the system does not report files, so Python must."""
 
@@ -132,7 +138,7 @@ def watch_audit_events(events: Events, every_file: bool) -> None:
             events.tell("open", whole, f"{flags} {stamp}")
             if not os.path.isabs(path):
                 events.tell_once("relative", "")
-        for_module = sys._getframe(2).f_globals.get("__name__", "").startswith(_SEARCHING)
+        for_module = _by_import_system()
         is_data = events.first_party(whole) and not whole.startswith(("/proc/", "/sys/", "/dev/"))
         is_read = not (flags & os.O_ACCMODE or for_module or whole.endswith((".nbi", ".nbc")))
         if events.loading and is_data and is_read:
@@ -142,7 +148,7 @@ def watch_audit_events(events: Events, every_file: bool) -> None:
         if isinstance(path, int):
             return
         # A search for modules lists whole folders, and only the modules that it wants count.
-        searching = sys._getframe(2).f_globals.get("__name__", "").startswith(_SEARCHING)
+        searching = _by_import_system()
         if searching != every_file:
             events.tell("searched" if searching else "list", _absolute(path or "."))
 

@@ -1,0 +1,107 @@
+"""After any sequence of edits, checks and kills, a check gives what new processes would."""
+
+import json
+import os
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+from hypothesis import settings
+from hypothesis import strategies as st
+from hypothesis.stateful import RuleBasedStateMachine, rule
+from projects import COMMAND, Project
+
+import claimcube
+
+TRIAL = """
+import glob, importlib, os, subprocess
+CONFIG = {"base": int(open(ROOT + "/config.txt").read())}
+def measure(way):
+    CONFIG["base"] += LEAK
+    print(way, file=open(ROOT + "/log", "a"))
+    if way == "module":
+        x = importlib.import_module("mo" + "del").X
+    elif way == "program":
+        x = int(subprocess.check_output(["sh", "-c", "cat dat*.txt"], cwd=ROOT))
+    elif way == "folder":
+        x = len(glob.glob(ROOT + "/runs/*"))
+    else:
+        x = int(os.environ.get("SEQUENCE_SCORE", 0))
+    return {"x": 10 * CONFIG["base"] + x}
+"""
+WAYS = ["module", "program", "folder", "variable"]
+DIGITS = st.integers(0, 2)
+
+
+class Research(RuleBasedStateMachine):
+    def __init__(self):
+        super().__init__()
+        self.folder = tempfile.TemporaryDirectory()
+        self.project = Project(Path(self.folder.name, "project"))
+        self.cache, self.claims = Path(self.folder.name, "cache"), self.project.root / "claims"
+        self.values = {}
+        for what in ("config", *WAYS):
+            self.edit(what, 0)
+        self.configure(isolate=True)
+
+    def teardown(self):
+        os.environ.pop("SEQUENCE_SCORE", None)
+        self.folder.cleanup()
+
+    @rule(isolate=st.booleans())
+    def configure(self, isolate):
+        self.leak = int(isolate)  # only cells that leave no state may share a process
+        head = f"ROOT = __file__.rpartition('/')[0]\nLEAK = {self.leak}"
+        self.project.write("trial.py", head + TRIAL)
+        keys = f"run = 'trial:measure'\nisolate = {json.dumps(isolate)}\ngrid.way = {WAYS}"
+        claims = (f"[claim.{way}]\nvalue = 'x.sel(way=\"{way}\")'\nabove = 11" for way in WAYS)
+        self.project.claims("[experiment.e]", keys, *claims)
+
+    @rule(what=st.sampled_from(["config", *WAYS]), value=DIGITS)
+    def edit(self, what, value):
+        self.values[what] = value
+        if what == "variable":
+            os.environ["SEQUENCE_SCORE"] = str(value)
+        elif what == "folder":
+            for run in self.project.root.glob("runs/*"):
+                run.unlink()
+            for run in range(value):
+                self.project.write(f"runs/{run}", "")
+        elif what == "module":
+            self.project.write("model.py", f"X = {value}")
+        else:
+            self.project.write("config.txt" if what == "config" else "data.txt", str(value))
+
+    @rule(what=st.sampled_from(["config", *WAYS]), value=DIGITS, delay=st.floats(0, 0.02))
+    def edit_during_a_run_and_kill_it(self, what, value, delay):
+        log = self.project.write("log", "")
+        command = [*COMMAND, "check", "--fresh", "--claims", self.claims, "--cache", self.cache]
+        with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as run:
+            while run.poll() is None and not log.read_text():
+                time.sleep(0.002)
+            self.edit(what, value)
+            time.sleep(delay)
+            run.kill()
+        self.check(set(WAYS), 1)
+
+    @rule(ways=st.sets(st.sampled_from(WAYS), min_size=1), jobs=st.integers(1, 3))
+    def check(self, ways, jobs):
+        patterns = [f"t/{way}" for way in ways]
+        results = claimcube.check(*patterns, claims=self.claims, cache=self.cache, jobs=jobs)
+        due = {f"t/{w}": 10 * (self.values["config"] + self.leak) + self.values[w] for w in ways}
+        assert {r.id: (r.estimate, r.verdict) for r in results} == {
+            claim: (x, "holds" if x > 11 else "fails") for claim, x in due.items()
+        }
+
+    @rule()
+    def agree_with_a_new_process_on_an_empty_cache(self):
+        with tempfile.TemporaryDirectory() as empty:
+            options = "--json", "--claims", str(self.claims)
+            new = self.project.process("check", *options, "--cache", empty).json["claims"]
+        assert self.project("check", *options, "--cache", self.cache).json["claims"] == new
+
+
+TestResearch = Research.TestCase
+if os.environ.get("HYPOTHESIS_PROFILE") != "explore":
+    TestResearch.settings = settings(max_examples=3, stateful_step_count=10)

@@ -1,0 +1,127 @@
+"""A cell gives what a new Python process would give."""
+
+import sys
+
+import pytest
+
+import claimcube
+from claimcube.results.cells import runner
+
+on_linux = pytest.mark.skipif(sys.platform != "linux", reason="elsewhere each cell loads anew")
+
+
+def cells(project, top, value, keys="", **options):
+    """The values of three cells that run in turn, each of which gives `value`."""
+    project.write("trial.py", f"{top}\ndef measure(i):\n    return {{'x': {value}}}")
+    project.claims("[experiment.e]\nrun = 'trial:measure'\ngrid.i = [0, 1, 2]", keys)
+    return claimcube.run("t/e", jobs=1, **options).x.values.tolist()
+
+
+def test_a_cell_sees_nothing_of_another(project):
+    top = "import os\nSEEN = []\ndef leak(): SEEN.append(0); os.environ['N'] = os.getenv('N', '') + 'x'"
+    value = "leak() or len(SEEN) + len(os.environ['N'])"
+    assert cells(project, top, value) == [2, 2, 2]
+    assert cells(project, top, value, "isolate = false") == [2, 4, 6]
+
+
+@pytest.mark.parametrize(
+    ("top", "value", "due"),
+    [
+        ("import random\nrandom.seed(0)", "random.random()", 0.8444),
+        ("import numpy as np\nnp.random.seed(0)", "np.random.rand()", 0.5488),
+        ("file = open('trial.py')", "len(file.read(4))", 4),
+        (
+            "from concurrent.futures import *\nP = ThreadPoolExecutor(1)\nP.submit(int).result()",
+            "P.submit(int, 7).result(30)",
+            7,
+        ),
+    ],
+)
+def test_what_a_module_sets_up_is_there_in_every_cell(project, top, value, due):
+    assert cells(project, top, value) == [pytest.approx(due, abs=1e-4)] * 3
+
+
+def test_jax_may_compute_as_a_module_loads(project):
+    pytest.importorskip("jax")
+    project.write("trial.py", "import jax\nA = jax.numpy.ones(3)\nm = lambda: {'x': (A + 1).sum()}")
+    project.claims("[experiment.e]\nrun = 'trial:m'\ntimeout = 120")
+    assert claimcube.run("t/e").x == 6
+
+
+@pytest.mark.parametrize(
+    ("top", "value"),
+    [
+        ("import random", "random.random()"),
+        ("import random\nX = random.random()", "X"),
+        ("import random\nR = random.Random()", "R.random()"),
+        ("import random, time\nrandom.seed(time.time())", "random.random()"),
+        ("import numpy.random as r", "r.rand()"),
+        ("import numpy as np\nR = np.random.default_rng()", "R.random()"),
+    ],
+)
+def test_cells_that_are_not_seeded_differ(project, top, value):
+    assert len(set(cells(project, top, value))) == 3
+
+
+@on_linux
+def test_a_module_is_loaded_once_where_that_is_sound(project):
+    top = "import numpy.random, random\nrandom.seed(1)\nprint(file=open('loads', 'a'))"
+    cells(project, top, "i")
+    assert (project.root / "loads").read_text() == "\n"
+
+
+def test_the_order_of_a_set_is_fixed_unless_the_user_sets_it(project, monkeypatch):
+    monkeypatch.delenv("PYTHONHASHSEED", raising=False)
+    fixed = cells(project, "", "hash('text') % 10**9")
+    monkeypatch.setenv("PYTHONHASHSEED", "1")
+    assert cells(project, "", "hash('text') % 10**9") != fixed
+    monkeypatch.setenv("PYTHONHASHSEED", "0")
+    assert cells(project, "", "hash('text') % 10**9", cache="new") == fixed
+
+
+@pytest.mark.parametrize("keys", ["", "isolate = false"])
+def test_a_cell_may_fork_and_close_its_output(project, keys):
+    top = """import os, sys
+def odd():
+    print("hello")
+    sys.stdout.close()
+    if child := os.fork():
+        return os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+    sys.exit(3)"""
+    assert cells(project, top, "odd()", keys) == [3, 3, 3]
+
+
+def test_a_result_past_the_limit_is_named(project):
+    project.write(
+        "trial.py",
+        """
+        import numpy as np, xarray as xr
+        from claimcube.results.cells import host
+        host.MAX_BYTES = 10**6
+        measure = lambda arm, seed: {"score": xr.DataArray(np.zeros(10**6), dims="n")}
+        """,
+    )
+    assert "returned 8 MB, and the limit is 1 MB" in project("check", "--jobs", "1").text
+
+
+@pytest.mark.parametrize(("key", "option"), [("timeout = 1", ()), ("", ("--timeout", "1"))])
+def test_a_cell_that_never_ends_is_named_and_then_stopped(project, monkeypatch, key, option):
+    monkeypatch.setattr(runner, "HEARTBEAT", 0.1)
+    project.write("trial.py", "import time\nm = lambda i: {'x': time.sleep(600 * (i == 1)) or i}")
+    claim = "[claim.c]\nvalue = 'x'\nabove = -1"
+    project.claims("[experiment.e]\nrun = 'trial:m'\ngrid.i = [0, 1, 2]", key, claim)
+    ran = project("check", "--jobs", "1", *option)
+    assert "1 of 3 cells done; running t/e i=1" in ran.text
+    assert ran.code == 2 and "cell i=1: it was stopped after 1 s" in ran.text
+    assert dict(claimcube.explain("t/c").reruns) == {"it has not run with these arguments": 1}
+
+
+@on_linux
+@pytest.mark.parametrize("form", [(), ("--json",)])
+def test_output_to_a_full_disk_gets_one_message(project, form):
+    to_full = ["sh", "-c", '"$@" > /dev/full', "sh", sys.executable, "-m", "claimcube"]
+    ran = project.process("check", *form, command=to_full)
+    assert (ran.code, ran.err) == (
+        2,
+        "error: the output cannot be written: No space left on device\n",
+    )
