@@ -9,7 +9,7 @@ import numba
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # numba's cache misses an edit to a kernel that is called from another file. So it is used only
-# in a folder that the caller names, and claimcube's workers name one for each state of the code.
+# in a folder that the caller names. claimcube's workers name one, and key it on all loaded code.
 _CACHE = "NUMBA_CACHE_DIR" in os.environ
 
 

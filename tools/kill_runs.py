@@ -16,7 +16,7 @@ TRIAL = """
 import os, random, time
 def measure(i):
     with open("started", "a") as log:
-        log.write(f"{os.getpid()} {i}\\n")
+        log.write(f"{os.getppid()} {i}\\n")
     time.sleep(0.01)
     return {"x": random.Random(i).random()}
 """
@@ -48,7 +48,7 @@ def main() -> int:
         lost, struck = 0, Counter[str]()
         for _ in range(KILLS):
             run = start(folder, "shared", "killed.nc")
-            time.sleep(rng.uniform(0.05, 0.7))
+            time.sleep(rng.uniform(0.05, 0.9))
             run.kill()
             run.wait()
             time.sleep(0.05)

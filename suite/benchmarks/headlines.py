@@ -1,12 +1,22 @@
 """The project's own claims, on text8: their values over commits, and the wait for their check."""
 
 import os
+import pickle
+import statistics
+import sys
 
 import claimcube
 from claimcube.cache import cache_folder
 from claimcube.claimfiles.project import bundled_claims
+from claimcube.plan.reads import points_of
 
-from .timing import CLAIMCUBE, IMPORT_XARRAY, Scratch
+from .timing import CLAIMCUBE, IMPORT_XARRAY, Scratch, seconds
+
+UNOBSERVED = """
+import pickle, pkgutil
+function, calls = pickle.load(open("calls", "rb"))
+[pkgutil.resolve_name(function)(**keywords) for keywords in calls]
+"""
 
 
 def need_text8():
@@ -30,6 +40,37 @@ class Headlines:
         return verdict.estimate
 
     track_value.unit = "value"
+
+
+class Observing(Scratch):
+    """A claim's cells in an observed worker, over the same calls in a plain Python."""
+
+    params, param_names = (["growth/growable-curve", "twohead/abstract-trails-raw"],), ("claim",)
+    timeout = 600
+
+    def setup(self, claim):
+        need_text8()
+        self.make()
+
+    def track_time_over_unobserved(self, claim):
+        cache = self.root / "cache"
+        threads = {f"{name}_NUM_THREADS": "1" for name in ("OMP", "OPENBLAS", "NUMBA")}
+        os.environ.update(threads, NUMBA_CACHE_DIR=str(cache / "unobserved"))
+
+        def observed():
+            for stored in cache.glob("cells-*"):
+                stored.unlink()
+            return claimcube.check(claim, claims=bundled_claims(), cache=cache, jobs=1)[claim]
+
+        request = observed().receipt.request
+        fixed = {**request.experiment.params, **{i.name: i.path for i in request.inputs}}
+        calls = [fixed | point for point in points_of(request.experiment.grid, request.cells)]
+        (self.root / "calls").write_bytes(pickle.dumps((str(request.experiment.origin), calls)))
+        plain = [sys.executable, "-c", UNOBSERVED]
+        self.cost(*plain)  # both have now compiled their kernels
+        return statistics.median(seconds(observed) / self.cost(*plain).seconds for _ in range(3))
+
+    track_time_over_unobserved.unit = "times"
 
 
 class CachedCheck(Scratch):

@@ -95,6 +95,12 @@ def test_a_command_is_a_list_that_starts_with_a_program(project, given, told):
     assert ran.code == 2 and told in ran.text
 
 
+def test_a_claim_file_at_the_top_of_a_project_has_that_root(project):
+    command(project, "print(json.dumps({'loss': 0.5}))")
+    (project.root / "claims/t.toml").rename("t.toml")
+    assert claimcube.check(claims="t.toml")[0].estimate == 0.5
+
+
 def test_functions_in_files_of_one_name_each_import_their_own_neighbours(project):
     tables = []
     for name, loss in (("a-b", 0.25), ("c d", 0.5)):

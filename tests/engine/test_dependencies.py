@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 import textwrap
+from pathlib import Path
 
 import netCDF4
 import pytest
@@ -95,7 +96,7 @@ def test_whatever_the_score_came_from_a_change_to_it_reruns(project, monkeypatch
     project.write("echo.py", "import os\nprint(os.environ['SCORE'])")
     project.write("echo.sh", "echo $SCORE")
     project.write("shadowed.py", "S = 0.9")
-    os.symlink("config.json", "link.json")
+    Path("link.json").symlink_to("config.json")
     lay_out(project, monkeypatch, 0.9)
     subprocess.run([sys.executable, "-m", "py_compile", "model.py"], check=True)
     assert project("record").code == 0
@@ -241,6 +242,7 @@ def test_what_a_claim_rests_on_is_the_same_however_it_is_run(project, monkeypatc
     monkeypatch.chdir(shutil.copytree(project.root, project.root.parent / "copy"))
     monkeypatch.setenv("DATA_FOLDER", "/elsewhere")
     assert rests_on(jobs=2, cache="../a") == first
+    assert rests_on(fresh=True) == first
     assert rests_on("t/c3", cache="../b") == {"t/c3": first["t/c3"]}
 
     def differing():
@@ -268,8 +270,8 @@ def test_a_file_that_is_edited_under_a_cell_is_never_stored_wrongly(project, put
     project.write("data.txt", "0.9")
     os.mkfifo("../pause")
     run = subprocess.Popen([sys.executable, "-m", "claimcube", "check"], stdout=subprocess.DEVNULL)
-    with open("../pause", "w"):  # opens once the cell has read the file
-        os.remove("../pause")
+    with Path("../pause").open("w"):  # opens once the cell has read the file
+        Path("../pause").unlink()
         project.write("../pause", "")
         project.write("data.txt", "0.1")
         if put_back:

@@ -18,10 +18,12 @@ def cells(project, top, value, keys="", **options):
 
 
 def test_a_cell_sees_nothing_of_another(project):
-    top = "import os\nSEEN = []\ndef leak(): SEEN.append(0); os.environ['N'] = os.getenv('N', '') + 'x'"
+    top = "import os\nSEEN = []\ndef leak(): SEEN.append(0); os.environ['N'] = 'x' * len(SEEN)"
     value = "leak() or len(SEEN) + len(os.environ['N'])"
     assert cells(project, top, value) == [2, 2, 2]
     assert cells(project, top, value, "isolate = false") == [2, 4, 6]
+    ran = project("run", "t/e", "--fresh")
+    assert "t/e i=2 differs from its cached result, in x (6.0, now 2.0)" in ran.text
 
 
 @pytest.mark.parametrize(

@@ -11,12 +11,11 @@ from typing import Any
 
 from claimcube.cache import cache_folder
 from claimcube.claimfiles.model import Experiment, Input
-from claimcube.claimfiles.project import import_roots
 from claimcube.errors import UsageError
 from claimcube.git import Checkout
 from claimcube.labels import Label
 from claimcube.results.cells.dependencies import Present, described
-from claimcube.results.cells.job import Job, places_of
+from claimcube.results.cells.job import Job, places_of, root_of
 from claimcube.results.cells.outcome import Reply
 from claimcube.results.cells.places import is_within
 from claimcube.results.cells.pool import LocalSlot, Slot
@@ -39,7 +38,9 @@ class Order:
     own_inputs: dict[str, Path]
     stand_ins: bool
     declared: dict[str, str]
+    root: Path
     timeout: float | None
+    fresh: bool
     checkout: Checkout | None
 
 
@@ -88,8 +89,11 @@ class _Cluster:
         stand_ins = any(found.origin == "stand-in" for found in job.inputs)
         experiment = replace(job.experiment, grid={}, published=())
         own = {name: path.absolute() for name, path in own.items()}
+        root, fresh = root_of(experiment.claim_file), self._options.fresh
         name, checkout = f"{self.run_id} {id(job)}", self._options.checkout
-        return Order(name, experiment, own, stand_ins, job.declared, job.timeout, checkout)
+        return Order(
+            name, experiment, own, stand_ins, job.declared, root, job.timeout, fresh, checkout
+        )
 
     def difference(self, job: Job, reply: Reply) -> str:
         """How what a worker's cells used differs from what they would have used here."""
@@ -192,15 +196,17 @@ def _serve(arguments: bytes) -> bytes:
 
 def _begin(order: Order, run_id: str) -> None:
     # Another commit's checkout is at the client's path alone.
-    experiment = order.experiment if order.checkout else _localised(order.experiment)
-    options = RunOptions(cache_folder(), checkout=order.checkout)
+    experiment = order.experiment if order.checkout else _localised(order.experiment, order.root)
+    options = RunOptions(
+        cache_folder(), checkout=order.checkout, timeout=order.timeout, fresh=order.fresh
+    )
     with _finding, contextlib.closing(Fingerprints(options.cache)) as fingerprints:
         inputs = Inputs(options.cache, order.own_inputs, order.stand_ins, order.checkout)
         found = [inputs.find(item) for item in experiment.inputs]
         places = places_of(experiment, options)
         if not is_within(places.working_folder, places.root):
             places = places._replace(working_folder=places.root)
-        job = Job(experiment, found, Present(places, fingerprints), fingerprints, order.timeout)
+        job = Job(experiment, found, Present(places, fingerprints), fingerprints, options)
     job.setting = job.setting._replace(portable=True)
     for name in sorted(job.declared):
         if job.declared[name] != order.declared.get(name):
@@ -215,10 +221,9 @@ def _begin(order: Order, run_id: str) -> None:
     _thread.job, _thread.order_id = job, order.id
 
 
-def _localised(experiment: Experiment) -> Experiment:
+def _localised(experiment: Experiment, there: Path) -> Experiment:
     """A worker that was started in a copy of the project uses it; else the client's paths."""
     claim_file = experiment.claim_file
-    there = (import_roots(claim_file) or claim_file.parents[:2])[-1]
     if not (Path.cwd() / claim_file.relative_to(there)).exists():
         return experiment
 

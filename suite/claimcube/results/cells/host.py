@@ -36,10 +36,13 @@ class _UnderProgressBar(io.FileIO):
         return super().write(data)
 
 
+def _stream(descriptor: int) -> io.TextIOWrapper:
+    raw = (_UnderProgressBar if os.isatty(2) else io.FileIO)(descriptor, "w", closefd=False)
+    return io.TextIOWrapper(io.BufferedWriter(raw), errors="replace", line_buffering=True)
+
+
 def _open_streams() -> None:
-    raw = (_UnderProgressBar if os.isatty(2) else io.FileIO)(2, "w", closefd=False)
-    stream = io.TextIOWrapper(io.BufferedWriter(raw), errors="replace", line_buffering=True)
-    sys.stdout = sys.stderr = stream
+    sys.stdout, sys.stderr = _stream(1), _stream(2)
 
 
 def _flush() -> None:
@@ -106,7 +109,7 @@ class _Host:
             self._write(self._failure)
         elif not self._setting.isolate:
             self._run(target, keywords)
-            if getattr(sys.stdout, "closed", False):
+            if any(getattr(stream, "closed", False) for stream in (sys.stdout, sys.stderr)):
                 _open_streams()
         elif not self._forking.is_sound:
             self._run(target, keywords)

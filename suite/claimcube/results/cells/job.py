@@ -7,6 +7,7 @@ import os
 import pickle
 from collections.abc import Callable, Sequence
 from functools import cached_property
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from claimcube.claimfiles.model import Experiment
@@ -25,6 +26,7 @@ from claimcube.results.kinds.command import Command
 from claimcube.results.kinds.function import Function
 from claimcube.results.measurements import Measurements
 
+_MARKS_OF_A_ROOT = ".git", "pyproject.toml"
 DECLARED = "input ", "depends ", "scope "  # the dependencies that the claim file names
 
 
@@ -33,9 +35,18 @@ def _keyword(name: str, value: Any) -> str:
     return json.dumps([name, value], default=repr)
 
 
+def root_of(claim_file: Path) -> Path:
+    """The folder that holds `claims/`, or else the top of the repository or package."""
+    roots = import_roots(claim_file) or claim_file.parents[:2]
+    if len(roots) > 1 and roots[-2].name == "claims":
+        return roots[-1]
+    marked = (f for f in claim_file.parents if any((f / n).exists() for n in _MARKS_OF_A_ROOT))
+    return next(marked, claim_file.parent)
+
+
 def places_of(experiment: Experiment, options: RunOptions) -> Places:
     roots = [os.path.realpath(root) for root in import_roots(experiment.claim_file)]
-    root = roots[-1] if roots else str(experiment.claim_file.parents[1])
+    root = os.path.realpath(root_of(experiment.claim_file))
     origin, checkout = experiment.origin, options.checkout.places if options.checkout else None
     if isinstance(origin, Function) and origin.file:  # as for a script, its folder comes first
         roots.insert(0, os.path.dirname(os.path.normpath(os.path.join(root, origin.file))))
@@ -59,13 +70,13 @@ class Job:
         inputs: Sequence[FoundInput],
         present: Present,
         fingerprints: Fingerprints,
-        timeout: float | None = None,
+        options: RunOptions,
     ) -> None:
         origin = experiment.origin
         assert isinstance(origin, Function | Command)
         self.experiment, self.inputs, self.present = experiment, inputs, present
         self.origin, self._fingerprints = origin, fingerprints
-        self.timeout = timeout or origin.timeout
+        self.timeout = options.timeout or origin.timeout
         self.target: str | Program
         paths = tuple(os.path.normpath(found.path) for found in inputs)
         if isinstance(origin, Function):
@@ -78,6 +89,8 @@ class Job:
             self.setting = Setting(present.places, "", True, paths)
         scope = digest_of(str(origin), self.target, self.setting.isolate)
         self.scope = scope.encode()
+        if options.fresh:  # which puts `isolate = false` to the test
+            self.setting = self.setting._replace(isolate=True)
         self.declared = {f"input {found.name}": found.digest for found in inputs}
         with within(f"{experiment.place}: depends"):
             self.declared |= self._depends()

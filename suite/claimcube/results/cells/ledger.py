@@ -52,6 +52,7 @@ class Ledger:
         self._present, self._names, self._package = present, present.names, own
         self._root, self._inputs = present.places.root, inputs
         self._ours = scratch + "/", f"{present.places.cache}/compiled/", ENGINE
+        self._names.forget()
         self.used: dict[str, str] = {}
         # By the module that was being loaded, or "" for none: what it used, and what it imported.
         self.users: dict[str, set[str]] = defaultdict(set)
@@ -66,10 +67,11 @@ class Ledger:
         self._altered: set[str] = set()
         self._opens: dict[str, list[int]] = defaultdict(list)  # the flags of each, for reading
 
-    def _use(self, name: str, value: str | None = None) -> None:
+    def _use(self, name: str, value: str = "") -> None:
         self.users[self._loading[-1]].add(name)
         if name not in self.used:
-            self.used[name] = self._present[name] if value is None else value
+            lasting = name.startswith(("library ", "version "))  # a loaded library stays as it was
+            self.used[name] = value or (self._present[name] if lasting else self._present.now(name))
 
     def _counted(self, path: str) -> str | None:
         """A path in its plain form, unless it is the system's, a library's, an input or ours."""

@@ -27,7 +27,8 @@ from claimcube.results.cells.outcome import Batch, Outcome, Ran, Reply, Setting,
 from claimcube.results.cells.trail import Trail
 from claimcube.results.fingerprints import Fingerprints, may_follow
 
-_ALWAYS = "python", "variable PYTHONHASHSEED", "variable CLAIMCUBE_OBSERVE"
+_VARIABLES = "PYTHONHASHSEED", "PYTHONOPTIMIZE", "CLAIMCUBE_OBSERVE"
+_ALWAYS = "python", *(f"variable {name}" for name in _VARIABLES)
 
 
 def death(code: int) -> str:

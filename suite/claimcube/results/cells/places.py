@@ -78,8 +78,10 @@ class Names:
             return [f"{module}/{inside[0]}", *found] if inside else [*found, f"{module}/"]
         return found
 
-    def forget_listings(self) -> None:
-        self._listings.clear()
+    def forget(self) -> None:
+        """Look at the project's folders again."""
+        self._locations.clear()
+        self._listings = {k: v for k, v in self._listings.items() if is_library(k + "/")}
 
     def _locate(self, package: str) -> str:
         namespace = ""

@@ -123,6 +123,4 @@ def _written(path: Path, dims: tuple[str, ...]) -> Mapping[str, Any]:
 
     lines = ".jsonl" if text.startswith("{") and _json(text) is None else ".json"
     suffix = None if path.suffix else lines if text.startswith(("{", "[")) else ".csv"
-    # A cell that is no number is infinite there, and here it is missing.
-    cube = read_results(path, dims, suffix=suffix)
-    return {str(name): values.where(values != float("inf")) for name, values in cube.items()}
+    return {str(name): values for name, values in read_results(path, dims, suffix=suffix).items()}

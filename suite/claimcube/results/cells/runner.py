@@ -66,7 +66,7 @@ class Runner(Producer):
             places = places_of(experiment, self.options)
             present = self._presents.setdefault(places[:3], Present(places, self._fingerprints))
             self._jobs[experiment] = Job(
-                experiment, request.inputs, present, self._fingerprints, self.options.timeout
+                experiment, request.inputs, present, self._fingerprints, self.options
             )
         return self._jobs[experiment]
 
