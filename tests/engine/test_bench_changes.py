@@ -86,3 +86,12 @@ def test_bisect_finds_the_slow_commit_past_one_that_crashes(suite):
     assert ran.json.get("commit") == slow, ran.text
     wrong = suite("bisect", "--bench", "speed.time_work", "--good", "HEAD")
     assert wrong.code == 2 and "no slower" in wrong.text
+
+
+def test_after_a_failure_what_is_slow_to_look_at_is_left(suite, monkeypatch):
+    monkeypatch.setattr("claimcube.commands.bench.AFTER_A_FAILURE", 0.2)
+    suite.write("benchmarks/other.py", "import time\ndef time_long():\n    time.sleep(50)")
+    suite.commit()
+    suite.edit("library.py", "1.0,", "1.1,")
+    ran = suite("bench", "--against", "HEAD")
+    assert ran.code == 1 and "1 left for a later run, 1 over 1.05" in ran.text

@@ -70,7 +70,11 @@ def _by_standing(results: "ResultSet") -> dict[str, list[str]]:
 
 def _outcome(results: "ResultSet", factor: float) -> str:
     words = {"over": f"over {factor:g} times the base", "within": f"within {factor:g}"}
-    words |= {"skips itself": "skipped", "crashes at the base": "crashed at the base"}
+    words |= {
+        "left": "left for a later run",
+        "skips itself": "skipped",
+        "crashes at the base": "crashed at the base",
+    }
     counts = (f"{len(own)} {words.get(key, key)}" for key, own in _by_standing(results).items())
     return f"bench {('passed', 'failed', 'incomplete')[results.exit_code]}: {', '.join(counts)}"
 

@@ -2,7 +2,8 @@
 
 import math
 import re
-from collections.abc import Sequence
+import time
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import groupby
 from pathlib import Path
@@ -11,7 +12,7 @@ from typing import Unpack
 from msgspec import structs
 
 from claimcube.cache import cache_folder
-from claimcube.commands.bench_verdicts import LOOKS, SOURCE, BenchResult, Rule
+from claimcube.commands.bench_verdicts import LOOKS, SOURCE, Absence, BenchResult, Rule
 from claimcube.commands.options import BUDGET, FACTOR, BenchOptions, Options
 from claimcube.commands.selection import listener_of
 from claimcube.errors import UsageError, nearest
@@ -24,6 +25,7 @@ from claimcube.results.timings.rounds import Contest, Round, run_once
 from claimcube.results.timings.suite import Case, Suite
 
 GATED = "time", "peakmemory"  # asv's types
+AFTER_A_FAILURE = 10  # seconds, for finding out what else the change reaches
 
 
 def bench(
@@ -95,12 +97,15 @@ class Gate:
         self._open = {case: Contest([(pair.now, case), (pair.base, case)]) for case in cases}
         modules = [list(own) for _, own in groupby(cases, lambda case: case.benchmark.module)]
         if not pair.changes.matter:
-            self._leave_unchanged(cases)
+            self._leave(dict.fromkeys(cases, True))
             modules = []
         # What the change is known to reach is decided before the rest is even run.
         modules.sort(key=lambda own: not pair.changes.reach(pair.now, own[0].benchmark.module))
+        deadline = math.inf
         for own in modules:
-            self._leave_unchanged(pair.changes.unreached(pair.now, own))
+            if self._has_failed() and not pair.changes.reach(pair.now, own[0].benchmark.module):
+                deadline = min(deadline, time.time() + AFTER_A_FAILURE)
+            self._leave(pair.changes.spare(pair.now, own, deadline))
             self._decide(pair, own)
         return [self._results[name] for name in (*names, *gone)]
 
@@ -113,15 +118,24 @@ class Gate:
             return named
         return [case for case in gated if case in named or re.search(self.regex, str(case))]
 
-    def _leave_unchanged(self, cases: Sequence[Case]) -> None:
-        why = f"not run: its code and inputs are the same at {self.rule.against}"
-        for case in cases:
+    def _leave(self, spared: Mapping[Case, bool | None]) -> None:
+        same = f"not run: its code and inputs are the same at {self.rule.against}"
+        late = "not run: the gate had failed, and its module imports nothing that differs"
+        for case in (case for case in spared if spared[case] is not False):
             del self._open[case]
-            self._results[str(case)] = self.rule.absent(str(case), "unchanged", why)
+            absence: Absence = "unchanged" if spared[case] else "left"
+            self._results[str(case)] = self.rule.absent(
+                str(case), absence, same if spared[case] else late
+            )
+
+    def _has_failed(self, *others: BenchResult) -> bool:
+        return any(result.verdict == "fails" for result in (*self._results.values(), *others))
 
     def _decide(self, pair: Pair, cases: Sequence[Case]) -> None:
         """The cases of one module share each round's import of it."""
         among, played = len(self._open), 0
+        if not any(case in self._open for case in cases):
+            return
         for look in LOOKS:
             for done in range(played, look):
                 self.listener.progressed(done, look, cases[0].benchmark.module)
@@ -131,7 +145,7 @@ class Gate:
             self.listener.progressed(played := look, look, cases[0].benchmark.module)
             own = {case: self._open[case] for case in cases if case in self._open}
             results = {case: self.rule.judged(case, own[case].rounds, among) for case in own}
-            failed = any(r.verdict == "fails" for r in (*results.values(), *self._results.values()))
+            failed = self._has_failed(*results.values())
             final = [case for case in own if not self._goes_on(results[case], own[case], failed)]
             self._settle([_with_note(pair, case, results[case]) for case in final], final)
             if len(final) == len(own):

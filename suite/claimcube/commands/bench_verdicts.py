@@ -23,7 +23,7 @@ LOOKS = 5, 10, 20, 40  # the numbers of rounds after which a benchmark is judged
 BUSY = 0.2  # a function that uses the processor for less of its time is judged by wall time alone
 _MEASURES = {"cpu_seconds": "CPU time", "seconds": "wall time", "bytes": "peak memory"}
 
-Absence = Literal["unchanged", "new", "gone", "skips itself", "crashes at the base"]
+Absence = Literal["unchanged", "left", "new", "gone", "skips itself", "crashes at the base"]
 
 
 @dataclass(frozen=True, repr=False)

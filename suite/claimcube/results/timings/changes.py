@@ -2,7 +2,8 @@
 
 import contextlib
 import json
-import sys
+import tempfile
+import time
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
@@ -61,21 +62,25 @@ class Changes:
                 self._imports_differ[module] = bool(files & self.paths)
         return self._imports_differ.get(module, True)
 
-    def unreached(self, side: Side, cases: Sequence[Case]) -> list[Case]:
-        """Of one module's cases, those that use nothing that differs."""
-        if self.reach(side, cases[0].benchmark.module):
-            return []
-        if self._same_at_the_base(side, cases):
-            return list(cases)
-        return [case for case in cases if cases[1:] and self._same_at_the_base(side, [case])]
+    def spare(self, side: Side, cases: Sequence[Case], deadline: float) -> dict[Case, bool | None]:
+        """Whether each of one module's cases uses nothing that differs.
 
-    def _same_at_the_base(self, side: Side, cases: Sequence[Case]) -> bool:
+        None where that was not found out before the deadline, which is by `time.time`.
+        """
+        if self.reach(side, cases[0].benchmark.module):
+            return dict.fromkeys(cases, False)
+        together = self._spare(side, cases, deadline)
+        if together is not False or len(cases) == 1:
+            return dict.fromkeys(cases, together)
+        return {case: self._spare(side, [case], deadline) for case in cases}
+
+    def _spare(self, side: Side, cases: Sequence[Case], deadline: float) -> bool | None:
         from claimcube.results.cells.observe import digests_of, used_by
 
         default = self._suite.settings.default_benchmark_timeout
         listed = [(c.benchmark.name, c.labels, c.benchmark.timeout or default) for c in cases]
-        task = json.dumps([str(side.benchmarks), side.search, self._suite.variables, listed])
-        key = digest_of(sys.executable, task).encode()
+        task = [str(side.benchmarks), side.search, self._suite.variables, listed]
+        key = digest_of(side.python, task).encode()
 
         def values(used: dict[str, str]) -> tuple[dict[str, str], dict[str, str]]:
             there = digests_of(used, self._before.path, self._cache, self._before)
@@ -86,12 +91,14 @@ class Changes:
                 now, base = values(used := msgspec.json.decode(stored))
                 if now != base or now == used:
                     return now == base
+            if time.time() >= deadline:
+                return None
+            arguments = json.dumps([*task, tempfile.mkdtemp(dir=side.scratch), deadline])
+            command = side.python, WORKER, "rehearsal", "rehearse", arguments
             try:
-                used = used_by(
-                    [side.python, WORKER, "rehearsal", "rehearse", task], self._home, self._cache
-                )
+                used = used_by(command, self._home, self._cache)
             except UsageError:  # timing it will say what is wrong
-                return False
+                return None if time.time() >= deadline else False
             notes.put({key: msgspec.json.encode(used)})
         now, base = values(used)
         return now == base
