@@ -69,7 +69,7 @@ def as_junit(results: ResultSet, strict: bool) -> str:
             problem = ElementTree.SubElement(case, kind, message=reason)
             says = result.claim.says if result.claim else None
             # GitLab shows the body alone.
-            problem.text = "\n".join(filter(None, [reason, says, result.traceback]))
+            problem.text = "\n".join(filter(None, [says, reason, result.traceback]))
     for count, kind in (("failures", "failure"), ("errors", "error"), ("skipped", "skipped")):
         suite.set(count, str(len(suite.findall(f"testcase/{kind}"))))
     ElementTree.indent(root)
