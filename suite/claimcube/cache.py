@@ -2,9 +2,9 @@
 
 import os
 import sqlite3
-import threading
 import time
 import zlib
+from _thread import allocate_lock  # once threading is imported, each fork costs half as much again
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -32,7 +32,7 @@ class Database:
     """Bytes by key, each with a checksum. `tables` makes any others that a user of it needs."""
 
     def __init__(self, path: Path, tables: str = "") -> None:
-        self._folder, self._lock = path.parent, threading.Lock()
+        self._folder, self._lock = path.parent, allocate_lock()
         with self._guarded():
             path.parent.mkdir(parents=True, exist_ok=True)
             self._db = sqlite3.connect(path, timeout=_PATIENCE, check_same_thread=False)

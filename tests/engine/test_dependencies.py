@@ -148,6 +148,11 @@ OUTPUTS = {
         def score():
             with netCDF4.Dataset('old.nc', 'w') as file: file.salt = os.urandom(4).hex()
             return 0.9""",
+    "spawned": """
+        import multiprocessing
+        def score():
+            with multiprocessing.get_context('spawn').Pool(1) as pool:
+                return pool.apply(float, ['0.9'])""",
     "child": "score = lambda: says(sys.executable, 'lib/main.py')",
 }
 

@@ -93,6 +93,17 @@ def odd():
     assert cells(project, top, "odd()", keys) == [3, 3, 3]
 
 
+def test_signals_do_not_disturb_a_cells_use_of_files(project):
+    top = """import glob, os, pickle, signal
+def busy():
+    signal.signal(signal.SIGALRM, lambda *_: None)
+    signal.setitimer(signal.ITIMER_REAL, 1e-4, 1e-4)
+    found = sum(len(glob.glob("claims/*.toml")) for _ in range(200))
+    signal.setitimer(signal.ITIMER_REAL, 0)
+    return found * (pickle.loads(pickle.dumps(os.listdir)) is os.listdir)"""
+    assert cells(project, top, "busy()") == [200] * 3
+
+
 def test_a_result_past_the_limit_is_named(project):
     project.write(
         "trial.py",

@@ -5,7 +5,6 @@ import fcntl
 import os
 import random
 import sys
-import threading
 import time
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -67,7 +66,6 @@ class Forking:
             and self._other_generators_allow()
             and not self._tells_the_date()
             and _open_for_reading() <= files  # forks would share a place in each
-            and threading.active_count() == 1
             and _threads() == 1
         )
 

@@ -9,7 +9,6 @@ import os
 import pickle
 import socket
 import sys
-import threading
 import time
 from collections.abc import Callable
 from typing import Any, NoReturn
@@ -71,7 +70,8 @@ def _attempt(work: Callable[[], Outcome], name: str) -> Outcome:
 def _exit() -> NoReturn:
     """As Python does, without the cost of taking every module apart."""
     with contextlib.suppress(BaseException):
-        threading._shutdown()  # type: ignore[attr-defined]
+        if threading := sys.modules.get("threading"):
+            threading._shutdown()
         atexit._run_exitfuncs()
     _flush()
     os._exit(0)
@@ -98,12 +98,15 @@ class _Host:
 
         outcome = _attempt(load, name)
         self._failure = None if self._module else outcome
+        for _ in range(10):  # so that Python adapts our code here, and not in every fork
+            msgspec.msgpack.encode(
+                _attempt(lambda: Outcome(measurements_of({"x": 1, "y": 1.0})), "")
+            )
         gc.freeze()  # or each fork's collector would copy every page
         return bool(self._failure) or not self._setting.isolate or self._forking.is_sound
 
     def cell(self, target: str | Program, keywords: dict[str, Any]) -> int:
         """Gives the exit code of the cell's process, where that is not this one."""
-        os.pwrite(self._result, bytes(HEADER), 0)
         self._events.next_cell()
         if self._failure:
             self._write(self._failure)
@@ -144,7 +147,7 @@ class _Host:
         try:
             self._write(_attempt(work, name))
         except OSError as problem:
-            self._write(Outcome(error=f"its result cannot be put in {self._scratch}: {problem}"))
+            self._write(Outcome(error=f"its result cannot be handed over: {problem}"))
 
     def _write(self, outcome: Outcome) -> None:
         if outcome.error:  # a path in it may not be UTF-8

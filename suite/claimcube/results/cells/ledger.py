@@ -26,6 +26,9 @@ _SYSTEM: tuple[str, ...] = (
     "/Library/",
 )
 _SYSTEM += ("/usr/lib", "/usr/bin/", "/usr/sbin/", "/usr/share/", "/usr/local/lib/", "/var/cache/")
+_SYSTEM += tuple(f"/usr/local/{name}/" for name in ("ssl", "etc", "bin"))
+_SYSTEM += ("/dev/shm/sem.",)
+_KEYS = re.compile(r"/\.(aws|ssh|gnupg)/|/\.netrc$")  # libraries read them; we must not
 _PYTHONS = tuple(
     f"{prefix}/{part}" for prefix in {sys.prefix, sys.base_prefix} for part in ("bin/", "lib")
 )
@@ -88,7 +91,7 @@ class Ledger:
             return path
         if path.startswith("/dev/") and not path.startswith("/dev/shm/"):
             return None
-        if _OF_A_PYTHON.search(path) or site_of(path + "/."):
+        if _OF_A_PYTHON.search(path) or _KEYS.search(path) or site_of(path + "/."):
             return None
         if is_within(path, self._root) and not is_within(sys.prefix, self._root):
             return path

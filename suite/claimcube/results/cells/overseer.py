@@ -48,7 +48,9 @@ class _Host:
         if installed:
             present.names.anchor(package)
         new = os.O_RDWR | os.O_CREAT | os.O_TRUNC
-        self._events, self._result = (os.open(f"{scratch}/{n}", new) for n in ("events", "result"))
+        self._events = os.open(f"{scratch}/events", new)
+        in_memory = getattr(os, "memfd_create", None)
+        self._result = in_memory("result") if in_memory else os.open(f"{scratch}/result", new)
         self._channel, theirs = socket.socketpair()
         self._process = os.fork()
         if not self._process:

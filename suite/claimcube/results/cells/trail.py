@@ -3,6 +3,7 @@
 import hashlib
 import marshal
 import os
+import re
 from collections import defaultdict
 from collections.abc import Iterable
 
@@ -28,7 +29,8 @@ def is_local(name: str, value: str) -> bool:
     """Whether a dependency tells of this machine, and not of the experiment."""
     kind, _, subject = name.partition(" ")
     if kind in ("code", "file", "folder", "presence", "module") and subject.startswith("/"):
-        return "/." in subject or value == MISSING or kind in ("presence", "module")
+        hidden_or_linked = "/." in subject or bool(re.search(r"\.so(\.|$)", subject))
+        return hidden_or_linked or value == MISSING or kind in ("presence", "module")
     return kind in ("program", "working") or name == "variable PYTHONPATH"
 
 

@@ -68,11 +68,34 @@ def watch_variables(events: Events) -> None:
     mapping.__getitem__, mapping.__iter__ = get_one, get_all
 
 
-class _Asking:
-    """Stands for os.stat or its like, which raise no audit event."""
+class _StandIn:
+    """For a function of `os`. It is no Python function, which a class would make a method of."""
 
-    def __init__(self, function: Any, events: Events) -> None:
-        self._function, self._events, self.__name__ = function, events, function.__name__
+    def __init__(self, name: str, events: Events) -> None:
+        self._function, self._events, self.__name__ = getattr(os, name), events, name
+        self.__module__ = "os"  # with __reduce__, so that it is pickled as the function was
+        setattr(os, name, self)
+        for able in (os.supports_dir_fd, os.supports_fd, os.supports_follow_symlinks):
+            if self._function in able:
+                able.add(self)  # type: ignore[arg-type]
+
+    def __reduce__(self) -> Any:
+        return self.__name__
+
+
+class _Retrying(_StandIn):
+    """A signal can interrupt a call that waits for the overseer, and Python retries only opens."""
+
+    def __call__(self, *arguments: Any, **keywords: Any) -> Any:
+        while True:
+            try:
+                return self._function(*arguments, **keywords)
+            except InterruptedError:
+                continue
+
+
+class _Asking(_StandIn):
+    """os.stat and its like raise no audit event."""
 
     def __call__(self, path: Any, *arguments: Any, **keywords: Any) -> Any:
         if isinstance(path, (str, bytes, os.PathLike)) and keywords.get("dir_fd") is None:
@@ -93,9 +116,6 @@ class _Asking:
             frame = frame.f_back
         return found == "missing" or not by_library
 
-    def __reduce__(self) -> Any:
-        return getattr, (os, self.__name__)
-
 
 def presence(path: str) -> str:
     try:
@@ -109,16 +129,19 @@ def presence(path: str) -> str:
 
 def watch_presence(events: Events) -> None:
     for name in ("stat", "lstat", "access"):
-        original = getattr(os, name)
-        setattr(os, name, asking := _Asking(original, events))
-        for able in (os.supports_dir_fd, os.supports_fd, os.supports_follow_symlinks):
-            if original in able:
-                able.add(asking)
+        _Asking(name, events)
+
+
+def retry_interrupted(events: Events) -> None:
+    for name in ("listdir", "scandir", "mkdir", "rmdir", "remove", "unlink", "rename", "replace"):
+        setattr(sys.modules["posix"], name, _Retrying(name, events))  # imports use this module
 
 
 def _by_import_system() -> bool:
     """Whether it raised the audit event that is being handled."""
     frame = sys._getframe(2).f_back
+    if frame and frame.f_code is _Retrying.__call__.__code__:
+        frame = frame.f_back
     return bool(frame and str(frame.f_globals.get("__name__")).startswith(_SEARCHING))
 
 

@@ -26,6 +26,8 @@ def observe(search: Collection[str] = ()) -> Events:
     data.watch_variables(events)
     data.watch_presence(events)
     data.watch_audit_events(events, every_file)
+    if not every_file:
+        data.retry_interrupted(events)
     return events
 
 
