@@ -36,7 +36,7 @@ def reported(project, *arguments):
 
 
 def replicated(project, *arguments):
-    assert project("replicate", *arguments).code == 0
+    assert project("replicate", "--jobs=1", *arguments).code == 0
     return read()
 
 

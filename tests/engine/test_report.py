@@ -35,7 +35,7 @@ def on_data(project):
     project.write("data.txt", "1")
     project.write("spare.txt", "-2")
     project.claims(INPUT, EXPERIMENT, 'inputs = ["data"]', CLAIM, FIGURE, PLOT)
-    assert project("record").code == 0
+    assert project("record", "--jobs=1").code == 0
     return project
 
 
@@ -176,7 +176,7 @@ def test_a_setting_is_named_and_its_command_gives_the_same_result(project):
 
 
 def test_an_old_verdict_is_not_shown_with_a_new_bound(project, tmp_path):
-    project("record")
+    project("record", "--jobs=1")
     project.edit("claims/t.toml", "above = 0", "above = 50")
     page = reported(project, "--cache", tmp_path / "empty")
     assert text(classed(page, "total")[0]) == "1 out of date"
@@ -188,9 +188,9 @@ def test_an_old_verdict_is_not_shown_with_a_new_bound(project, tmp_path):
 
 
 def test_an_error_is_not_hidden_behind_the_record(project):
-    project("record")
+    project("record", "--jobs=1")
     project.write("trial.py", "def measure(arm, seed): raise KeyError('oops')")
-    assert project("replicate").code == 2
+    assert project("replicate", "--jobs=1").code == 2
     entry = claim(read())
     assert entry.get("data-verdict") == "error"
     assert "KeyError: 'oops'" in text(entry)
@@ -198,7 +198,7 @@ def test_an_error_is_not_hidden_behind_the_record(project):
 
 
 def test_drift_is_listed_with_both_numbers_and_is_no_change(project):
-    project("record")
+    project("record", "--jobs=1")
     project.edit("trial.py", "gain=1.0", "gain=2.0")
     header = replicated(project).find(".//header")
     assert text(header.find(".//h1")) == "1 claim"
@@ -207,7 +207,7 @@ def test_drift_is_listed_with_both_numbers_and_is_no_change(project):
 
 
 def test_a_record_whose_claim_file_is_gone_is_shown_as_changed(project):
-    project("record")
+    project("record", "--jobs=1")
     (project.root / "claims/t.toml").unlink()
     page = reported(project)
     assert text(page.find(".//h1")) == "Of 1 claim, 1 changed"
@@ -215,9 +215,9 @@ def test_a_record_whose_claim_file_is_gone_is_shown_as_changed(project):
 
 
 def test_a_junit_failure_has_its_reason_in_the_body(project):
-    project("record")
+    project("record", "--jobs=1")
     project.edit("trial.py", "gain=1.0", "gain=-1.0")
-    project("check", "--junit", "out.xml")
+    project("check", "--jobs=1", "--junit", "out.xml")
     failure = ElementTree.parse("out.xml").find(".//failure")
     assert "from holds to fails" in failure.get("message")
     assert failure.get("message") in failure.text
@@ -225,8 +225,8 @@ def test_a_junit_failure_has_its_reason_in_the_body(project):
 
 def test_robustness_is_shown_only_with_the_result_that_it_was_for(project):
     project.claims(EXPERIMENT, "params.gain = 1.0\nalternatives.gain = [2.0, -1.0]", CLAIM)
-    project("record")
-    project("robustness")
+    project("record", "--jobs=1")
+    project("robustness", "--jobs=1")
     told = text(claim(reported(project)))
     assert "another verdict in 1 of 3 variants" in told
     assert "1 fails with gain = -1.0" in told
@@ -236,7 +236,7 @@ def test_robustness_is_shown_only_with_the_result_that_it_was_for(project):
 def test_history_lists_the_commits_that_moved_a_claim_in_two_calls_of_git(project, monkeypatch):
     def record(gain, message=None):
         project.claims(EXPERIMENT, f"params.gain = {gain}", CLAIM, FIGURE)
-        project("record")
+        project("record", "--jobs=1")
         return message and project.commit(message)[:7]
 
     first = record(1.0, "first")
@@ -261,7 +261,7 @@ def test_history_lists_the_commits_that_moved_a_claim_in_two_calls_of_git(projec
 
 def test_the_cost_counts_the_cells_that_claims_read(project, tmp_path):
     project.claims(EXPERIMENT, "[claim.better]\nvalue = 'score.sel(arm=\"new\")'\nabove = -99")
-    project("record")
+    project("record", "--jobs=1")
     path = project.root / "claims/t.record.json"
     path.write_text(re.sub(r'"trial": [\d.e-]+', '"trial": 30', path.read_text()))
     page = reported(project, "--cache", tmp_path / "empty")
@@ -282,8 +282,8 @@ def test_the_headline_figure_is_drawn_from_a_current_record(project):
     marks = 'headline = true\nfitted = true\nsays = "New & <better>."'
     blind = "[preset.blind]\nexperiment.trial.params.gain = -1.0\nclaim.better.fitted = false"
     project.claims(EXPERIMENT, CLAIM, marks, FIGURE, 'retests = "better"', blind)
-    project("record")
-    project("record", "--preset", "blind")
+    project("record", "--jobs=1")
+    project("record", "--jobs=1", "--preset", "blind")
     drawn = ElementTree.fromstring(figure(project.root / "claims"))
     assert len(classed(drawn, "strip")) == 3
     assert "New & <better>." in text(drawn)

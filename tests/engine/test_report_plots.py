@@ -76,7 +76,7 @@ def test_a_point_with_a_replicate_missing_is_left_out_and_counted(project):
         """,
     )
     project.claims(EXPERIMENT, "[claim.better]\nvalue = 'score.max(\"arm\")'\nabove = 0", PLOT)
-    project("replicate")
+    project("replicate", "--jobs=1")
     figure = read().find(".//figure")
     assert [text(dot) for dot in classed(figure, "estimate")] == ["new: 1"]
     assert "1 of 2 points" in text(figure)
