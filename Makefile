@@ -45,9 +45,9 @@ lint: $(READY)
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# The pages and the figure that are made from the records.
+# The numbers and the figure that come from the records.
 docs: $(READY)
-	$(BIN)/python tools/findings.py
+	$(BIN)/claimcube paper README.md docs/*.md docs/sources/*.md --write
 	$(BIN)/python tools/headline_figure.py
 
 RANGE ?= HEAD~5..HEAD

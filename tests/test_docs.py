@@ -1,23 +1,40 @@
 """The manual says what the records and the repository say."""
 
 import re
-import subprocess
-import sys
+import runpy
 from pathlib import Path
 
 import pytest
+from click.testing import CliRunner
 
-from claimcube import list_claims
+from claimcube import list_claims, paper
+from claimcube.cli.app import app
 from claimcube.commands.options import Options
 from claimcube.commands.selection import load
+from claimcube.output.console import Console
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 PROJECT, _ = load(Options(claims=ROOT / "claims"))
 
 
-def test_the_findings_and_the_readme_match_the_records():
-    subprocess.run([sys.executable, ROOT / "tools/findings.py", "--check"], check=True)
+def test_every_marked_number_is_the_records(capsys):
+    found = paper(*PAGES, claims=ROOT / "claims", listener=Console(quiet=True))
+    assert not list(map(str, found.differing)), "run make docs"
+    assert not capsys.readouterr().err  # such as a mark that breaks its paragraph
+
+
+def test_the_findings_show_what_their_commands_print():
+    (block,) = re.findall(r"```console\n(.*?)```", (ROOT / "docs/findings.md").read_text(), re.S)
+    for step in re.split(r"^\$ claimcube ", block, flags=re.M)[1:]:
+        command, *shown = step.splitlines()
+        arguments = [*command.split(), "--claims", str(ROOT / "claims")]
+        assert shown and set(shown) <= set(CliRunner().invoke(app, arguments).stdout.splitlines())
+
+
+def test_the_readmes_figure_is_of_the_records():
+    figure = runpy.run_path(str(ROOT / "tools/headline_figure.py"))["figure"]
+    assert figure(ROOT / "claims") == (ROOT / "docs/headlines.svg").read_text(), "run make docs"
 
 
 def test_every_claim_is_recorded_as_it_is_written():
