@@ -1,11 +1,13 @@
 """How often the gate cries wolf: the record against the same claims on fresh seeds.
 
 Fresh seeds stand in for another processor's rounding, which can send a run anywhere that another
-seed could. Exits 1 if more than 1 claim check in 200 reports a change.
+seed could. A claim that stops holding always fails the gate, so those are named apart, as tipped.
+Exits 1 if more than 1 in 200 of the other checks reports a change or a drift.
 """
 
 import argparse
 import sys
+from collections import Counter
 from dataclasses import replace
 
 import msgspec
@@ -35,7 +37,7 @@ def main() -> int:
     parser.add_argument("patterns", nargs="*")
     parser.add_argument("--rounds", type=int, default=2, help="sets of fresh seeds")
     given = parser.parse_args()
-    checks = changes = drifts = 0
+    counts: Counter[str] = Counter()
     options = Options()
     project, records = load(options, or_bundled=False)
     claims = [c for c in choose(project, records, given.patterns, options)[0] if c.assertion]
@@ -49,14 +51,14 @@ def main() -> int:
                 # To the gate, other seeds are an edit; here they are the same work.
                 same = {"digest": record.digest, "rests_on": record.rests_on}
                 difference = compare(record, msgspec.structs.replace(result.judgement, **same))
-                checks += 1
-                changes += bool(difference.changed)
-                drifts += difference.drifted
+                tipped = record.verdict == "holds" != result.verdict
+                how = "tipped" if tipped else "alarm" if difference.moves else "quiet"
+                counts[how] += 1
                 if difference.moves:
-                    how = f"changed {difference.changed}" if difference.changed else "drifted"
                     print(f"{result.id}, seeds from {first}: {how}: {move(difference.moves[0])}")
-            print(f"{checks} claim checks on fresh seeds: {changes} changed, {drifts} drifted")
-    return int(changes > ALLOWED * checks)
+            told = f"{counts['tipped']} tipped, {counts['alarm']} other alarms"
+            print(f"{counts.total()} claim checks on fresh seeds: {told}")
+    return int(counts["alarm"] > ALLOWED * counts.total())
 
 
 if __name__ == "__main__":

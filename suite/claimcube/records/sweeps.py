@@ -41,7 +41,7 @@ def _effects(axes: Axes, margins: Mapping[Combination, float]) -> dict[str, floa
             ratio = np.divide((without - left_over) * freedom, left_over * (rank - lower_rank))
         chance = fdtrc(rank - lower_rank, freedom, ratio)
         # A fit with nearly as many terms as there are combinations explains anything.
-        is_clear = freedom >= rank and chance < _CHANCE / len(axes)
+        is_clear = 2 * freedom >= rank and chance < _CHANCE / len(axes)
         if is_clear or len(margins) == size(axes):
             effects[name] = float(f"{np.ptp(part):.3g}") * bool(np.ptp(part) > noise)
     return effects
