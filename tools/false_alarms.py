@@ -41,7 +41,9 @@ def main() -> int:
     options = Options()
     project, records = load(options, or_bundled=False)
     claims = [c for c in choose(project, records, given.patterns, options)[0] if c.assertion]
+    # On other text a seed picks a slice, and under max_replicates the seeds are not a fixed set.
     claims = [c for c in claims if "seed" in c.assertion.experiment.grid]
+    claims = [c for c in claims if not (c.retests or c.assertion.looks)]
     with producing(options, records, stand_ins=False) as producers:
         for first in range(1000, 1000 * (given.rounds + 1), 1000):
             fresh = reseeded(claims, first)
