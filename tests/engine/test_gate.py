@@ -206,3 +206,11 @@ def test_the_starter_works_and_is_never_written_over(project):
     assert project("check", "--claims", "fresh/claims").code == 0
     assert project("init").code == 2
     assert "gain" in (project.root / "trial.py").read_text()
+
+
+def test_replicate_runs_and_shows_the_headlines_first(project):
+    big = "[experiment.big]\nextends = 'trial'\ngrid.seed = [5, 6, 7, 8, 9, 10, 11, 12]"
+    headline = f"[claim.main]\nexperiment = 'big'\nvalue = {LEAD}\nabove = 0\nheadline = true"
+    project.claims(EXPERIMENT, big, CLAIM, "experiment = 'trial'", headline)
+    told = project("replicate").text
+    assert told.index("t/main") < told.index("t/better") and "26 run, 0 cached" in told

@@ -68,14 +68,17 @@ def judge_claims(
     records: Records,
     producers: Producers,
     options: Options,
+    headlines_first: bool = False,
 ) -> list[ClaimResult]:
     """In the order given. The listener hears of each as soon as it is known."""
     listener, found = listener_of(options), dict[Claim | None, ClaimResult]()
     requests, settled = _planned(claims, producers)
     listener.began(project.bundled, producers.inputs.used)
+    first = {r: claim for r, claim in requests.items() if headlines_first and claim.headline}
+    rounds = first, {r: claim for r, claim in requests.items() if r not in first}
     with (
         contextlib.closing(VerdictCache(producers.options.cache)) as cache,
-        contextlib.closing(_judged(requests, settled, producers, cache)) as groups,
+        contextlib.closing(_judged(rounds, settled, producers, cache)) as groups,
     ):
         for group in groups:
             results = [_compared(result, records) for result in group]
@@ -115,18 +118,19 @@ def _planned(
 
 
 def _judged(
-    requests: dict[Request, Claim],
+    rounds: Sequence[dict[Request, Claim]],
     settled: Sequence[ClaimResult],
     producers: Producers,
     cache: VerdictCache,
 ) -> Generator[list[ClaimResult], None, None]:
     yield [_with_published(result, cache) for result in settled]
-    while requests:
-        looks = Looks()
-        for receipts in producers.obtain(list(requests)):
-            results = (_on_results(requests[r.request], r, producers, cache) for r in receipts)
-            yield [result for result in results if not looks.takes_up(result)]
-        requests = looks.requests
+    for requests in rounds:
+        while requests:
+            looks = Looks()
+            for receipts in producers.obtain(list(requests)):
+                results = (_on_results(requests[r.request], r, producers, cache) for r in receipts)
+                yield [result for result in results if not looks.takes_up(result)]
+            requests = looks.requests
 
 
 def _unjudged(claim: Claim, problem: Problem, receipt: Receipt | None = None) -> ClaimResult:

@@ -20,7 +20,7 @@ from claimcube.results.producers import Producers
 def replicate(
     *patterns: str, output: Path | str = "results", **given: Unpack[CheckOptions]
 ) -> Results:
-    """Judge the claims, cheapest first, and write their cubes and the report to `output`.
+    """Judge the claims, headlines first, and write their cubes and the report to `output`.
 
     `exit_code` is 0 whatever the verdicts, and 2 if a claim is in error.
     """
@@ -28,7 +28,7 @@ def replicate(
     project, records = load(options)
     claims, gone = choose(project, records, patterns, options)
     with producing(options, records, stand_ins=True) as producers:
-        judged = judge_claims(claims, project, records, producers, options)
+        judged = judge_claims(claims, project, records, producers, options, headlines_first=True)
         saved = _save_cubes(judged, Path(output), producers, options)
         failed = not saved or any(result.verdict == "error" for result in judged)
         results = summed_up(judged, 2 * failed, producers, options)
