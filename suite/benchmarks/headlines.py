@@ -80,13 +80,22 @@ class CachedCheck(Scratch):
 
     def setup(self, claims):
         need_text8()
-        chosen = claimcube.list_claims(claims, claims=bundled_claims())
-        if any(claimcube.explain(verdict.id, claims=bundled_claims()).reruns for verdict in chosen):
+        headlines = (r for r in claimcube.list_claims(claims=bundled_claims()) if r.claim.headline)
+        if any(claimcube.explain(r.id, claims=bundled_claims()).reruns for r in headlines):
             raise NotImplementedError("needs a full cache: run make check")
         self.make()
+        self.check = [*CLAIMCUBE, "check", claims, "--claims", str(bundled_claims())]
+        self.cost(*self.check, cache=cache_folder())
 
     def track_over_importing_xarray(self, claims):
-        check = [*CLAIMCUBE, "check", claims, "--claims", str(bundled_claims())]
-        return self.ratio(check, IMPORT_XARRAY, cache=cache_folder())
+        return self.ratio(self.check, IMPORT_XARRAY, cache=cache_folder())
 
-    track_over_importing_xarray.unit = "times"
+    def track_judged_afresh_over_importing_xarray(self, claims):
+        def afresh():
+            for verdicts in cache_folder().glob("verdicts-*"):
+                verdicts.unlink()
+            return self.ratio(self.check, IMPORT_XARRAY, pairs=1, cache=cache_folder())
+
+        return statistics.median(afresh() for _ in range(3))
+
+    track_over_importing_xarray.unit = track_judged_afresh_over_importing_xarray.unit = "times"
