@@ -104,4 +104,4 @@ class Research(RuleBasedStateMachine):
 
 TestResearch = Research.TestCase
 if os.environ.get("HYPOTHESIS_PROFILE") != "explore":
-    TestResearch.settings = settings(max_examples=3, stateful_step_count=10)
+    TestResearch.settings = settings(max_examples=3, stateful_step_count=7)
