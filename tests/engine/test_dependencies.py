@@ -9,6 +9,7 @@ from pathlib import Path
 
 import netCDF4
 import pytest
+from projects import COMMAND
 
 import claimcube
 
@@ -57,6 +58,12 @@ BY_PYTHON = {
     "listed": "score = lambda: 0.9 if len(glob.glob('runs/*.txt')) == 1 else 0.1",
     "optional": "try: from later import S\nexcept ImportError: S = 0.9\nscore = lambda: S",
     "hidden": "from shadowed import S\nscore = lambda: S",
+    "like_ours": "import bisect\nscore = lambda: getattr(bisect, 'S', 0.9)",
+    "staged": """
+        import tempfile
+        def score():
+            os.symlink(os.path.abspath('config.json'), link := tempfile.mkdtemp(dir='..') + '/link')
+            return float(open(link).read())""",
     "script": "score = lambda: says(sys.executable, 'train.py')",
     "childs_variable": "score = lambda: says(sys.executable, 'echo.py')",
     "shell": "score = lambda: says('sh', 'say.sh')",
@@ -106,7 +113,7 @@ def test_whatever_the_score_came_from_a_change_to_it_reruns(project, monkeypatch
     lay_out(project, monkeypatch, 0.1)
     monkeypatch.setenv("LATER", "")
     project.write("later.txt", "0.1")
-    for name in ("later.py", "claims/shadowed.py"):
+    for name in ("later.py", "claims/shadowed.py", "claims/bisect.py"):
         project.write(name, "S = 0.1")
     for name, told in {
         "at_import": "config.json changed",
@@ -218,6 +225,33 @@ def test_a_library_counts_by_what_its_distribution_installed(project, monkeypatc
     assert rests_on()["t/beneath"] != before["t/beneath"]
 
 
+def test_the_experiments_own_package_is_code_even_if_it_is_installed(project, monkeypatch):
+    files = {"lab/__init__.py": "", "lab/run.py": "from .a import S\nm = lambda: {'x': S}"}
+    install(project, "lab", files | {"lab/a.py": "S = 0.9"})
+    monkeypatch.syspath_prepend(project.root.parent / "env/site-packages")
+    project.claims("[experiment.e]\nrun = 'lab.run:m'\n[claim.e]\nvalue = 'x'\nabove = 0")
+    assert scores() == {"e": 0.9}
+    install(project, "lab", files | {"lab/a.py": "S = 0.9  # why"}, "2")
+    assert project.check().cells_run == 0
+    install(project, "lab", files | {"lab/a.py": "S = 0.1"}, "2")
+    assert "lab/a.py changed" in project("explain", "t/e").text
+
+
+@on_linux
+def test_a_file_that_another_puts_in_a_cells_own_folder_counts(project):
+    body = (
+        "score = lambda: os.mkdir('out') or open('../pause').read() or float(open('out/n').read())"
+    )
+    experiments(project, {"e": body})
+    os.mkfifo("../pause")
+    run = subprocess.Popen([*COMMAND, "check"], stdout=subprocess.DEVNULL)
+    with Path("../pause").open("w"):
+        project.write("out/n", "0.9")
+    assert (run.wait(), project.check().cells_run) == (0, 0)
+    project.write("out/n", "0.1")
+    assert "out/n changed" in project("explain", "t/e").text
+
+
 def rests_on(*patterns, **options):
     return {r.id: r.judgement.rests_on for r in claimcube.check(*patterns, **options)}
 
@@ -274,7 +308,7 @@ def test_a_file_that_is_edited_under_a_cell_is_never_stored_wrongly(project, put
     experiments(project, {"e": EDITED_MEANWHILE})
     project.write("data.txt", "0.9")
     os.mkfifo("../pause")
-    run = subprocess.Popen([sys.executable, "-m", "claimcube", "check"], stdout=subprocess.DEVNULL)
+    run = subprocess.Popen([*COMMAND, "check"], stdout=subprocess.DEVNULL)
     with Path("../pause").open("w"):  # opens once the cell has read the file
         Path("../pause").unlink()
         project.write("../pause", "")

@@ -145,7 +145,7 @@ class Inputs:
         roots = [str(root) for root in import_roots(item.claim_file)]
         loader: Any = SourceFileLoader
         get_code, path, finders = loader.get_code, sys.path[:], sys.meta_path[:]
-        loaded = {module.partition(".")[0]}
+        loaded = {module.partition(".")[0], *_first_party_packages()}
 
         def from_source(self: Any, name: str) -> Any:
             if not is_first_party(self.path, ""):
@@ -193,6 +193,13 @@ def _stdout_to_stderr() -> Iterator[None]:
     finally:
         os.dup2(saved, 1)
         os.close(saved)
+
+
+def _first_party_packages() -> set[str]:
+    """Those that this process has loaded: in a notebook, they may have been edited since."""
+    files = {n: getattr(m, "__dict__", {}).get("__file__") for n, m in list(sys.modules.items())}
+    ours = (n for n, file in files.items() if isinstance(file, str) and is_first_party(file, ""))
+    return {name.partition(".")[0] for name in ours} - {"claimcube", "__main__"}
 
 
 def _imported(module: str) -> Any:

@@ -176,7 +176,6 @@ def serve(setting: Setting, own: str, scratch: str, channel: socket.socket, resu
     os.chdir(places.working_folder)
     sys.path[:] = places.search
     sys.path_importer_cache.clear()
-    sys.modules.pop(setting.module.partition(".")[0], None)
     if places.checkout:
         sys.meta_path.insert(0, install.Redirected(*places.checkout))
     _open_streams()

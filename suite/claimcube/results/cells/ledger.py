@@ -3,7 +3,6 @@
 import os
 import re
 import stat
-import sys
 import time
 from collections import defaultdict
 from collections.abc import Sequence
@@ -12,27 +11,10 @@ from typing import cast
 from claimcube.results.cells.dependencies import MISSING, Present, entries_of, listing_digest
 from claimcube.results.cells.hooks.events import ENGINE, is_first_party
 from claimcube.results.cells.libraries import site_of
+from claimcube.results.cells.paths import counts, is_under, plain
 from claimcube.results.cells.places import is_within
 from claimcube.results.fingerprints import Stamp, may_follow, stamp_of
 
-_SYSTEM: tuple[str, ...] = (
-    "/proc/",
-    "/sys/",
-    "/etc/",
-    "/lib",
-    "/bin/",
-    "/sbin/",
-    "/System/",
-    "/Library/",
-)
-_SYSTEM += ("/usr/lib", "/usr/bin/", "/usr/sbin/", "/usr/share/", "/usr/local/lib/", "/var/cache/")
-_SYSTEM += tuple(f"/usr/local/{name}/" for name in ("ssl", "etc", "bin"))
-_SYSTEM += ("/dev/shm/sem.",)
-_KEYS = re.compile(r"/\.(aws|ssh|gnupg)/|/\.netrc$")  # libraries read them; we must not
-_PYTHONS = tuple(
-    f"{prefix}/{part}" for prefix in {sys.prefix, sys.base_prefix} for part in ("bin/", "lib")
-)
-_OF_A_PYTHON = re.compile(r"/lib(64)?/python3[.\d]*t?(/|\.zip$)|/pyvenv\.cfg$|\._pth$")
 _COMPILED = re.compile(r"__pycache__/([^./]+)\.[^/]*\.pyc$")
 _SHELL_VARIABLE = re.compile(r"\$\{?([A-Z][A-Z0-9_]*)")
 _UNNAMED = getattr(os, "O_TMPFILE", -1)
@@ -48,13 +30,24 @@ def _stamp(path: str) -> Stamp | None:
         return None
 
 
-class Ledger:
-    """Of one stretch of work. What the work wrote itself is its output, and no dependency."""
+def _real_folder(path: str) -> str:
+    """The same path, with any links above it followed."""
+    folder, _, name = path.rpartition("/")
+    return f"{os.path.realpath(folder)}/{name}"
 
-    def __init__(self, present: Present, own: str, scratch: str, inputs: Sequence[str]) -> None:
+
+class Ledger:
+    """Of one stretch of work. What the work wrote itself is its output, and no dependency.
+
+    `natively` says that the system reports the files, so that none is written unseen.
+    """
+
+    def __init__(
+        self, present: Present, own: str, scratch: str, inputs: Sequence[str], natively: bool
+    ) -> None:
         self._present, self._names, self._package = present, present.names, own
         self._root, self._inputs = present.places.root, inputs
-        self._ours = scratch + "/", f"{present.places.cache}/compiled/", ENGINE
+        self._scratch, self._natively = scratch, natively
         self._names.forget()
         self.used: dict[str, str] = {}
         # By the module that was being loaded, or "" for none: what it used, and what it imported.
@@ -67,6 +60,7 @@ class Ledger:
         self._listings: dict[str, int] = defaultdict(int)
         self._asked: dict[str, str] = {}
         self._made: set[str] = set()
+        self._folders: set[str] = set()  # that it made; another may put a file there
         self._altered: set[str] = set()
         self._opens: dict[str, list[int]] = defaultdict(list)  # the flags of each, for reading
 
@@ -78,32 +72,14 @@ class Ledger:
 
     def _counted(self, path: str) -> str | None:
         """A path in its plain form, unless it is the system's, a library's, an input or ours."""
-        if "/../" in path + "/":
-            before, _, after = (path + "/").rpartition("/../")
-            path = f"{os.path.realpath(before + '/..')}/{after}"
-        path = os.path.normpath(path)
+        path = plain(path)
         if any(is_within(path, folder) for folder in self._inputs):
             self.inputs_read.add(path)
             return None
-        if (path + "/").startswith(self._ours) or "/__pycache__" in path:
-            return None
-        if self._package and is_within(path, self._package):
-            return path
-        if path.startswith("/dev/") and not path.startswith("/dev/shm/"):
-            return None
-        if _OF_A_PYTHON.search(path) or _KEYS.search(path) or site_of(path + "/."):
-            return None
-        if is_within(path, self._root) and not is_within(sys.prefix, self._root):
-            return path
-        system = path.startswith(_SYSTEM) and not is_within(path, self._root)
-        return None if system or path.startswith(_PYTHONS) else path
+        return path if counts(path, self._present.places, self._package, self._scratch) else None
 
     def _is_made(self, path: str) -> bool:
-        while path and self._made:
-            if path in self._made:
-                return True
-            path = path.rpartition("/")[0]
-        return False
+        return is_under(path, self._made) or is_under(path, self._folders)
 
     def opened(self, path: str, flags: int, past: list[int] | None = None) -> bool:
         """`past` is the file's stamp then, if that is not now. Says if it may be opened."""
@@ -114,24 +90,32 @@ class Ledger:
             return True
         if flags & getattr(os, "O_PATH", 0) or flags & _UNNAMED == _UNNAMED:
             return True
-        if (plain := self._counted(source)) is None or self._is_made(plain):
+        if (counted := self._counted(source)) is None:
             return True
         if source != path:  # so that a Python without our hooks reads the source too
             return not os.path.exists(source)
-        now = _stamp(plain)
+        if self._is_made(counted) and (real := os.path.realpath(counted)) != counted:
+            counted = self._counted(real)  # a link that the work made may lead to anything
+        if counted and not is_under(counted, self._made):
+            self._opened(counted, flags, past)
+        return True
+
+    def _opened(self, path: str, flags: int, past: list[int] | None) -> None:
+        now = _stamp(path)
         stamp = now if past is None else cast(Stamp, tuple(past)) or None
         if flags & os.O_TRUNC or (flags & os.O_CREAT and stamp is None):
-            self._make(plain)
+            self._make(path)
         elif flags & os.O_ACCMODE == os.O_WRONLY:
-            self._altered.add(plain)
-        elif flags & os.O_DIRECTORY or os.path.isdir(plain):
-            self.listed(plain)
+            self._altered.add(path)
+        elif is_under(path, self._folders) and not (self._natively and os.path.isfile(path)):
+            pass
+        elif flags & os.O_DIRECTORY or os.path.isdir(path):
+            self.listed(path)
         else:
-            self._opens[plain].append(flags)
+            self._opens[path].append(flags)
             if flags & os.O_ACCMODE == os.O_RDWR:
-                self._altered.add(plain)
-            self._file(plain, stamp, now)
-        return True
+                self._altered.add(path)
+            self._file(path, stamp, now)
 
     def _file(self, path: str, then: Stamp | None, now: Stamp | None) -> None:
         name = f"{'code' if path.endswith('.py') else 'file'} {self._names.name(path)}"
@@ -188,19 +172,20 @@ class Ledger:
         self.users[self._loading[-1]].add(name)
 
     def _make(self, path: str) -> None:
-        self._made.add(path)
+        self._made |= {path, _real_folder(path)}
         if self._opens.pop(path, None) in _BEFORE_REPLACING:
             self.used.pop(self._read.pop(path)[0])
 
     def changed(self, action: str, paths: Sequence[str]) -> None:
         first, last = self._counted(paths[0]), self._counted(paths[-1])
-        moves_own = action == "rename" and (first is None or self._is_made(first))
-        if last and (moves_own or (action == "mkdir" and not os.path.isdir(last))):
+        if action == "rename" and last and (first is None or self._is_made(first)):
             self._make(last)
+        if action == "mkdir" and last and not (self._natively and os.path.isdir(last)):
+            self._folders |= {last, _real_folder(last)}
         self._altered.update(filter(None, (first, last)))
 
-    def told(self, kind: str, subject: str, detail: str, natively: bool) -> None:
-        """An event of the hooks. `natively` says that the system reports the files."""
+    def told(self, kind: str, subject: str, detail: str) -> None:
+        """An event of the hooks."""
         match kind:
             case "enter":
                 self.imports[self._loading[-1]].add(subject)
@@ -226,7 +211,7 @@ class Ledger:
             case "program" if re.fullmatch(r"[\w.+-]+", subject):
                 self._use(f"program {subject}")
             case "argument":
-                self._argument(subject, detail, natively)
+                self._argument(subject, detail)
             case "searched" | "list" if path := self._counted(subject):
                 if kind == "searched":
                     self._listings[path] -= 1
@@ -235,12 +220,12 @@ class Ledger:
             case "open":
                 flags, *stamp = map(int, detail.split())
                 self.opened(subject, flags, stamp)
-            case "mkdir" | "remove" | "rename":
+            case "mkdir" | "alter" | "rename":
                 self.changed(kind, [subject, detail] if detail else [subject])
 
-    def _argument(self, word: str, folder: str, natively: bool) -> None:
+    def _argument(self, word: str, folder: str) -> None:
         self._shell(word)
-        if not natively:  # all that can be known of another program is its command line
+        if not self._natively:  # all that can be known of another program is its command line
             self._use("working folder")
             for part in {word, *re.split(r"[\s=<|;&'\"]+", word)} - {""}:
                 if os.path.isfile(path := os.path.join(folder, part)):
@@ -248,7 +233,7 @@ class Ledger:
 
     def close(self) -> str:
         """Settle `used`. Gives the name of anything that another changed under the work."""
-        outputs, disturbed = self._made | self._altered, ""
+        outputs, disturbed = self._made | self._folders | self._altered, ""
         around = {path[: found.start()] for path in outputs for found in re.finditer("/", path)}
         for path, (name, stamp, moment) in self._read.items():
             same = _stamp(path) == stamp or not _is_file(path, stamp)

@@ -36,6 +36,19 @@ def death(code: int) -> str:
     return f"its worker died ({how}): a crash, or too little memory"
 
 
+def _hidden_modules(present: Present) -> list[str]:
+    """Those of ours in whose place a new Python would import the project's."""
+    folders = [folder for folder in present.places.search if not is_library(folder + "/")]
+    tops = {name.partition(".")[0] for name in sys.modules} - {"claimcube", "__main__"}
+    hidden = {
+        top
+        for top in tops.difference(sys.builtin_module_names)
+        for folder in folders
+        if any(not found.endswith("/") for found in present.names.candidates(folder, top))
+    }
+    return [name for name in sys.modules if name.partition(".")[0] in hidden]
+
+
 class _Host:
     """One host, from outside. It runs one cell at a time, so whatever is used is that cell's."""
 
@@ -59,6 +72,8 @@ class _Host:
                 signal.signal(signal.SIGTERM, signal.SIG_DFL)
                 for descriptor in (*pipes, self._events, self._channel.detach()):
                     os.close(descriptor)
+                for name in _hidden_modules(present):
+                    del sys.modules[name]
                 host.serve(setting, self._own, scratch, theirs, self._result)
             except Exception:
                 sys.excepthook(*sys.exc_info())
@@ -77,7 +92,9 @@ class _Host:
         self.trail: Trail | None = None
 
     def _begin(self) -> None:
-        self.ledger = Ledger(self._present, self._own, self._scratch, self.setting.inputs)
+        self.ledger = Ledger(
+            self._present, self._own, self._scratch, self.setting.inputs, self.natively
+        )
 
     def cell(self, batch: Batch, point: object) -> Ran:
         disturbed, problem, again, inputs_read = "", "", True, set()
@@ -132,12 +149,12 @@ class _Host:
             self._unread = b"\0".join([*fields[whole:], rest])
             texts = map(os.fsdecode, fields[:whole])
             for kind, subject, detail in zip(texts, texts, texts, strict=True):
-                self.ledger.told(kind, subject, detail, self.natively)
+                self.ledger.told(kind, subject, detail)
 
     def _note(self, call: syscalls.Call) -> bool:
         self._take_events()
         if call.relative:
-            self.ledger.told("relative", "", "", True)
+            self.ledger.told("relative", "", "")
         if call.action == "open":
             return self.ledger.opened(call.paths[0], call.flags)
         self.ledger.changed(call.action, call.paths)

@@ -15,9 +15,9 @@ from typing import NamedTuple
 
 # Where a call has its arguments: d is a folder's descriptor, p a path, f flags, h openat2's `how`.
 _AT = [("open", "dpf"), ("open", "dph"), ("open", "dp"), ("open", "p"), ("mkdir", "dp")]
-_AT += [("remove", "dp"), ("rename", "dpdp"), ("rename", "dpdp")]
+_AT += [("alter", "dp"), ("rename", "dpdp"), ("rename", "dpdp")]
 _OLDER = {2: ("open", "pf"), 85: ("create", "p"), 83: ("mkdir", "p"), 82: ("rename", "pp")}
-_OLDER |= {84: ("remove", "p"), 87: ("remove", "p")}
+_OLDER |= {84: ("alter", "p"), 87: ("alter", "p")}
 # The architecture's code, the number of seccomp itself, and the calls: those of _AT are openat,
 # openat2, execveat, execve, mkdirat, unlinkat, renameat and renameat2.
 _MACHINES = {

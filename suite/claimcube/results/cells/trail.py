@@ -31,6 +31,8 @@ def is_local(name: str, value: str) -> bool:
     if kind in ("code", "file", "folder", "presence", "module") and subject.startswith("/"):
         hidden_or_linked = "/." in subject or bool(re.search(r"\.so(\.|$)", subject))
         return hidden_or_linked or value == MISSING or kind in ("presence", "module")
+    if ".git" in subject.split("/"):
+        return True
     return kind in ("program", "working") or name == "variable PYTHONPATH"
 
 

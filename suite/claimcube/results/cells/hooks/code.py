@@ -58,13 +58,16 @@ def watch_searches(events: Events, search: Collection[str]) -> None:
     finder.find_spec = find
 
 
-def watch_imports(events: Events) -> None:
+def watch_imports(events: Events, search: Collection[str]) -> None:
     """Tell of each import by first-party code, even of a module that is already loaded."""
     statement, function = builtins.__import__, importlib.import_module
     asking: dict[Any, bool] = {}
+    loaded = set(sys.modules) - {"claimcube", "__main__"}
 
     def tell(name: str, members: Any = ()) -> None:
         parts = name.split(".")
+        if search and parts[0] in loaded:  # so no search for it will be seen
+            events.tell_once("import", parts[0])
         names = [".".join(parts[: end + 1]) for end in range(len(parts))]
         for each in (*names, *(f"{name}.{member}" for member in members)):
             path = getattr(sys.modules.get(each), "__dict__", {}).get("__file__")

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 _PASSING_ON = ("os", "collections.abc", "_collections_abc", "posixpath")
 _SEARCHING = ("importlib", "_frozen_importlib", "pkg_resources")
-_CHANGES = {"os.mkdir": "mkdir", "os.remove": "remove", "os.rmdir": "remove"}
+_CHANGES = "os.mkdir", "os.remove", "os.rmdir"
 _stat = os.stat
 _LAUNCHES = ("subprocess.Popen", "os.exec", "os.posix_spawn", "os.system")
 
@@ -195,7 +195,8 @@ def watch_audit_events(events: Events, every_file: bool) -> None:
         elif event == "os.rename":
             events.tell("rename", _absolute(arguments[0]), _absolute(arguments[1]))
         elif event in _CHANGES:
-            events.tell(_CHANGES[event], _absolute(arguments[0]))
+            is_new = event == "os.mkdir" and presence(_absolute(arguments[0])) == "missing"
+            events.tell("mkdir" if is_new else "alter", _absolute(arguments[0]))
         elif path := arguments[event == "import"]:  # a file that native code is about to read
             opened(path, None, os.O_RDONLY)
 

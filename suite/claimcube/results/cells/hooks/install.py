@@ -22,7 +22,7 @@ def observe(search: Collection[str] = ()) -> Events:
     every_file = bool(os.environ[AUDIT])
     code.watch_loading(events)
     code.watch_searches(events, search)
-    code.watch_imports(events)
+    code.watch_imports(events, search)
     data.watch_variables(events)
     data.watch_presence(events)
     data.watch_audit_events(events, every_file)
