@@ -4,6 +4,7 @@ It is a process of its own, and runs no code of the user's, so that a cell never
 """
 
 import contextlib
+import errno
 import math
 import os
 import pickle
@@ -27,6 +28,7 @@ from claimcube.results.cells.outcome import Batch, Outcome, Ran, Reply, Setting,
 from claimcube.results.cells.trail import Trail
 from claimcube.results.fingerprints import Fingerprints, may_follow
 
+_OVERSEER_GONE = errno.ENOSYS, errno.EPIPE, errno.ECONNRESET
 _VARIABLES = "PYTHONHASHSEED", "PYTHONOPTIMIZE", "CLAIMCUBE_OBSERVE"
 _ALWAYS = "python", *(f"variable {name}" for name in _VARIABLES)
 
@@ -75,8 +77,9 @@ class _Host:
                 for name in _hidden_modules(present):
                     del sys.modules[name]
                 host.serve(setting, self._own, scratch, theirs, self._result)
-            except Exception:
-                sys.excepthook(*sys.exc_info())
+            except Exception as problem:
+                if getattr(problem, "errno", None) not in _OVERSEER_GONE:
+                    sys.excepthook(*sys.exc_info())
             finally:
                 os._exit(1)
         theirs.close()
