@@ -25,7 +25,7 @@ from claimcube.results.timings.rounds import Contest, Round, run_once
 from claimcube.results.timings.suite import Case, Suite
 
 GATED = "time", "peakmemory"  # asv's types
-AFTER_A_FAILURE = 10  # seconds, for finding out what else the change reaches
+AFTER_A_FAILURE = 15  # seconds that the other benchmarks get, unless a budget is given
 
 
 def bench(
@@ -65,6 +65,7 @@ class Gate:
     listener: Listener
     prefers_a_name: bool = False  # to the others that it matches as a pattern
     _results: dict[str, BenchResult] = field(default_factory=dict)
+    _deadline: float = math.inf  # by `time.time`; there is one once the gate has failed
     _open: dict[Case, Contest] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -78,7 +79,7 @@ class Gate:
             raise UsageError(f"{self.regex!r} is no regular expression: {problem}") from None
 
     def run(self, pair: Pair) -> list[BenchResult]:
-        self._results, self._open = {}, {}
+        self._results, self._open, self._deadline = {}, {}, math.inf
         try:
             cases = self._chosen(pair.cases_now)
         except Stopped as stop:
@@ -101,12 +102,13 @@ class Gate:
             modules = []
         # What the change is known to reach is decided before the rest is even run.
         modules.sort(key=lambda own: not pair.changes.reach(pair.now, own[0].benchmark.module))
-        deadline = math.inf
         for own in modules:
-            if self._has_failed() and not pair.changes.reach(pair.now, own[0].benchmark.module):
-                deadline = min(deadline, time.time() + AFTER_A_FAILURE)
-            self._leave(pair.changes.spare(pair.now, own, deadline))
-            self._decide(pair, own)
+            self._leave(pair.changes.spare(pair.now, own, self._deadline))
+            self._round(pair, own)
+            # Quick ones are the cheapest evidence, and the first round has shown which they are.
+            quick = [case for case in self._playing(own) if self._open[case].is_quick]
+            for group in (quick, own):
+                self._decide(pair, group)
         return [self._results[name] for name in (*names, *gone)]
 
     def _chosen(self, cases: Sequence[Case]) -> list[Case]:
@@ -120,7 +122,7 @@ class Gate:
 
     def _leave(self, spared: Mapping[Case, bool | None]) -> None:
         same = f"not run: its code and inputs are the same at {self.rule.against}"
-        late = "not run: the gate had failed, and its module imports nothing that differs"
+        late = "left for a later run, since the gate had already failed"
         for case in (case for case in spared if spared[case] is not False):
             del self._open[case]
             absence: Absence = "unchanged" if spared[case] else "left"
@@ -128,36 +130,49 @@ class Gate:
                 str(case), absence, same if spared[case] else late
             )
 
-    def _has_failed(self, *others: BenchResult) -> bool:
-        return any(result.verdict == "fails" for result in (*self._results.values(), *others))
+    def _playing(self, cases: Sequence[Case]) -> list[Case]:
+        return [case for case in cases if case in self._open]
+
+    def _round(self, pair: Pair, cases: Sequence[Case]) -> None:
+        """The cases of one module share each round's import of it."""
+        with Round() as current:
+            for case in self._playing(cases):
+                if time.time() < self._deadline:
+                    self._play(pair, case, current)
+                elif len(self._open[case].rounds) >= LOOKS[0]:
+                    self._settle([self._judged(pair, case)], [case])
+                else:
+                    self._leave({case: None})
 
     def _decide(self, pair: Pair, cases: Sequence[Case]) -> None:
-        """The cases of one module share each round's import of it."""
-        among, played = len(self._open), 0
-        if not any(case in self._open for case in cases):
-            return
-        for look in LOOKS:
-            for done in range(played, look):
-                self.listener.progressed(done, look, cases[0].benchmark.module)
-                with Round() as current:
-                    for case in [case for case in cases if case in self._open]:
-                        self._play(pair, case, current)
-            self.listener.progressed(played := look, look, cases[0].benchmark.module)
-            own = {case: self._open[case] for case in cases if case in self._open}
-            results = {case: self.rule.judged(case, own[case].rounds, among) for case in own}
-            failed = self._has_failed(*results.values())
-            final = [case for case in own if not self._goes_on(results[case], own[case], failed)]
-            self._settle([_with_note(pair, case, results[case]) for case in final], final)
-            if len(final) == len(own):
-                return
+        while playing := self._playing(cases):
+            played = len(self._open[playing[0]].rounds)
+            if played in LOOKS:
+                results = {case: self._judged(pair, case) for case in playing}
+                if any(result.verdict == "fails" for result in results.values()):
+                    more = AFTER_A_FAILURE if self.budget is None else self.budget
+                    self._deadline = min(self._deadline, time.time() + more)
+                final = [case for case in playing if not self._goes_on(results[case], self._open[case])]
+                self._settle([results[case] for case in final], final)
+            look = next((look for look in LOOKS if look > played), played)
+            self.listener.progressed(played, look, playing[0].benchmark.module)
+            self._round(pair, playing)
+        self.listener.progressed(1, 1, "")
 
-    def _goes_on(self, result: BenchResult, contest: Contest, failed: bool) -> bool:
-        """Once the gate has failed, only the other suspects are worth a second look."""
+    def _judged(self, pair: Pair, case: Case) -> BenchResult:
+        """At the last look that its rounds reach."""
+        rounds = self._open[case].rounds
+        look = max(look for look in LOOKS if look <= len(rounds))
+        among = len(self._open) + sum(bool(r.judgement.points) for r in self._results.values())
+        return _with_note(pair, case, self.rule.judged(case, rounds[:look], among))
+
+    def _goes_on(self, result: BenchResult, contest: Contest) -> bool:
+        """Once the gate has failed, only the other suspects are worth more rounds."""
         rounds, factor = len(contest.rounds), self.rule.factor
         if result.verdict != "inconclusive" or rounds == LOOKS[-1]:
             return False
         suspect = any(point.estimate > factor for point in result.judgement.points)
-        if failed and not (suspect and rounds == LOOKS[0]):
+        if self._deadline < math.inf and not suspect:
             return False
         if self.budget is None:
             return rounds == LOOKS[0] or 2 * contest.seconds <= BUDGET

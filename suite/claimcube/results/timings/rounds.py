@@ -18,7 +18,6 @@ from claimcube.results.timings.suite import Benchmark, Case
 
 TURN = 0.001  # seconds: quicker calls are timed in batches that take this long
 MOST_TURNS, ROUND = 15, 0.25  # a round ends after so many turns, or seconds a contestant
-LONG_CALL = 1.0  # seconds: such a call needs no warming up, unless the first was slower
 
 Figures = dict[str, float]  # of one contestant in one round, by variable
 
@@ -113,6 +112,11 @@ class Contest:
     _calls: list[int] = field(default_factory=list)  # in a turn of each contestant
     _warms_up: bool = True
 
+    @property
+    def is_quick(self) -> bool:
+        """Whether a round has several turns, as far as the first has shown."""
+        return all(figures.get("seconds", math.inf) < ROUND for figures in self.rounds[0])
+
     def play(self, current: Round) -> None:
         """Raises Stopped if a contestant crashes or skips itself."""
         start = time.monotonic()
@@ -165,9 +169,9 @@ class Contest:
             turns.append(turn())
             if not self.rounds and (calls := _batches(self._calls, turns[-1], fixed)):
                 self._calls, turns = calls, []
-        if first and not self.rounds:
+        if first and not self.rounds:  # a long call needs no warming up, unless the first was slower
             pairs = zip(first, turns[0], strict=True)
-            self._warms_up = not all(LONG_CALL < b.wall > a.wall / 1.25 for a, b in pairs)
+            self._warms_up = not all(b.wall > max(ROUND, a.wall / 1.25) for a, b in pairs)
         return turns
 
 
