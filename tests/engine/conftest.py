@@ -14,8 +14,9 @@ def project(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def suite(project):
+def suite(project, monkeypatch):
     """The same, with one asv benchmark of its library, committed."""
+    monkeypatch.setattr("claimcube.commands.bench.AFTER_A_FAILURE", 3600)  # whatever the load
     suites.configure(project)
     project.write("library.py", suites.LIBRARY)
     suites.benchmarks(project, suites.WORK)

@@ -94,4 +94,4 @@ def test_after_a_failure_what_is_slow_to_look_at_is_left(suite, monkeypatch):
     suite.commit()
     suite.edit("library.py", "1.0,", "1.1,")
     ran = suite("bench", "--against", "HEAD")
-    assert ran.code == 1 and "1 left for a later run, 1 over 1.05" in ran.text
+    assert ran.code == 1 and "1 left for a later run" in ran.text

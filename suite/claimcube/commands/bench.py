@@ -25,7 +25,8 @@ from claimcube.results.timings.rounds import Contest, Round, run_once
 from claimcube.results.timings.suite import Case, Suite
 
 GATED = "time", "peakmemory"  # asv's types
-AFTER_A_FAILURE = 15  # seconds that the other benchmarks get, unless a budget is given
+TIERS = 0.025, 0.25, math.inf  # seconds a call
+AFTER_A_FAILURE = 15  # seconds that the other benchmarks get, unless a larger budget is given
 
 
 def bench(
@@ -104,11 +105,13 @@ class Gate:
         modules.sort(key=lambda own: not pair.changes.reach(pair.now, own[0].benchmark.module))
         for own in modules:
             self._leave(pair.changes.spare(pair.now, own, self._deadline))
-            self._round(pair, own)
+            timed = [case for case in own if case.benchmark.type == "time"]
+            self._round(pair, timed)
             # Quick ones are the cheapest evidence, and the first round has shown which they are.
-            quick = [case for case in self._playing(own) if self._open[case].is_quick]
-            for group in (quick, own):
-                self._decide(pair, group)
+            seconds = {c: self._open[c].rounds[0][0]["seconds"] for c in self._playing(timed)}
+            for most in TIERS:
+                self._decide(pair, [case for case in seconds if seconds[case] < most])
+            self._decide(pair, own)
         return [self._results[name] for name in (*names, *gone)]
 
     def _chosen(self, cases: Sequence[Case]) -> list[Case]:
@@ -150,9 +153,11 @@ class Gate:
             if played in LOOKS:
                 results = {case: self._judged(pair, case) for case in playing}
                 if any(result.verdict == "fails" for result in results.values()):
-                    more = AFTER_A_FAILURE if self.budget is None else self.budget
+                    more = max(AFTER_A_FAILURE, self.budget or 0)
                     self._deadline = min(self._deadline, time.time() + more)
-                final = [case for case in playing if not self._goes_on(results[case], self._open[case])]
+                final = [
+                    case for case in playing if not self._goes_on(results[case], self._open[case])
+                ]
                 self._settle([results[case] for case in final], final)
             look = next((look for look in LOOKS if look > played), played)
             self.listener.progressed(played, look, playing[0].benchmark.module)

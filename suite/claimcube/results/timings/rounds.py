@@ -112,11 +112,6 @@ class Contest:
     _calls: list[int] = field(default_factory=list)  # in a turn of each contestant
     _warms_up: bool = True
 
-    @property
-    def is_quick(self) -> bool:
-        """Whether a round has several turns, as far as the first has shown."""
-        return all(figures.get("seconds", math.inf) < ROUND for figures in self.rounds[0])
-
     def play(self, current: Round) -> None:
         """Raises Stopped if a contestant crashes or skips itself."""
         start = time.monotonic()
@@ -169,7 +164,9 @@ class Contest:
             turns.append(turn())
             if not self.rounds and (calls := _batches(self._calls, turns[-1], fixed)):
                 self._calls, turns = calls, []
-        if first and not self.rounds:  # a long call needs no warming up, unless the first was slower
+        if (
+            first and not self.rounds
+        ):  # a long call needs no warming up, unless the first was slower
             pairs = zip(first, turns[0], strict=True)
             self._warms_up = not all(b.wall > max(ROUND, a.wall / 1.25) for a, b in pairs)
         return turns
