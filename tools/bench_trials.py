@@ -40,6 +40,9 @@ def work(steps):
 def tiny():
     loop(FEW)
 
+def pause():
+    time.sleep(10 * WORK)
+
 def digests():
     with ThreadPoolExecutor(THREADS) as pool:
         list(pool.map(hashlib.sha256, [BLOCK, BLOCK]))
@@ -52,8 +55,7 @@ build-system = { requires = ["hatchling"], build-backend = "hatchling.build" }
 project = { name = "toy", version = "1" }
 tool.hatch.build.include = ["toy.py"]
 """
-STEPS_A_SECOND = 48_000_000
-FIVE_MS = f"def time_work():\n    toy.work({STEPS_A_SECOND // 200})\n"
+FIVE_MS = "def time_work():\n    toy.work(240_000)\n"
 FIFTY = "".join(f"def time_work_{i}():\n    toy.work({100 * (i + 1)})\n" for i in range(50))
 SLOWER, SAME = {"WORK": 1.1}, {"UNUSED": 1}  # the second changes the code, so it is not skipped
 # By name: the benchmarks, the edit, and the number of trials.
@@ -65,7 +67,7 @@ CASES = {
     "serial": ("def time_digests():\n    toy.digests()\n", {"THREADS": 1}, 5),
     "memory": ("def peakmem_hold():\n    toy.hold()\n", {"MEMORY": 1.2}, 5),
     "microsecond": ("def time_tiny():\n    toy.tiny()\n", SLOWER, 5),
-    "ten-seconds": (f"def time_work():\n    toy.work({10 * STEPS_A_SECOND})\n", {"WORK": 1.2}, 1),
+    "ten-seconds": ("def time_pause():\n    toy.pause()\n", SLOWER, 1),
 }
 GATES = {
     "claimcube": ["claimcube", "bench", "--against", "HEAD~", "--json"],
