@@ -17,6 +17,10 @@ def project(tmp_path, monkeypatch):
 def suite(project, monkeypatch):
     """The same, with one asv benchmark of its library, committed."""
     monkeypatch.setattr("claimcube.commands.bench.AFTER_A_FAILURE", 3600)  # whatever the load
+    # Its clock has no noise, so two rounds of three turns will do.
+    monkeypatch.setattr("claimcube.results.timings.rounds.MOST_TURNS", 3)
+    for module in ("bench", "bench_verdicts"):
+        monkeypatch.setattr(f"claimcube.commands.{module}.LOOKS", (2, 10))
     suites.configure(project)
     project.write("library.py", suites.LIBRARY)
     suites.benchmarks(project, suites.WORK)

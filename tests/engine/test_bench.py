@@ -71,7 +71,7 @@ def test_what_the_budget_leaves_undecided_fails_only_when_strict(suite):
     suite.commit()
     slow_down(suite)
     passed, failed = gate(suite, "--budget", 0), gate(suite, "--budget", 0, "--strict")
-    assert (passed.claim["verdict"], passed.claim["basis"][:8]) == ("inconclusive", "5 rounds")
+    assert (passed.claim["verdict"], passed.claim["basis"][:8]) == ("inconclusive", "2 rounds")
     assert (passed.code, failed.code) == (0, 1)
 
 

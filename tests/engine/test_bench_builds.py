@@ -39,12 +39,13 @@ def test_both_sides_of_a_compiled_project_are_built(borrowing):
     project.write("cost.c", "int cost(void) { return 2; }")
     configure(
         project,
-        build_command=["cc -shared -fPIC -o {build_cache_dir}/cost.so cost.c"],
-        install_command=["cp {build_cache_dir}/cost.so {env_dir}", "sh install.sh {env_dir}"],
+        build_command=["/bin/sh build.sh {build_cache_dir}"],
+        install_command=["/bin/sh install.sh {build_cache_dir} {env_dir}"],
         uninstall_command=[],
         **IN_BORROWED_ENVIRONMENTS,
     )
-    project.write("install.sh", 'cp library.py "$1"/lib/*/site-packages')
+    project.write("build.sh", 'cc -shared -fPIC -o "$1"/cost.so cost.c')
+    project.write("install.sh", 'cp "$1"/cost.so "$2"; cp library.py "$2"/lib/*/site-packages')
     cost = "ctypes.CDLL(f'{sys.prefix}/cost.so').cost()"
     benchmarks(project, f"import ctypes, sys\ndef time_work():\n    library.work({cost})\n")
     project.commit()
@@ -57,6 +58,7 @@ def test_both_sides_of_a_compiled_project_are_built(borrowing):
     project.edit("cost.c", "3;", "3")
     ran = gate(project)
     assert ran.code == 2 and "asv could not build the change" in ran.json["error"]
+    assert "cost.c:1:" in ran.json["error"]
 
 
 def test_a_copy_that_is_installed_is_built_unless_its_code_lies_in_the_tree(suite):
