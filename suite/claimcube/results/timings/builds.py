@@ -72,6 +72,7 @@ def built(
 
     settings = copy.copy(suite.settings)
     settings.repo = str(home)
+    settings.environment_type = settings.environment_type or "virtualenv"
     settings.env_dir = str(environments(suite, cache) / role)
     if suite.project != home:
         settings.repo_subdir = str(suite.project.relative_to(home))
