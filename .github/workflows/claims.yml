@@ -26,11 +26,11 @@ jobs:
         with:
           path: ~/.cache/claimcube/corpus
           key: text8-12000000
-      # Cells are keyed on their own code, so the latest cache is always safe to start from.
+      # A cell is reused only if all that it used is unchanged, so the latest cache is always safe to start from.
       - name: Restore the cells
         uses: actions/cache/restore@v6
         with:
-          path: ~/.cache/claimcube/cells-*
+          path: ~/.cache/claimcube/*.sqlite*
           key: cells-${{ github.run_id }}-${{ github.run_attempt }}
           restore-keys: cells-
       - run: make lint test
@@ -41,7 +41,7 @@ jobs:
         if: always()
         uses: actions/cache/save@v6
         with:
-          path: ~/.cache/claimcube/cells-*
+          path: ~/.cache/claimcube/*.sqlite*
           key: cells-${{ github.run_id }}-${{ github.run_attempt }}
       - name: Check the speed
         if: github.event_name == 'pull_request'

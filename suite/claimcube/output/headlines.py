@@ -24,11 +24,12 @@ def headline_columns(project: Project, results: ResultSet, recorded: ResultSet) 
     if not own:
         return []
     reading = next(project.sources[r.claim.source].reading for r in own.values() if r.claim)
-    as_written = "The settings in the claim files."
-    if any(result.fitted for result in own.values()):
-        as_written += (
-            " Where † stands they were fitted to the published numbers, so a claim that holds"
-            " shows only that some model of this kind gives them."
+    as_written = "The settings as the claim files have them."
+    shown = (r for i in own for r in (own[i], *recorded[i].presets.values()))
+    if any(result.fitted for result in shown):
+        as_written = (
+            "Where † stands, the settings were fitted to the published numbers, so a claim that"
+            " holds shows only that such a model exists."
         )
     says = {reading: as_written, **project.presets}
     elsewhere = any(result.on_other_data for result in results) or bool(results.settings)
