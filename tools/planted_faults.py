@@ -1,8 +1,9 @@
 """Plant faults in a copy of the project, one at a time, and see which guard catches each.
 
-Exits 1 if one gets past them all, or if `check` passes although a verdict was overturned.
+Exits 1 if one gets past `check --strict`, or past `check` although a verdict was overturned.
 """
 
+import argparse
 import json
 import os
 import shutil
@@ -99,7 +100,7 @@ FAULTS = [
         "attention/scan.py",
         "bucket = _u64(buckets[t])",
         "bucket = _u64(0)",
-        "attention/guided-* attention/offsets-* attention/context-beats-noise",
+        "attention/guided-beats-fixed attention/guided-wins-every-seed",
         "attention_scan",
     ),
     Fault(
@@ -139,7 +140,7 @@ def tests_fail(copy: Path, *paths: str) -> bool:
     return code == 1
 
 
-def try_fault(fault: Fault, copy: Path) -> tuple[bool, bool, bool, int]:
+def try_fault(fault: Fault, copy: Path, with_tests: bool) -> tuple[list[bool], int]:
     """Whether check, check --strict and the tests catch it, and how many verdicts it overturns."""
     shutil.copytree(ROOT, copy, ignore=shutil.ignore_patterns(".*", "results", "__pycache__"))
     likely = f"tests/substrates/test_{fault.tests}.py"
@@ -153,25 +154,30 @@ def try_fault(fault: Fault, copy: Path) -> tuple[bool, bool, bool, int]:
     code, claims = check(copy, fault)
     overturned = sum(claim["verdict"] != claim["recorded_verdict"] for claim in claims)
     strict = check(copy, fault, "--strict")[0]
+    if not with_tests:
+        return [bool(code), bool(strict)], overturned
     failing = next((tests for tests in (likely, "tests") if tests_fail(copy, tests)), None)
     path.write_text(right)
     if failing and tests_fail(copy, failing):
         sys.exit(f"{failing} fails without {fault.name} too")
-    return bool(code), bool(strict), bool(failing), overturned
+    return [bool(code), bool(strict), bool(failing)], overturned
 
 
 def main() -> int:
-    """Arguments pick faults by a word of their name."""
-    missed = 0
-    print("| Fault | Verdicts overturned | `check` | `check --strict` | `make test` |")
-    print("|---|---|---|---|---|")
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("words", nargs="*", help="only the faults with these in their name")
+    parser.add_argument("--no-tests", action="store_true", help="try only the gate")
+    given, missed = parser.parse_args(), 0
+    guards = ["`check`", "`check --strict`", "`make test`"][: 2 if given.no_tests else 3]
+    print(f"| Fault | Verdicts overturned | {' | '.join(guards)} |")
+    print("|---" * (2 + len(guards)) + "|")
     for fault in FAULTS:
-        if all(word in fault.name for word in sys.argv[1:]):
+        if all(word in fault.name for word in given.words):
             with tempfile.TemporaryDirectory() as folder:
-                *caught, overturned = try_fault(fault, Path(folder, "project"))
+                caught, overturned = try_fault(fault, Path(folder, "project"), not given.no_tests)
             marks = " | ".join("caught" if guard else "passed" for guard in caught)
             print(f"| {fault.name.capitalize()} | {overturned} | {marks} |", flush=True)
-            missed += not any(caught) or bool(overturned and not caught[0])
+            missed += not caught[1] or bool(overturned and not caught[0])
     return int(missed > 0)
 
 
