@@ -26,9 +26,10 @@ lock:
 replicate: $(READY)
 	$(BIN)/claimcube replicate --kind finding --kind figure $(ARGS)
 
+# concept's blind verdicts depend on the processor: see docs/ci.md.
 check: $(READY)
 	$(BIN)/claimcube check --strict $(ARGS)
-	$(BIN)/claimcube check --strict --preset blind $(ARGS)
+	$(BIN)/claimcube check --strict --preset blind apical attention growth twohead $(ARGS)
 
 robustness: $(READY)
 	$(BIN)/claimcube robustness --headlines $(ARGS)

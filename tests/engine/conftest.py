@@ -4,12 +4,14 @@ from projects import CLAIM, EXPERIMENT, TRIAL, Project
 
 
 @pytest.fixture
-def project(tmp_path, monkeypatch):
+def project(tmp_path, monkeypatch, request):
     """A working project with one claim, as the working folder. Its path is an awkward one."""
     made = Project(tmp_path / "my étude")
     made.write("trial.py", TRIAL)
     made.claims(EXPERIMENT, CLAIM)
     monkeypatch.chdir(made.root)
+    if not request.node.get_closest_marker("all_cores"):  # other tests have the other cores
+        monkeypatch.setattr("claimcube.results.cells.process.cores", lambda: 1)
     return made
 
 

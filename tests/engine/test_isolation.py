@@ -7,6 +7,8 @@ import pytest
 import claimcube
 from claimcube.results.cells import runner
 
+pytestmark = pytest.mark.all_cores
+
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="elsewhere each cell loads anew")
 
 

@@ -11,6 +11,8 @@ from projects import COMMAND, EXPERIMENT, command_after, has_ended
 
 import claimcube
 
+pytestmark = pytest.mark.all_cores
+
 SHARED = "isolate = false"
 ALL = "[claim.all]\nvalue = 'score'\nabove = -99"
 
