@@ -6,6 +6,9 @@ from hypothesis import HealthCheck, settings
 
 from benchmarks.texts import generated
 
+# The transformers' tests spend their time compiling, and take a few steps each.
+os.environ.setdefault("JAX_DISABLE_MOST_OPTIMIZATIONS", "1")
+
 settings.register_profile(
     "seeded",
     derandomize=True,

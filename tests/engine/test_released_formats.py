@@ -13,7 +13,9 @@ STORED = Path(__file__).parent / "format_1"
 
 
 @pytest.fixture
-def released(project):
+def released(project, monkeypatch, tmp_path_factory):
+    # One cache for these tests, since each of its cells imports Dask through xarray.
+    monkeypatch.setenv("CLAIMCUBE_CACHE", str(tmp_path_factory.getbasetemp() / "released-cache"))
     shutil.copytree(STORED / "project", project.root, dirs_exist_ok=True)
     return project
 
