@@ -26,10 +26,12 @@ lock:
 replicate: $(READY)
 	$(BIN)/claimcube replicate --kind finding --kind figure $(ARGS)
 
-# concept's blind verdicts depend on the processor: see docs/ci.md.
+# concept's numbers depend on the processor, so each checks the reading that was recorded on its kind.
+AVX512 := $(shell grep -s -m1 -o avx512f /proc/cpuinfo)
+PORTABLE := apical attention growth twohead
 check: $(READY)
-	$(BIN)/claimcube check --strict $(ARGS)
-	$(BIN)/claimcube check --strict --preset blind apical attention growth twohead $(ARGS)
+	$(BIN)/claimcube check --strict $(if $(AVX512),,$(PORTABLE)) $(ARGS)
+	$(BIN)/claimcube check --strict --preset blind $(if $(AVX512),$(PORTABLE)) $(ARGS)
 
 robustness: $(READY)
 	$(BIN)/claimcube robustness --headlines $(ARGS)

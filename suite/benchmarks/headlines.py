@@ -1,8 +1,10 @@
 """The project's own claims, on text8: their values over commits, and the wait for their check."""
 
+import json
 import os
 import pickle
 import statistics
+import subprocess
 import sys
 
 import claimcube
@@ -80,10 +82,14 @@ class CachedCheck(Scratch):
 
     def setup(self, claims):
         need_text8()
-        headlines = (r for r in claimcube.list_claims(claims=bundled_claims()) if r.claim.headline)
-        if any(claimcube.explain(r.id, claims=bundled_claims()).reruns for r in headlines):
-            raise NotImplementedError("needs a full cache: run make check")
         self.make()
+        # In a process like the check's, since asv's own has other folders on its path.
+        for result in claimcube.list_claims(claims=bundled_claims()):
+            if result.claim.headline:
+                explain = [*CLAIMCUBE, "explain", result.id, "--json", "--claims", bundled_claims()]
+                told = json.loads(subprocess.check_output(explain, cwd=self.root))
+                if told["cells"]["would_run"]:
+                    raise NotImplementedError("needs a full cache: run make check")
         self.check = [*CLAIMCUBE, "check", claims, "--claims", str(bundled_claims())]
         self.cost(*self.check, cache=cache_folder())
 
