@@ -96,6 +96,11 @@ class Project:
     def claims(self) -> dict[str, Claim]:
         return {c.id: c for source in self.sources.values() for c in source.claims.values()}
 
+    @property
+    def preset_suffix(self) -> str:
+        """What sets a preset's files apart from the default's: its record, and its cubes."""
+        return f".{self.preset}" if self.preset else ""
+
     def under(self, preset: str | None) -> Self:
         return self if preset == self.preset else replace(self, preset=preset)
 

@@ -29,7 +29,7 @@ def replicate(
     claims, gone = choose(project, records, patterns, options)
     with producing(options, records, stand_ins=True) as producers:
         judged = judge_claims(claims, project, records, producers, options, headlines_first=True)
-        saved = _save_cubes(judged, Path(output), producers, options)
+        saved = _save_cubes(judged, Path(output), project.preset_suffix, producers, options)
         failed = not saved or any(result.verdict == "error" for result in judged)
         results = summed_up(judged, 2 * failed, producers, options)
         write_report(results, gone, project, records, producers, options, Path(output))
@@ -37,11 +37,15 @@ def replicate(
 
 
 def _save_cubes(
-    results: Sequence[ClaimResult], folder: Path, producers: Producers, options: Options
+    results: Sequence[ClaimResult],
+    folder: Path,
+    preset: str,
+    producers: Producers,
+    options: Options,
 ) -> bool:
     """Whether all could be saved. If one cannot, the others are still worth having."""
     judged = (r.receipt for r in results if r.receipt and r.judgement.points)
-    saved, preset = True, f".{options.preset}" if options.preset else ""
+    saved = True
     # Where `max_replicates` added seeds, the cube has the most that any claim took.
     by_size = sorted(judged, key=lambda receipt: size(receipt.request.experiment.grid))
     for receipt in {r.request.experiment.id: r for r in by_size}.values():

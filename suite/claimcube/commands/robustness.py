@@ -65,7 +65,7 @@ def robustness(
     claims = [on_experiment(c, v) for c, e in experiments.items() for v in variants[e].values()]
     with producing(options, records, stand_ins=True) as producers:
         judged = iter(judge_claims(claims, project, records, producers, options))
-    sweeps, preset = [], f".{options.preset}" if options.preset else ""
+    sweeps, preset = [], project.preset_suffix
     for claim, experiment in experiments.items():
         sweeps.append(
             sweep := _sweep(experiment, {at: next(judged) for at in variants[experiment]})

@@ -22,7 +22,7 @@ class Records:
 
     def __init__(self, project: Project, commit: str | None = None) -> None:
         self._project, self._commit = project, commit
-        self._ending = f".{project.preset}{SUFFIX}" if project.preset else SUFFIX
+        self._ending = project.preset_suffix + SUFFIX
         self._read: dict[str, Record] = {}
 
     def file_name(self, source: str) -> str:
