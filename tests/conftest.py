@@ -6,7 +6,7 @@ from hypothesis import HealthCheck, settings
 
 from benchmarks.texts import generated
 
-# The transformers' tests spend their time compiling, and take a few steps each.
+# The tests of the JAX transformer spend their time compiling, and take a few steps each.
 os.environ.setdefault("JAX_DISABLE_MOST_OPTIMIZATIONS", "1")
 
 settings.register_profile(

@@ -77,6 +77,14 @@ class GuidedScan(_Race):
         )
 
 
+class ConceptTransformer(_Race):
+    """Ten training steps with concepts; the twin is compiled by JAX. One thread each."""
+
+    def prepared(self, code):
+        backend = "numba" if code == "ours" else "jax"
+        return transformer.compiled_training(16, concepts=True, backend=backend).advance
+
+
 class Transformer(_Race):
     """Ten training steps of the dense model; the twin is eager PyTorch. One thread each."""
 

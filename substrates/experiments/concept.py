@@ -7,8 +7,11 @@ import numpy as np
 import xarray as xr
 
 from substrates import text
+from substrates.experiments.backends import learner_on
 from substrates.experiments.cell import skips_short_text
-from substrates.experiments.needs_jax import prepare_jax
+from substrates.transformer.design import Switches
+from substrates.transformer.measuring import WINDOW, curves
+from substrates.transformer.training import Arm, Recipe, Training
 
 Meaning = TypeVar("Meaning")
 
@@ -58,14 +61,11 @@ def waves(
     hold_gate: bool,
     restart_every: int,
     dead_after: int,
+    backend: str = "jax",
     **recipe: Any,
 ) -> dict[str, xr.DataArray]:
     """One arm's curves along `step`, the end of each window. `recipe` holds a Recipe's fields."""
-    prepare_jax()
-    from substrates.transformer.measuring import WINDOW, curves
-    from substrates.transformer.model import Switches
-    from substrates.transformer.training import Arm, Recipe, Training
-
+    learner = learner_on(backend)
     has, concepts = _choose("arm", arm, ARMS), None
     if has is not None:
         ungated, opened = "ungated" in has, "open-gate" in has
@@ -95,7 +95,7 @@ def waves(
 
     start = text.start_of_slice(seed, first_slice, slice_length)
     split = text.split(corpus, scale, held_out, start)
-    training = Training(split.train, Recipe(**recipe), concepts, steps, seed)
+    training = Training(learner, split.train, Recipe(**recipe), concepts, steps, seed)
     measured = curves(training, split.held_out, np.random.default_rng(seed))
     step = np.arange(WINDOW, steps + 1, WINDOW)
     return {name: xr.DataArray(curve, {"step": step}) for name, curve in measured.items()}

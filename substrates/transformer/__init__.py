@@ -1,1 +1,1 @@
-"""A small causal character transformer with concept attention, in JAX."""
+"""A small causal character transformer with concept attention."""

@@ -1,28 +1,18 @@
-"""Training the transformer: batches, the compiled steps, restarts, and what is measured."""
+"""Training the transformer: batches, the rate, the gate's limits and restarts."""
 
-import functools
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, NamedTuple
 
-import jax
-import jax.numpy as jnp
 import numpy as np
-import optax
-from jax import Array
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from substrates.text import ALPHABET, Symbols, TooShort
-from substrates.transformer import model
-from substrates.transformer.model import CHUNK, Switches
-from substrates.transformer.weights import CODES, SEGMENTS, Weights, initial, restart
+from substrates.transformer.design import CHUNK, Learner, Plan, Switches
+from substrates.transformer.weights import CODES, SEGMENTS, initial, restart
 
-STRIDE = 10  # steps in one compiled call; measurements and restarts come between calls
+STRIDE = 10  # steps in one call to the learner; measurements and restarts come between
 WARM_UP = 0.1  # the share of training over which the rate rises and the gate's floor holds
-
-# Compiling in one piece keeps it, too, to one core.
-compiled = functools.partial(jax.jit, compiler_options={"xla_cpu_parallel_codegen_split_count": 1})
 
 
 @dataclass(frozen=True)
@@ -55,15 +45,6 @@ class Arm:
     dead_after: int = 1  # steps without use
 
 
-class Plan(NamedTuple):
-    """The settings of a step, or of several along the first axis."""
-
-    batch: NDArray[np.uint8]  # (B, T + 1)
-    rate: NDArray[np.float32]
-    gate_low: NDArray[np.float32]
-    gate_high: NDArray[np.float32]
-
-
 class Training:
     """One model as it learns. `arm=None` is the dense model.
 
@@ -71,13 +52,17 @@ class Training:
     """
 
     def __init__(
-        self, text: Symbols, recipe: Recipe, arm: Arm | None, steps: int, seed: int
+        self,
+        learner: type[Learner],
+        text: Symbols,
+        recipe: Recipe,
+        arm: Arm | None,
+        steps: int,
+        seed: int,
     ) -> None:
         _check(recipe, arm, steps)
         starting, ordering, self._restarting = np.random.default_rng(seed).spawn(3)
         self.recipe, self.arm, self.steps, self.step = recipe, arm, steps, 0
-        # On the device from the start, or every call would copy them there one by one.
-        self.switches = jax.device_put(arm.switches) if arm else None
         self.weights = initial(
             starting,
             width=recipe.width,
@@ -91,7 +76,7 @@ class Training:
         if arm:
             self.weights["concept"]["gate"] = np.float32(max(arm.gate_start, arm.gate_floor))
         self.last_used = np.zeros((SEGMENTS, CODES), np.intp)
-        self._moments = _fresh_moments(self.weights)
+        self.learner = learner(self.weights, arm.switches if arm else None, recipe.clip)
         self._batches = batches(text, recipe, ordering)
         self._states = np.empty(0)
 
@@ -102,13 +87,12 @@ class Training:
             self.weights = restart(self.weights, dead, self._states, self._restarting)
             self.last_used[dead] = self.step
         steps = self.step + 1 + np.arange(STRIDE)
-        (self.weights, self._moments), (norms, used, states) = _take_steps(
-            self.weights, self._moments, self.plan(steps), self.switches, self.recipe.clip
+        self.weights, norms, used, self._states = self.learner.take_steps(
+            self.weights, self.plan(steps)
         )
         if self.arm:
             latest = (np.asarray(used) * steps[:, None, None]).max(axis=0)
             self.last_used = np.maximum(self.last_used, latest)
-            self._states = np.asarray(states)[-1]
         self.step += STRIDE
         return np.asarray(norms)
 
@@ -161,42 +145,3 @@ def cipher_keys(ciphers: int) -> Symbols:
     rng = np.random.default_rng(0)
     shuffled = [rng.permutation(ALPHABET) for _ in range(ciphers - 1)]
     return np.array([np.arange(ALPHABET), *shuffled], np.uint8)
-
-
-def loss(weights: Weights, batch: Array, switches: Switches | None) -> tuple[Array, Any]:
-    """What training minimises; and which codes were used, and by which states."""
-    logits, concepts = model.forward(weights, batch[:, :-1], switches)
-    total = model.cross_entropy(logits, batch[:, 1:])
-    if concepts is None or switches is None:
-        return total, (None, None)
-    total += switches.ncp_weight * model.next_concept_loss(concepts, switches)
-    total += model.quantiser_loss(concepts, switches)
-    return total, (concepts.chosen.sum(axis=(1, 2)) > 0, concepts.states)
-
-
-def _optimiser(clip: float) -> optax.GradientTransformation:
-    # On one long vector it compiles to a few loops, not a few for every weight.
-    return optax.flatten(optax.chain(optax.clip_by_global_norm(clip), optax.scale_by_adam()))
-
-
-@compiled
-def _fresh_moments(weights: Weights) -> Any:
-    return _optimiser(np.inf).init(weights)
-
-
-@compiled
-def _take_steps(
-    weights: Weights, moments: Any, plans: Plan, switches: Switches | None, clip: float
-) -> Any:
-    def step(carried: tuple[Weights, Any], plan: Any) -> Any:
-        weights, moments = carried
-        gradient, (used, states) = jax.grad(loss, has_aux=True)(weights, plan.batch, switches)
-        direction, moments = _optimiser(clip).update(gradient, moments)
-        weights = jax.tree.map(lambda w, d: w - plan.rate * d, weights, direction)
-        if switches is not None:
-            gate = weights["concept"]["gate"]
-            weights["concept"]["gate"] = gate.clip(plan.gate_low, plan.gate_high)
-        norm = jnp.linalg.norm(jnp.concat([leaf.ravel() for leaf in jax.tree.leaves(gradient)]))
-        return (weights, moments), (norm, used, states)
-
-    return jax.lax.scan(step, (weights, moments), plans)

@@ -1,22 +1,21 @@
 """The transformer's training step."""
 
 from claimcube import Skip
-from substrates.experiments.needs_jax import prepare_jax
+from substrates.experiments.backends import learner_on
 from substrates.text import encode
+from substrates.transformer.design import Switches
+from substrates.transformer.training import Arm, Recipe, Training
 
 from .texts import generated
 
 WIDTHS = [16, 32]  # the claims run at 16
 
 
-def compiled_training(width, concepts):
+def compiled_training(width, concepts, backend="numba"):
     try:
-        prepare_jax()
+        learner = learner_on(backend)
     except Skip as missing:
         raise NotImplementedError(str(missing)) from missing
-    from substrates.transformer.model import Switches
-    from substrates.transformer.training import Arm, Recipe, Training
-
     recipe = Recipe(
         width,
         layers=2,
@@ -29,7 +28,7 @@ def compiled_training(width, concepts):
         clip=1.0,
     )
     arm = Arm(Switches(*[True] * 8, ncp_weight=1.0, commitment=0.25)) if concepts else None
-    training = Training(encode(generated(100_000)), recipe, arm, steps=100_000, seed=0)
+    training = Training(learner, encode(generated(100_000)), recipe, arm, steps=100_000, seed=0)
     training.advance()
     training.advance()
     return training

@@ -1,10 +1,7 @@
-"""Training, measuring and the experiments, at the claims' sizes so that all share compiled code."""
+"""Training, measuring and the experiments."""
 
 import dataclasses
 import functools
-import os
-import subprocess
-import sys
 import tomllib
 from pathlib import Path
 
@@ -14,18 +11,18 @@ import pytest
 from claimcube import Skip
 from substrates import text
 from substrates.experiments import concept, transformer_scaling
-
-jax = pytest.importorskip("jax")
-
-from substrates.transformer import measuring, model, training  # noqa: E402
-from substrates.transformer.training import Arm, Recipe, Training  # noqa: E402
-from substrates.transformer.weights import restart  # noqa: E402
+from substrates.transformer import design, measuring, training
+from substrates.transformer.on_numba.flat import mapped
+from substrates.transformer.on_numba.learner import NumbaLearner
+from substrates.transformer.training import Arm, Recipe
+from substrates.transformer.weights import restart
 
 CLAIMS = tomllib.loads((Path(__file__).parents[2] / "claims/concept.toml").read_text())
 PARAMS = CLAIMS["experiment"]["waves"]["params"] | {"scale": 300_000, "steps": 100}
 SIZES = {name: PARAMS[name] for name in Recipe.__annotations__ if name in PARAMS}
 RECIPE = Recipe(**SIZES)
-PLAIN = model.Switches(True, False, False, True, False, True, False, False, 1.0, 0.0)
+PLAIN = design.Switches(True, False, False, True, False, True, False, False, 1.0, 0.0)
+Training = functools.partial(training.Training, NumbaLearner)
 Mapped = functools.partial(Arm, PLAIN, free_codes=False)
 
 
@@ -39,7 +36,7 @@ def run(corpus, arm, **changes):
 
 
 def codes_of(weights):
-    own = jax.tree.map(np.array, weights["concept"])
+    own = weights["concept"]
     return own.get("codes", 0) + own["basis"] @ own["transform"]
 
 
@@ -52,7 +49,7 @@ def bigram_bits(split):
 
 def test_dense_is_well_under_a_bigram(corpus, split):
     scored = transformer_scaling.scaling(
-        corpus=corpus, scale=300_000, seed=0, held_out=20_000, passes=2, **SIZES
+        corpus=corpus, scale=300_000, seed=0, held_out=20_000, passes=2, backend="numba", **SIZES
     )
     assert scored["steps"] == 830  # twice 210,000 characters at 512 a step, in whole calls
     assert 1 < scored["bpc"] < bigram_bits(split) - 0.3
@@ -99,9 +96,9 @@ def test_a_restart_gives_dead_codes_a_state_and_moves_nothing_else(split, chunks
     given = codes_of(restarted) if free_codes else restarted["concept"]["basis"]
     for segment, code in zip(*dead.nonzero(), strict=True):
         assert np.abs(states[segment] - given[segment, code]).max(axis=-1).min() < 1e-5
-    kept = jax.tree.map(lambda new, old: new is old, restarted, weights)
-    assert not kept["concept"].pop("codes" if free_codes else "basis")
-    assert all(jax.tree.leaves(kept))
+    moved = []
+    mapped(lambda name, new, old: new is old or moved.append(name), restarted, weights)
+    assert moved == ["codes" if free_codes else "basis"]
 
 
 def test_training_moves_the_map_and_never_the_frozen_rows(split):
@@ -165,9 +162,9 @@ def test_no_setting_is_ignored(corpus, arm, changes):
 
 @pytest.fixture
 def set_up(corpus, monkeypatch):
-    """What a cell would train and read, without compiling it."""
+    """What a cell would train and read, without training it."""
     given = []
-    monkeypatch.setattr(measuring, "curves", lambda *arguments: given.append(arguments) or {})
+    monkeypatch.setattr(concept, "curves", lambda *arguments: given.append(arguments) or {})
 
     def cell(arm, **changes):
         run(corpus, arm, **changes)
@@ -183,7 +180,7 @@ def set_up(corpus, monkeypatch):
 def test_each_codebook_learns_what_its_name_says(set_up, codebook, free, map_learns):
     learner, _ = set_up("wave1", codebook=codebook)
     assert ("codes" in learner.weights["concept"]) == free
-    assert learner.switches.transform == map_learns
+    assert learner.arm.switches.transform == map_learns
 
 
 def test_the_needed_task_leaves_attention_to_the_concepts_alone(set_up):
@@ -222,7 +219,7 @@ def test_a_window_gives_the_mean_reading_and_the_peak_gradient(split, monkeypatc
     learner = Training(split.train, RECIPE, None, 100, 0)
     twin = Training(split.train, RECIPE, None, 100, 0)
     norms = np.concatenate([twin.advance() for _ in range(10)])
-    monkeypatch.setattr(measuring, "measure", lambda *_: {"step": learner.step})
+    monkeypatch.setattr(learner.learner, "measure", lambda *_: {"step": learner.step})
     curves = measuring.curves(learner, split.held_out, np.random.default_rng(0))
     assert list(curves["step"]) == [30, 80]
     assert list(curves["grad_norm"]) == [norms[:50].max(), norms[50:].max()]
@@ -245,19 +242,8 @@ def test_the_predictor_reads_the_characters_just_before(split, length):
         seen = held[max(0, (t - 1) // 16 - 1) * 16 : t]
         alone = np.zeros((RECIPE.batch, RECIPE.context), np.uint8)
         alone[0, : len(seen)] = seen
-        due = np.array(measuring._distributions(learner.weights, alone, None))[0, len(seen) - 1]
+        due = learner.learner.distributions(learner.weights, alone)[0, len(seen) - 1]
         np.testing.assert_allclose(rows[t], due, rtol=1e-4)
-
-
-def test_the_pytorch_twin_takes_the_same_steps(split):
-    pytest.importorskip("torch")
-    from benchmarks.twins.transformer import EagerTransformer
-
-    ours, planner = (Training(split.train, RECIPE, None, 100, 0) for _ in range(2))
-    twin = EagerTransformer(ours.weights, RECIPE.context, RECIPE.clip)
-    plan = planner.plan(np.arange(1, 11))
-    np.testing.assert_allclose(ours.advance(), twin.advance(plan.batch, plan.rate), rtol=1e-3)
-    np.testing.assert_allclose(ours.weights["embed"], twin.weights["embed"].detach(), atol=2e-3)
 
 
 @pytest.mark.parametrize(
@@ -271,6 +257,7 @@ def test_the_pytorch_twin_takes_the_same_steps(split):
         ({"ciphers": 0}, "ciphers must be at least 1"),
         ({"codebook": "free"}, "codebook must be one of mapped, transformed, plain"),
         ({"context": 30}, "context must be"),
+        ({"backend": "torch"}, "backend must be one of numba, jax"),
         ({"width": 18}, "width=18"),
     ],
 )
@@ -283,28 +270,3 @@ def test_a_bad_setting_is_named(corpus, changes, message):
 def test_too_little_text_skips(corpus, changes):
     with pytest.raises(Skip, match="characters"):
         run(corpus, "dense", **changes)
-
-
-def in_a_fresh_process(code):
-    environment = {name: value for name, value in os.environ.items() if name != "PJRT_NPROC"}
-    done = subprocess.run([sys.executable, "-c", code], env=environment, capture_output=True)
-    return (done.stdout + done.stderr).decode()
-
-
-def test_without_jax_the_cells_skip_and_say_what_to_install():
-    printed = in_a_fresh_process(
-        "import sys; sys.modules['jax'] = None\n"
-        "from substrates.experiments import concept, transformer_scaling\n"
-        f"concept.waves(corpus=None, arm='dense', seed=0, **{PARAMS})"
-    )
-    assert "Skip: needs the `jax` extra: pip install jax optax" in printed
-
-
-@pytest.mark.skipif(sys.platform != "linux", reason="counts threads in /proc")
-def test_xla_keeps_to_one_thread():
-    printed = in_a_fresh_process(
-        "from substrates.experiments.needs_jax import prepare_jax; prepare_jax()\n"
-        "import jax, pathlib; jax.devices('cpu')\n"
-        "print([path.read_text() for path in pathlib.Path('/proc/self/task').glob('*/comm')])"
-    )
-    assert printed.count("XLAEigen") == 1

@@ -1,13 +1,7 @@
 """The forward pass, as plain functions over a tree of weights.
 
-After the concept-attention pilot (bcdennis/concept-attn-pilot-cond1), which builds on ConceptLM
-(arXiv:2602.08984). The lower blocks encode characters. Each chunk of them is pooled into a concept
-and quantised, and later characters read the codes before the upper blocks predict.
-
-Shapes: B sequences, T characters, C = T / CHUNK chunks, D width, S segments, K codes, E = D / S.
+The switches are passed as data, so that all arms share compiled code.
 """
-
-from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -16,33 +10,9 @@ from jax import Array
 from jax.lax import stop_gradient
 
 from substrates.text import ALPHABET
-from substrates.transformer.product import product
+from substrates.transformer.design import CHUNK, Concepts, Switches, attention_bias, chunk_ages
+from substrates.transformer.on_jax.product import product
 from substrates.transformer.weights import CODES, SEGMENTS, Weights
-
-CHUNK = 4
-
-
-class Switches(NamedTuple):
-    """How concepts are made, read and taught. Passed as data, so all arms share compiled code."""
-
-    quantise_block: bool  # the concept block's output is quantised; else the pooled state
-    segment_norm: bool  # LayerNorm on each segment before it is quantised
-    cosine: bool  # a segment takes the code nearest in angle; else in distance
-    transform: bool  # the codes of a segment also move together, through one linear map
-    straight_through: bool  # the memory passes its gradient to the states; else to the codes
-    teach_target: bool  # the next-concept loss moves its target as well as its prediction
-    inject_predicted: bool  # the predicted next concept is added to the characters, ungated
-    inject_quantised: bool  # the last whole chunk's quantised concept is, ungated
-    ncp_weight: float
-    commitment: float  # how hard the quantiser's loss pulls the states to their codes
-
-
-class Concepts(NamedTuple):
-    states: Array  # (S, B, C, E), as the quantiser gets them
-    codebook: Array  # (S, K, E)
-    chosen: Array  # (S, B, C, K), one-hot
-    quantised: Array  # (S, B, C, E)
-    predicted: Array  # (S, B, C, E), each chunk's guess at the next
 
 
 def forward(
@@ -75,13 +45,8 @@ def transformer_block(weights: Weights, x: Array) -> Array:
 
 
 def attend(weights: Weights, readers: Array, memory: Array, age: np.ndarray) -> Array:
-    """Attention in which reader i sees slot j only if `age[i, j] >= 0`.
-
-    Each head discounts age at a slope of its own (ALiBi), the model's only sense of position.
-    """
     width, heads, size = weights["query"].shape
-    slopes = 4.0 ** -np.arange(heads)[:, None, None]
-    bias = np.where(age >= 0, -slopes * age, -np.inf).astype(np.float32)
+    bias = attention_bias(heads, age)
 
     def by_head(x: Array, matrix: Array) -> Array:
         projected = product(x, matrix.reshape(width, width))
@@ -140,9 +105,8 @@ def first_largest(x: Array) -> Array:
 def recall(weights: Weights, x: Array, concepts: Concepts, switches: Switches) -> Array:
     """What the concepts add to each character: gated attention to the codes, or one ungated."""
     length = x.shape[1]
-    # Character t has seen the whole of chunk j once CHUNK * j + CHUNK - 1 <= t. The first
-    # characters have seen none, so all may also attend to a last slot that is empty.
-    age = (np.arange(length)[:, None] + 1) // CHUNK - 1 - np.arange(length // CHUNK)
+    age = chunk_ages(length)
+    # The first characters have seen no chunk, so all may also attend to a last slot that is empty.
     memory = jnp.where(switches.straight_through, straight_through(concepts), concepts.quantised)
     slots = jnp.pad(rms_norm(join(memory)), ((0, 0), (0, 1), (0, 0)))
     read = attend(weights["attention"], rms_norm(x), slots, np.pad(age, ((0, 0), (0, 1))))

@@ -1,0 +1,1 @@
+"""The transformer on kernels of our own, which give the same bits on every processor."""

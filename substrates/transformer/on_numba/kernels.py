@@ -1,0 +1,198 @@
+"""The loops that a transformer is made of, and their gradients.
+
+Each works on G matrices at once. An array is (G, I, J, LANES) if every sequence has its own
+numbers, and (G, I, J) if all share them. It may be any view whose lanes lie side by side.
+"""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numba import float32, intp
+from numba.core.registry import cpu_target
+from numpy.typing import NDArray
+
+from substrates.jit import inlined, kernel
+from substrates.transformer.on_numba.lanes import (
+    add_to,
+    as_exponent,
+    every,
+    fused,
+    if_less,
+    load,
+    root,
+    store,
+)
+
+Floats = NDArray[np.float32]
+_OWN, _SHARED = float32[:, :, :, :], float32[:, :, :]
+# As many as the registers hold. Each sum is taken in the same order either way.
+_ROWS = 2 if "+avx512f" in cpu_target.target_context.codegen().magic_tuple()[2] else 1
+_FLOOR = -40.0  # of an exponent: no probability is so small that its products go subnormal
+_LOG2_E, _LN_2 = 1 / math.log(2), math.log(2)
+_LN_2_HEAD = 355 / 512  # so few bits that its multiples are exact
+_ROUNDER = 1.5 * 2**23 + 127  # adding it leaves a whole number, biased as an exponent is
+
+
+def _compiled(*signatures: tuple[Any, ...]) -> Callable[[Callable[..., None]], Any]:
+    """For any strides, or each kind of view would be compiled apart."""
+
+    def compile_now(function: Callable[..., None]) -> Any:
+        compiled: Any = kernel(function)
+        for signature in signatures:
+            compiled.compile(signature)
+        compiled.disable_compile()
+        return compiled
+
+    return compile_now
+
+
+@_compiled((_OWN, _SHARED, _OWN), (_OWN, _OWN, _OWN), (_OWN, _OWN, _SHARED))
+def add_product(a: Floats, b: Floats, out: Floats) -> None:
+    """out += a @ b, in tiles of _ROWS by 4, so that several sums are under way at a time."""
+    rows, columns = out.shape[1], out.shape[2]
+    for g in range(out.shape[0]):
+        for i0 in range(0, rows, _ROWS):
+            i1 = min(i0 + 1, rows - 1)  # at an edge a tile repeats itself
+            for j0 in range(0, columns, 4):
+                last = columns - 1
+                j1, j2, j3 = min(j0 + 1, last), min(j0 + 2, last), min(j0 + 3, last)
+                s00 = s01 = s02 = s03 = s10 = s11 = s12 = s13 = every(0)
+                for k in range(a.shape[2]):
+                    a0, a1 = load(a, g, i0, k), load(a, g, i1, k)
+                    b0, b1 = load(b, g, k, j0), load(b, g, k, j1)
+                    b2, b3 = load(b, g, k, j2), load(b, g, k, j3)
+                    s00, s10 = fused(a0, b0, s00), fused(a1, b0, s10)
+                    s01, s11 = fused(a0, b1, s01), fused(a1, b1, s11)
+                    s02, s12 = fused(a0, b2, s02), fused(a1, b2, s12)
+                    s03, s13 = fused(a0, b3, s03), fused(a1, b3, s13)
+                for i, s0, s1, s2, s3 in (i0, s00, s01, s02, s03), (i0 + 1, s10, s11, s12, s13):
+                    if i < min(i0 + _ROWS, rows):
+                        add_to(out, g, i, j0, s0)
+                        if j1 > j0:
+                            add_to(out, g, i, j1, s1)
+                        if j2 > j1:
+                            add_to(out, g, i, j2, s2)
+                        if j3 > j2:
+                            add_to(out, g, i, j3, s3)
+
+
+@_compiled((_OWN, _OWN, float32, _OWN, _OWN))
+def add_difference(a: Floats, b: Floats, factor: float, shares: Floats, out: Floats) -> None:
+    """out += factor * share * (a - b), with a share for each sequence."""
+    weight = factor * load(shares, 0, 0, 0)
+    for g in range(out.shape[0]):
+        for i in range(out.shape[1]):
+            for j in range(out.shape[2]):
+                add_to(out, g, i, j, weight * (load(a, g, i, j) - load(b, g, i, j)))
+
+
+@_compiled((_OWN, _OWN))
+def keep_where_positive(x: Floats, out: Floats) -> None:
+    """With x as `out`, this is ReLU; with x's gradient, its gradient."""
+    for g in range(out.shape[0]):
+        for i in range(out.shape[1]):
+            for j in range(out.shape[2]):
+                store(out, g, i, j, if_less(0, load(x, g, i, j), load(out, g, i, j), 0))
+
+
+@_compiled((_OWN, _OWN, _OWN))
+def rms_norm(x: Floats, out: Floats, factors: Floats) -> None:
+    for g in range(x.shape[0]):
+        for i in range(x.shape[1]):
+            squares = every(0)
+            for j in range(x.shape[2]):
+                squares = fused(load(x, g, i, j), load(x, g, i, j), squares)
+            factor = 1 / root(squares / x.shape[2] + 1e-8)
+            store(factors, g, i, 0, factor)
+            for j in range(x.shape[2]):
+                store(out, g, i, j, load(x, g, i, j) * factor)
+
+
+@_compiled((_OWN, _OWN, _OWN, _OWN))
+def rms_norm_gradient(normed: Floats, factors: Floats, gradient: Floats, out: Floats) -> None:
+    for g in range(out.shape[0]):
+        for i in range(out.shape[1]):
+            along = every(0)
+            for j in range(out.shape[2]):
+                along = fused(load(normed, g, i, j), load(gradient, g, i, j), along)
+            back, factor = along / -out.shape[2], load(factors, g, i, 0)
+            for j in range(out.shape[2]):
+                across = fused(back, load(normed, g, i, j), load(gradient, g, i, j))
+                add_to(out, g, i, j, across * factor)
+
+
+@inlined
+def _exp(x: Any) -> Any:
+    """2 ** n times a series in what is left, good to 2e-7. libm's differs between systems."""
+    x = if_less(x, _FLOOR, _FLOOR, x)
+    rounded = fused(x, _LOG2_E, _ROUNDER)
+    n = rounded - _ROUNDER
+    left = fused(n, _LN_2_HEAD - _LN_2, fused(n, -_LN_2_HEAD, x))
+    series = fused(fused(fused(left, 1 / 720, 1 / 120), left, 1 / 24), left, 1 / 6)
+    return fused(fused(fused(series, left, 1 / 2), left, 1), left, 1) * as_exponent(rounded)
+
+
+@_compiled((_OWN, float32, _SHARED, intp[::1]))
+def softmax(x: Floats, scale: float, bias: Floats, reach: NDArray[np.intp]) -> None:
+    """In place, of scale * x + bias, over the first reach[i] places of row i. The rest get 0."""
+    for g in range(x.shape[0]):
+        for i in range(x.shape[1]):
+            largest, total = every(-np.inf), every(0)
+            for j in range(reach[i]):
+                score = fused(load(x, g, i, j), scale, load(bias, g, i, j))
+                store(x, g, i, j, score)
+                largest = if_less(largest, score, score, largest)
+            for j in range(reach[i]):
+                weight = _exp(load(x, g, i, j) - largest)
+                store(x, g, i, j, weight)
+                total = total + weight
+            share = 1 / total
+            for j in range(x.shape[2]):
+                store(x, g, i, j, load(x, g, i, j) * share if j < reach[i] else every(0))
+
+
+@_compiled((_OWN, float32, _OWN))
+def softmax_gradient(shares: Floats, scale: float, gradient: Floats) -> None:
+    """In place."""
+    for g in range(shares.shape[0]):
+        for i in range(shares.shape[1]):
+            mean = every(0)
+            for j in range(shares.shape[2]):
+                mean = fused(load(shares, g, i, j), load(gradient, g, i, j), mean)
+            for j in range(shares.shape[2]):
+                excess = load(gradient, g, i, j) - mean
+                store(gradient, g, i, j, load(shares, g, i, j) * scale * excess)
+
+
+@_compiled((_OWN, _SHARED, _OWN, _OWN))
+def nearest(states: Floats, codes: Floats, picks: Floats, chosen: Floats) -> None:
+    """The first of the codes (G, K, E) that is nearest to each state: its index, and one-hot."""
+    for g in range(states.shape[0]):
+        for i in range(states.shape[1]):
+            least, pick = every(np.inf), every(0)
+            for k in range(codes.shape[1]):
+                distance = every(0)
+                for e in range(codes.shape[2]):
+                    gap = load(states, g, i, e) - load(codes, g, k, e)
+                    distance = fused(gap, gap, distance)
+                pick = if_less(distance, least, k, pick)
+                least = if_less(distance, least, distance, least)
+            store(picks, g, i, 0, pick)
+            for k in range(codes.shape[1]):
+                store(chosen, g, i, k, if_less((pick - k) * (pick - k), 1, 1, 0))
+
+
+@_compiled((_OWN, _OWN, _OWN, float32, float32, float32))
+def adam(
+    weights: Floats, gradient: Floats, moments: Floats, shrink: float, rate: float, settled: float
+) -> None:
+    """One step on shrink * gradient. `rate` and `settled` undo the two moments' start at zero."""
+    for j in range(weights.shape[2]):
+        slope = load(gradient, 0, 0, j) * shrink
+        mean = 0.9 * load(moments, 0, 0, j) + 0.1 * slope
+        square = 0.999 * load(moments, 0, 1, j) + 0.001 * slope * slope
+        store(moments, 0, 0, j, mean)
+        store(moments, 0, 1, j, square)
+        add_to(weights, 0, 0, j, -rate * mean / (root(square / settled) + 1e-8))

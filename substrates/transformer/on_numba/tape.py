@@ -1,0 +1,221 @@
+"""Automatic differentiation that is done once.
+
+Running the model on a tape computes nothing. It lists the kernel calls of the forward pass, on
+buffers that stay in place, and then those of the backward pass. A training step replays the list.
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from substrates.transformer.on_numba import kernels
+from substrates.transformer.on_numba.kernels import Floats
+from substrates.transformer.on_numba.lanes import LANES
+
+View = Callable[[Floats], Floats]
+
+
+def aligned(*shape: int) -> Floats:
+    """Zeros that start at a cache line, which lanes then fill exactly.
+
+    Rows are an odd number of lines apart, or a column would crowd into one corner of the cache.
+    """
+    padded = (*shape[:2], shape[2] | 1, *shape[3:])
+    memory = np.zeros(math.prod(padded) + LANES, np.float32)
+    start = -memory.ctypes.data // memory.itemsize % LANES
+    return memory[start : start + math.prod(padded)].reshape(padded)[:, :, : shape[2]]
+
+
+@dataclass(eq=False)
+class Buffer:
+    values: Floats
+    gradient: Floats | None = None  # until the backward pass reaches it
+    written_at: int = 0  # the number of rules on the tape when it was last written
+
+
+@dataclass(frozen=True)
+class Tensor:
+    """A view of one buffer's values. Its gradient goes to the same view of `taught`."""
+
+    buffer: Buffer
+    taught: Buffer | None
+    view: View = np.asarray
+
+    @staticmethod
+    def of(values: Floats, gradient: Floats | None = None) -> "Tensor":
+        buffer = Buffer(values, gradient)
+        return Tensor(buffer, None if gradient is None else buffer)
+
+    @property
+    def values(self) -> Floats:
+        return self.view(self.buffer.values)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.values.shape[:3]
+
+    def seen(self, view: View) -> "Tensor":
+        return Tensor(self.buffer, self.taught, lambda array: view(self.view(array)))
+
+    def teaching(self, other: "Tensor | None") -> "Tensor":
+        """These values, whose gradient goes to a tensor of the same layout, or nowhere."""
+        return Tensor(self.buffer, other.taught if other else None, self.view)
+
+    @property
+    def whole(self) -> "Tensor":
+        return Tensor(self.buffer, self.taught)
+
+    @property
+    def T(self) -> "Tensor":
+        return self.seen(_transposed)
+
+    def split(self, parts: int) -> "Tensor":
+        """(1, I, J) as (parts, I, J / parts)."""
+        return self.seen(lambda x: x.reshape(x.shape[1], parts, -1, LANES).swapaxes(0, 1))
+
+
+def _transposed(x: Floats) -> Floats:
+    return x.swapaxes(1, 2)
+
+
+class Tape:
+    def __init__(self) -> None:
+        self._calls: list[Callable[[], Any]] = []
+        self._rules: list[Callable[[], None]] = []
+        # Gradients take turns in a few buffers, which then stay in the processor's cache.
+        self._spare: dict[tuple[int, ...], list[Floats]] = defaultdict(list)
+
+    def replay(self) -> None:
+        for call in self._calls:
+            call()
+
+    def differentiate(self, down_to: Tensor | None = None) -> Floats | None:
+        """Add the backward pass: all of it, or enough for the gradient that it returns."""
+        forward = len(self._calls)
+        while len(self._rules) > (down_to.buffer.written_at if down_to else 0):
+            self._rules.pop()()
+        if down_to and down_to.buffer.gradient is None:
+            del self._calls[forward:]
+        return self._arrived(down_to) if down_to else None
+
+    def call(self, kernel: Callable[..., Any], *arguments: Any) -> None:
+        self._calls.append(partial(kernel, *arguments))
+
+    def _clear(self, array: Any) -> None:
+        self.call(array.base.view(np.uint8).fill, 0)  # as bytes, since that is a memset
+
+    def _arrived(self, x: Tensor) -> Floats | None:
+        return None if x.buffer.gradient is None else x.view(x.buffer.gradient)
+
+    def _gradient(self, x: Tensor) -> Floats:
+        """Where to add to the gradient of x."""
+        assert x.taught
+        if x.taught.gradient is None:
+            shape = x.taught.values.shape
+            x.taught.gradient = self._spare[shape].pop() if self._spare[shape] else aligned(*shape)
+            self._clear(x.taught.gradient)
+        return x.view(x.taught.gradient)
+
+    def _wrote(self, out: Tensor, rule: Callable[[Floats], None]) -> Tensor:
+        """`rule` lists the calls that pass on the gradient of `out`, if it gets one."""
+
+        def if_reached() -> None:
+            if (gradient := self._arrived(out)) is not None:
+                rule(gradient)
+
+        self._rules.append(if_reached)
+        out.buffer.written_at = len(self._rules)
+        return out
+
+    def _empty(self, *shape: int, view: View = np.asarray) -> Tensor:
+        buffer = Buffer(aligned(*shape))
+
+        def release(_: Floats) -> None:
+            assert buffer.gradient is not None
+            self._spare[shape].append(buffer.gradient)
+
+        return self._wrote(Tensor(buffer, buffer, view), release)
+
+    def zeros(self, *shape: int) -> Tensor:
+        out = self._empty(*shape)
+        self._clear(out.values)
+        return out
+
+    def add(self, x: Tensor, out: Tensor) -> Tensor:
+        """out += x."""
+        self.call(np.add, out.values, x.values, out.values)
+
+        def rule(gradient: Floats) -> None:
+            if x.taught:
+                into = self._gradient(x)
+                self.call(np.add, into, gradient, into)
+
+        return self._wrote(out, rule)
+
+    def product(self, a: Tensor, b: Tensor, out: Tensor | None = None) -> Tensor:
+        """a @ b, or out += a @ b. No earlier rule may need the values that `out` had."""
+        out = out or self.zeros(*a.shape[:2], b.shape[2], LANES)
+        groups, rows, columns = out.shape  # the kernel checks no index
+        assert (a.shape[:2], b.shape) == ((groups, rows), (groups, a.shape[2], columns))
+        self.call(kernels.add_product, a.values, b.values, out.values)
+
+        def rule(gradient: Floats) -> None:
+            if a.taught:
+                self.call(kernels.add_product, gradient, b.T.values, self._gradient(a))
+            if b.taught:
+                self.call(kernels.add_product, a.T.values, gradient, self._gradient(b))
+
+        return self._wrote(out, rule)
+
+    def rms_norm(self, x: Tensor) -> Tensor:
+        """In a buffer of the same layout."""
+        out = self._empty(*x.buffer.values.shape, view=x.view)
+        factors = aligned(*x.shape[:2], 1, LANES)
+        self.call(kernels.rms_norm, x.values, out.values, factors)
+
+        def rule(gradient: Floats) -> None:
+            if x.taught:
+                self.call(
+                    kernels.rms_norm_gradient, out.values, factors, gradient, self._gradient(x)
+                )
+
+        return self._wrote(out, rule)
+
+    def relu(self, x: Tensor) -> Tensor:
+        """In place."""
+        self.call(kernels.keep_where_positive, x.values, x.values)
+        return self._wrote(x, partial(self.call, kernels.keep_where_positive, x.values))
+
+    def softmax(self, x: Tensor, scale: float = 1.0, bias: NDArray[Any] | float = 0.0) -> Tensor:
+        """In place. Where the bias is -inf, it must be so to the end of the row."""
+        self._softmax(x, scale, bias)
+        return self._wrote(x, partial(self.call, kernels.softmax_gradient, x.values, scale))
+
+    def _softmax(self, x: Tensor, scale: float, bias: NDArray[Any] | float) -> None:
+        biases = np.full(x.shape, bias, np.float32)
+        self.call(kernels.softmax, x.values, scale, biases, np.isfinite(biases[0]).sum(axis=1))
+
+    def cross_entropy(self, logits: Tensor, due: Tensor, shares: Floats) -> Floats:
+        """Add its mean to the loss, with a share for each sequence. Gives the probabilities."""
+        self._softmax(logits, 1.0, 0.0)
+        self._pull(logits, due, 1 / logits.shape[1], shares)
+        return logits.values
+
+    def squared_error(self, a: Tensor, b: Tensor, weight: float, shares: Floats) -> None:
+        """Add its mean to the loss, with a share for each sequence."""
+        for one, other in (a, b), (b, a):
+            self._pull(one, other, 2 * weight / math.prod(a.shape), shares)
+
+    def _pull(self, x: Tensor, target: Tensor, factor: float, shares: Floats) -> None:
+        def rule() -> None:
+            if x.taught and factor:
+                into = self._gradient(x)
+                self.call(kernels.add_difference, x.values, target.values, factor, shares, into)
+
+        self._rules.append(rule)
