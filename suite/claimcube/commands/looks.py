@@ -6,31 +6,28 @@ on the number of workers nor on what the cache holds.
 
 from dataclasses import replace
 
-from claimcube.claimfiles.model import Claim, Experiment
+from claimcube.claimfiles.model import Experiment
 from claimcube.plan.reads import cells_read
 from claimcube.records.claim_result import ClaimResult
 from claimcube.results.contract import Request
 
 
 class Looks:
-    """Gathers the next look of each claim that takes one."""
-
     def __init__(self) -> None:
-        self.requests: dict[Request, Claim] = {}
         self._grown: dict[tuple[Experiment, str, int], Experiment] = {}  # shared among claims
 
-    def takes_up(self, result: ClaimResult) -> bool:
+    def after(self, result: ClaimResult) -> Request | None:
+        """The claim's next look, if it takes one."""
         claim, taken = result.claim, len(result.judgement.replicates)
         if not (claim and claim.assertion and result.receipt) or result.verdict != "inconclusive":
-            return False
+            return None
         assertion = claim.assertion
         if (count := next((n for n in assertion.looks if n > taken), None)) is None:
-            return False
+            return None
         if (key := (assertion.experiment, str(assertion.replicate), count)) not in self._grown:
             self._grown[key] = _with_seeds(*key)
         cells = cells_read(replace(assertion, experiment=(grown := self._grown[key])))
-        self.requests[replace(result.receipt.request, experiment=grown, cells=cells)] = claim
-        return True
+        return replace(result.receipt.request, experiment=grown, cells=cells)
 
 
 def _with_seeds(experiment: Experiment, replicate: str, count: int) -> Experiment:

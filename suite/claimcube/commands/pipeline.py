@@ -74,11 +74,11 @@ def judge_claims(
     listener, found = listener_of(options), dict[Claim | None, ClaimResult]()
     requests, settled = _planned(claims, producers)
     listener.began(project.bundled, producers.inputs.used)
-    first = {r: claim for r, claim in requests.items() if headlines_first and claim.headline}
-    rounds = first, {r: claim for r, claim in requests.items() if r not in first}
+    if headlines_first:
+        requests = {replace(r, urgent=claim.headline): claim for r, claim in requests.items()}
     with (
         contextlib.closing(VerdictCache(producers.options.cache)) as cache,
-        contextlib.closing(_judged(rounds, settled, producers, cache)) as groups,
+        contextlib.closing(_judged(requests, settled, producers, cache)) as groups,
     ):
         for group in groups:
             results = [_compared(result, records) for result in group]
@@ -118,19 +118,20 @@ def _planned(
 
 
 def _judged(
-    rounds: Sequence[dict[Request, Claim]],
+    requests: dict[Request, Claim],
     settled: Sequence[ClaimResult],
     producers: Producers,
     cache: VerdictCache,
 ) -> Generator[list[ClaimResult], None, None]:
     yield [_with_published(result, cache) for result in settled]
-    for requests in rounds:
-        while requests:
-            looks = Looks()
-            for receipts in producers.obtain(list(requests)):
-                results = (_on_results(requests[r.request], r, producers, cache) for r in receipts)
-                yield [result for result in results if not looks.takes_up(result)]
-            requests = looks.requests
+    looks = Looks()
+    with contextlib.closing(producers.obtain(list(requests))) as groups:
+        for receipts in groups:
+            results = [_on_results(requests[r.request], r, producers, cache) for r in receipts]
+            further = {result.claim: look for result in results if (look := looks.after(result))}
+            requests |= {look: claim for claim, look in further.items() if claim}
+            producers.add(list(further.values()))
+            yield [result for result in results if result.claim not in further]
 
 
 def _unjudged(claim: Claim, problem: Problem, receipt: Receipt | None = None) -> ClaimResult:

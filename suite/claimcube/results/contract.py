@@ -47,6 +47,7 @@ class Request:
     variables: Sequence[str] | None = None  # None for all
     inputs: tuple[FoundInput, ...] = ()
     coordinates: Sequence[str] = ()  # names that are read as labels, such as a cluster's
+    urgent: bool = False  # answered before any that is not
 
 
 @dataclass(frozen=True)
@@ -109,6 +110,10 @@ class Producer(ABC):
     @abstractmethod
     def obtain(self, requests: Sequence[Request]) -> Iterator[list[Receipt]]:
         """Do the work, cheapest first, and give each receipt as soon as its results are whole."""
+
+    def add(self, requests: Sequence[Request]) -> bool:
+        """Whether the present `obtain`, begun or not, will answer these too."""
+        return False
 
     @abstractmethod
     def read(self, request: Request) -> Measured:

@@ -1,7 +1,7 @@
 """One run's way to results, whatever kinds its experiments are of."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+import itertools
+from collections.abc import Generator, Sequence
 from typing import Self
 
 from claimcube.claimfiles.model import Experiment
@@ -14,6 +14,8 @@ class Producers:
     def __init__(self, options: RunOptions, inputs: Inputs) -> None:
         self.options, self.inputs = options, inputs
         self._started: dict[type[Producer], Producer] = {}
+        self._waiting: list[Request] = []
+        self._working: Producer | None = None
 
     def __enter__(self) -> Self:
         return self
@@ -37,13 +39,31 @@ class Producers:
         found = tuple(self.inputs.find(item) for item in experiment.inputs)
         return Request(experiment, cells, variables, found)
 
-    def obtain(self, requests: Sequence[Request]) -> Iterator[list[Receipt]]:
-        """One producer works at a time, in the order of the kinds."""
-        own: dict[Producer, list[Request]] = defaultdict(list)
-        for request in sorted(requests, key=lambda r: KINDS.index(type(r.experiment.origin))):
-            own[self._producer(request)].append(request)
-        for producer, its_requests in own.items():
-            yield from producer.obtain(its_requests)
+    def obtain(self, requests: Sequence[Request]) -> Generator[list[Receipt], None, None]:
+        """One producer works at a time: on what is urgent first, in the order of the kinds."""
+        self._waiting = sorted(requests, key=_turn)
+        while self._waiting:
+            first = self._waiting[0]
+            self._working = self._producer(first)
+            own = [request for request in self._next_in_line() if request.urgent == first.urgent]
+            del self._waiting[: len(own)]
+            self._offer()
+            yield from self._working.obtain(own)
+
+    def add(self, requests: Sequence[Request]) -> None:
+        """More for the `obtain` that is under way."""
+        if requests:
+            self._waiting = sorted([*self._waiting, *requests], key=_turn)
+            self._offer()
+
+    def _next_in_line(self) -> list[Request]:
+        return list(
+            itertools.takewhile(lambda r: self._producer(r) is self._working, self._waiting)
+        )
+
+    def _offer(self) -> None:
+        if self._working and (own := self._next_in_line()) and self._working.add(own):
+            del self._waiting[: len(own)]
 
     def read(self, request: Request) -> Measured:
         return self._producer(request).read(request)
@@ -54,3 +74,7 @@ class Producers:
         if (made := origin.producer()) not in self._started:
             self._started[made] = made(self.options)
         return self._started[made]
+
+
+def _turn(request: Request) -> tuple[bool, int]:
+    return not request.urgent, KINDS.index(type(request.experiment.origin))

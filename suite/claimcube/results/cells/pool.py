@@ -1,19 +1,23 @@
 """Hand cells to workers, and store each as it finishes."""
 
+import contextlib
 import queue
 import sys
 import threading
 import time
-from collections import deque
-from collections.abc import Generator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple, Protocol
 
 from claimcube.labels import Label
+from claimcube.results.cells import process
+from claimcube.results.cells.agenda import Work
 from claimcube.results.cells.job import Job, Task
+from claimcube.results.cells.lanes import Lane, Lanes
 from claimcube.results.cells.outcome import Outcome, Reply, decoded
 from claimcube.results.cells.process import WorkerDied, WorkerProcess
 from claimcube.results.cells.store import Row, Store
 from claimcube.results.cells.trail import NOTHING, packed
+from claimcube.results.contract import RunOptions
 
 _LARGEST_BATCH = 2000
 # Quick cells share a message and a write. A kill can lose this many seconds of them, at most.
@@ -44,6 +48,14 @@ class LocalSlot:
         self._process.close()
 
 
+@contextlib.contextmanager
+def local_slots(options: RunOptions) -> Iterator[Sequence[Slot]]:
+    # The share of threads ignores how many cells there are, so that it cannot alter a result.
+    cores = process.cores()
+    jobs = options.jobs or cores
+    yield [LocalSlot(max(1, cores // jobs)) for _ in range(jobs)]
+
+
 class Finished(NamedTuple):
     cells: list[tuple[Task, Outcome]]
     used: set[bytes]  # the keys of what they used
@@ -53,78 +65,93 @@ class Finished(NamedTuple):
 class Pool:
     """A thread feeds each slot. A death costs one cell: the other slots never notice."""
 
-    def __init__(self, tasks: Sequence[Task], slots: Sequence[Slot], store: Store) -> None:
-        self._waiting, self._slots, self._store = deque(tasks), slots, store
-        self._turn, self._busy = threading.Condition(), 0
-        self._finished: queue.SimpleQueue[Finished | BaseException | None] = queue.SimpleQueue()
+    def __init__(self, slots: Sequence[Slot], store: Store, keep_modules: bool) -> None:
+        self._slots, self._store = slots, store
+        self._lanes, self._turn = Lanes(len(slots), keep_modules), threading.Condition()
+        self._threads: list[threading.Thread] = []
+        self._finished: queue.SimpleQueue[Finished | BaseException] = queue.SimpleQueue()
+        # Of batches: how many have finished, were given to the run, and have been dealt with there.
+        self._put = self._given = self._dealt_with = 0
         self._stopping = False
         self._bases: dict[tuple[str, bytes], bytes] = {}
+        self.cells = 0
         self.running: dict[Slot, tuple[Task, float]] = {}  # each with the time that it began
 
-    def run(self, pulse: float) -> Generator[Finished, None, None]:
-        """Gives an empty batch whenever `pulse` seconds pass without one."""
-        threads = [threading.Thread(target=self._feed, args=[s], daemon=True) for s in self._slots]
-        try:
-            for thread in threads:
-                thread.start()
-            for _ in threads:
-                while (finished := self._next(pulse)) is not None:
-                    if isinstance(finished, BaseException):
-                        raise finished
-                    yield finished
-        finally:
-            self._stopping = True
-            for slot in self._slots:
-                slot.interrupt()
-            for thread in filter(threading.Thread.is_alive, threads):
-                thread.join()
+    def add(self, work: Sequence[Work]) -> None:
+        with self._turn:
+            for lane, new, shared in work:
+                self._lanes.hurry(lane, shared)
+                self._lanes.add(lane, new)
+                self.cells += len(new)
+            self._turn.notify_all()
+        for slot in self._slots[len(self._threads) : self.cells]:
+            self._threads.append(threading.Thread(target=self._feed, args=[slot], daemon=True))
+            self._threads[-1].start()
 
-    def _next(self, pulse: float) -> Finished | BaseException | None:
+    def next(self, timeout: float) -> Finished:
+        """An empty batch, if none finishes in time."""
+        with self._turn:
+            self._dealt_with = self._given
+            self._turn.notify_all()
         try:
-            return self._finished.get(timeout=pulse)
+            finished = self._finished.get(timeout=timeout)
         except queue.Empty:
             return Finished([], set(), [])
+        if isinstance(finished, BaseException):
+            raise finished
+        self._given += 1
+        return finished
 
-    def _take(self, most: int, of: Job | None) -> list[Task]:
-        """A job's first batch is one cell, since nothing says yet how slow they are."""
+    def close(self) -> None:
         with self._turn:
-            # Another slot may yet hand back part of its batch.
-            self._turn.wait_for(lambda: self._waiting or not self._busy)
-            if self._stopping or not self._waiting:
-                return []
-            self._busy += 1
-            most = min(most, len(self._waiting) // (2 * len(self._slots)))
-            tasks = [self._waiting.popleft()]
-            while len(tasks) < most and self._waiting[0].job is tasks[0].job is of:
-                tasks.append(self._waiting.popleft())
-            return tasks
-
-    def _hand_back(self, tasks: list[Task]) -> None:
-        with self._turn:
-            self._waiting.extendleft(reversed(tasks))
-            self._busy -= 1
+            self._stopping, busy = True, list(self.running)
             self._turn.notify_all()
+        for slot in busy:
+            slot.interrupt()
+        for thread in filter(threading.Thread.is_alive, self._threads):
+            thread.join()
+
+    def _take(self, slot: Slot, most: int, of: Job | None) -> tuple[Lane, list[Task]] | None:
+        with self._turn:
+            # The verdicts on its last cells may ask for more seeds of the module that it has.
+            if self._lanes and (loss := self._lanes.loss(slot)):
+                put = self._put
+                self._turn.wait_for(lambda: self._dealt_with >= put or self._stopping, loss)
+            self._turn.wait_for(lambda: self._lanes or self._stopping)
+            if self._stopping:
+                return None
+            lane, tasks = self._lanes.take(slot, most, of)
+            self.running[slot] = tasks[0], time.monotonic()
+            return lane, tasks
 
     def _feed(self, slot: Slot) -> None:
         most, job = 1, None
         try:
-            while tasks := self._take(most, job):
-                job, outcomes = tasks[0].job, []
-                try:
-                    self.running[slot] = tasks[0], time.monotonic()
-                    finished = self._attempt(slot, tasks)
-                    outcomes = [outcome for _, outcome in finished.cells]
-                    self._finished.put(finished)
-                finally:
-                    del self.running[slot]
-                    self._hand_back(tasks[len(outcomes) :])
-                quick = outcomes and outcomes[-1].measurements and outcomes[-1].seconds < 0.05
-                most = min(2 * len(outcomes), _LARGEST_BATCH) if quick else 1
+            while taken := self._take(slot, most, job):
+                lane, tasks = taken
+                loads, job = not job or job.setting.module != lane.module, tasks[0].job
+                finished = self._attempt(slot, tasks)
+                self._report(slot, lane, tasks, finished, loads)
+                last = finished.cells[-1][1] if finished.cells else None
+                quick = last and last.measurements and last.seconds < 0.05
+                most = min(2 * len(finished.cells), _LARGEST_BATCH) if quick else 1
         except BaseException as problem:
             self._finished.put(problem)
         finally:
             slot.close()
-            self._finished.put(None)
+
+    def _report(
+        self, slot: Slot, lane: Lane, tasks: list[Task], finished: Finished, loads: bool
+    ) -> None:
+        with self._turn:
+            seconds = time.monotonic() - self.running.pop(slot)[1]
+            if cells := finished.cells:
+                loading = seconds - cells[0][1].seconds if loads else None
+                self._lanes.timed(lane, (seconds - (loading or 0)) / len(cells), loading)
+            self._lanes.hand_back(lane, tasks[len(cells) :])
+            self._finished.put(finished)
+            self._put += 1
+            self._turn.notify_all()
 
     def _attempt(self, slot: Slot, tasks: list[Task]) -> Finished:
         job = tasks[0].job

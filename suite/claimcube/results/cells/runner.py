@@ -2,27 +2,26 @@
 
 import contextlib
 import time
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 import msgspec
 
 from claimcube.claimfiles.model import Experiment
 from claimcube.labels import describe
+from claimcube.results.cells.agenda import Agenda, Group, Key
 from claimcube.results.cells.dependencies import Present
 from claimcube.results.cells.job import Job, Task, places_of
 from claimcube.results.cells.lookup import Lookup
 from claimcube.results.cells.outcome import Outcome, decoded
 from claimcube.results.cells.receipts import receipt
 from claimcube.results.cells.store import Store
-from claimcube.results.contract import Measured, Producer, Receipt, Request, RunOptions
+from claimcube.results.contract import Measured, Producer, Progress, Receipt, Request, RunOptions
 from claimcube.results.fingerprints import Fingerprints
 
 if TYPE_CHECKING:  # a run that finds every cell in the cache needs no workers
-    from claimcube.results.cells.pool import Finished, Pool, Slot
+    from claimcube.results.cells.pool import Finished, Pool
 
-Key = tuple[str, bytes]
 HEARTBEAT = 20.0  # seconds until a run first says what it is doing; each wait is longer
 
 
@@ -32,6 +31,8 @@ class Runner(Producer):
         self.store, self._fingerprints = Store(options.cache), Fingerprints(options.cache)
         self._presents: dict[object, Present] = {}
         self._jobs: dict[Experiment, Job] = {}
+        self._added: list[Request] = []
+        self._agenda = Agenda(options.seconds_a_cell)
         self._cached: set[Key] = set()
         self._finished: dict[Key, Outcome] = {}
         self._before: dict[Key, Outcome] = {}  # what the cache had for cells that run afresh
@@ -43,18 +44,48 @@ class Runner(Producer):
         self._fingerprints.close()
 
     def obtain(self, requests: Sequence[Request]) -> Iterator[list[Receipt]]:
-        by_job: dict[Job, list[Request]] = defaultdict(list)
-        for request in requests:
-            by_job[self._job(request)].append(request)
-        missing = {
-            job: self._fetch(job, sorted(set().union(*(request.cells for request in own))))
-            for job, own in by_job.items()
-        }
-        self.cells_cached = len(self._cached)
-        for job in self._complete(missing) if self.options.may_run else by_job:
-            reruns = {} if self.options.may_run else self._reruns(job, missing[job])
-            used = self.store.union(job.used)
-            yield [receipt(job, request, reruns, used) for request in by_job[job]]
+        self._added[:0] = requests
+        if not self.options.may_run:
+            while self._added:
+                yield from map(self._receipts, self._groups())
+            return
+        agenda = self._agenda = Agenda(self.options.seconds_a_cell)
+        pool = None
+        with contextlib.ExitStack() as stack:
+            while self._added or agenda:
+                if work := agenda.add(self._groups()):
+                    if not pool:
+                        pool = stack.enter_context(self._pool())
+                        telling = _Telling(self.options.progress, pool)
+                    pool.add(work)
+                if pool and agenda.next.left:
+                    telling.tell(len(agenda.waiting), agenda.next.job)
+                while pool and agenda.next.left:
+                    self._take_in(pool.next(timeout=min(1, HEARTBEAT)))
+                    telling.tell(len(agenda.waiting), agenda.next.job)
+                yield self._receipts(agenda.pop())
+
+    def add(self, requests: Sequence[Request]) -> bool:
+        self._added += requests
+        return True
+
+    def _groups(self) -> list[Group]:
+        """Of the requests that were added, each with the cells that the cache lacks."""
+        groups: dict[tuple[Job, bool], Group] = {}
+        for request in self._added:
+            if (key := (self._job(request), request.urgent)) not in groups:
+                groups[key] = Group(*key)
+            groups[key].requests.append(request)
+        for group in groups.values():
+            cells = set[int]().union(*(request.cells for request in group.requests))
+            group.missing = self._fetch(group.job, sorted(cells))
+        self._added, self.cells_cached = [], len(self._cached)
+        return list(groups.values())
+
+    def _receipts(self, group: Group) -> list[Receipt]:
+        reruns = {} if self.options.may_run else self._reruns(group.job, group.missing)
+        used = self.store.union(group.job.used)
+        return [receipt(group.job, request, reruns, used) for request in group.requests]
 
     def read(self, request: Request) -> Measured:
         job = self._job(request)
@@ -81,6 +112,8 @@ class Runner(Producer):
             key, row = (job.state, call), rows.get(call)
             if key in self._finished:
                 job.outcomes[cell] = self._finished[key]
+            elif key in self._agenda.waiting:  # if it has a row, this run may just have stored it
+                missing.append(Task(job, cell, call))
             elif row and not (asked and self.options.fresh):
                 job.outcomes[cell] = decoded(row.outcome, row.rests_on)
                 if asked:
@@ -97,52 +130,12 @@ class Runner(Producer):
         reasons = Lookup(job, self.store).reasons([task.call for task in missing])
         return {task.cell: reasons[task.call] for task in missing}
 
-    def _complete(self, missing: Mapping[Job, Sequence[Task]]) -> Iterator[Job]:
-        """Run the missing cells, cheapest first, and give each job as soon as it is whole."""
-        each = self.options.seconds_a_cell
-        order = _cheapest_first(
-            {job: len(tasks) * (each.get(job.experiment.id) or 1) for job, tasks in missing.items()}
-        )
-        waiting: dict[Key, list[Task]] = defaultdict(list)
-        for job in order:
-            for task in missing[job]:
-                waiting[job.state, task.call].append(task)
-        left = Counter({job: len(missing[job]) for job in order})
-        order.reverse()
-
-        def whole() -> Iterator[Job]:
-            while order and not left[order[-1]]:
-                yield order.pop()
-
-        yield from whole()
-        if not waiting:
-            return
-        from claimcube.results.cells.pool import Pool
-
-        done, progress = 0, self.options.progress
-        progress.progressed(done, len(waiting), order[-1].experiment.id)
-        began = time.monotonic()
-        beat = began + HEARTBEAT
-        with self._slots(len(waiting)) as slots:
-            pool = Pool([tasks[0] for tasks in waiting.values()], slots, self.store)
-            with contextlib.closing(pool.run(pulse=min(1, HEARTBEAT))) as batches:
-                for batch in batches:
-                    self._notice(batch)
-                    for first, outcome in batch.cells:
-                        self._finished[first.job.state, first.call] = outcome
-                        for task in waiting[first.job.state, first.call]:
-                            task.job.outcomes[task.cell] = outcome
-                            task.job.used |= batch.used
-                            left[task.job] -= 1
-                    done += len(batch.cells)
-                    self.cells_run += len(batch.cells)
-                    yield from whole()
-                    progress.progressed(
-                        done, len(waiting), order[-1].experiment.id if order else ""
-                    )
-                    if (now := time.monotonic()) > beat:
-                        progress.still_running(done, len(waiting), _running(pool, now))
-                        beat = now + min(max(HEARTBEAT, (now - began) / 2), 15 * HEARTBEAT)
+    def _take_in(self, batch: "Finished") -> None:
+        self._notice(batch)
+        for task, outcome in batch.cells:
+            self._finished[key := (task.job.state, task.call)] = outcome
+            self._agenda.finish(key, outcome, batch.used)
+        self.cells_run += len(batch.cells)
 
     def _notice(self, batch: "Finished") -> None:
         """Warn of results that differ from the cached ones, and of code that was edited."""
@@ -162,27 +155,42 @@ class Runner(Producer):
                 self._warned.add(warning)
                 self.options.progress.warned(warning)
 
-    def _slots(self, cells: int) -> contextlib.AbstractContextManager[Sequence["Slot"]]:
-        from claimcube.results.cells.pool import LocalSlot
-        from claimcube.results.cells.process import cores
+    @contextlib.contextmanager
+    def _pool(self) -> Iterator["Pool"]:
+        from claimcube.results.cells.pool import Pool, local_slots
 
-        options = self.options
+        options, opened = self.options, local_slots
         if options.scheduler:
             from claimcube.results.cells.cluster import cluster_slots
 
-            return cluster_slots(options)
-        # The share of threads ignores how many cells there are, so that it cannot alter a result.
-        jobs = options.jobs or cores()
-        slots = [LocalSlot(max(1, cores() // jobs)) for _ in range(min(jobs, cells))]
-        return contextlib.nullcontext(slots)
+            opened = cluster_slots
+        with (
+            opened(options) as slots,
+            contextlib.closing(Pool(slots, self.store, not options.scheduler)) as pool,
+        ):
+            yield pool
+
+
+class _Telling:
+    """Says how far a pool is, and now and then what it is doing."""
+
+    def __init__(self, progress: Progress, pool: "Pool") -> None:
+        self._progress, self._pool = progress, pool
+        self._began = time.monotonic()
+        self._beat = self._began + HEARTBEAT
+
+    def tell(self, left: int, awaited: Job) -> None:
+        counts = self._pool.cells - left, self._pool.cells
+        self._progress.progressed(*counts, awaited.experiment.id)
+        if left and (now := time.monotonic()) > self._beat:
+            running = list(self._pool.running.values())
+            named = [f"{_named(task)} ({now - began:.0f} s)" for task, began in running]
+            self._progress.still_running(*counts, named)
+            self._beat = now + min(max(HEARTBEAT, (now - self._began) / 2), 15 * HEARTBEAT)
 
 
 def _named(task: Task) -> str:
     return f"{task.job.experiment.id} {describe(task.job.points([task.cell])[0])}".strip()
-
-
-def _running(pool: "Pool", now: float) -> list[str]:
-    return [f"{_named(task)} ({now - began:.0f} s)" for task, began in list(pool.running.values())]
 
 
 def _differing(before: Outcome, now: Outcome) -> str:
@@ -194,17 +202,4 @@ def _differing(before: Outcome, now: Outcome) -> str:
         if isinstance(old.get(name), float) and isinstance(new.get(name), float)
         else name
         for name in names
-    )
-
-
-def _cheapest_first(cost: Mapping[Job, float]) -> list[Job]:
-    """Jobs of one module stay together, since a worker starts afresh for each."""
-    total: dict[str, float] = defaultdict(float)
-    for job, seconds in cost.items():
-        total[job.setting.module] += seconds
-    return sorted(
-        cost,
-        key=lambda j: (
-            (total[j.setting.module], j.setting.module, cost[j]) if cost[j] else (0, "", 0)
-        ),
     )
