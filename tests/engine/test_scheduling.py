@@ -56,7 +56,9 @@ def test_on_a_cluster_cells_go_in_order():
 def test_a_worker_joins_an_earlier_module_if_enough_is_left_to_repay_loading(first, a_cell, joins):
     lanes = lanes_of(first, DEAR)
     assert taken(lanes, "a", "b") == [first, DEAR]
-    lanes.timed(first, a_cell, loading=1)
+    lanes.timed(first, 60, loading=1)  # it compiled
+    assert taken(lanes, "b") == [DEAR]
+    lanes.timed(first, a_cell, loading=None)
     assert taken(lanes, "b") == [first if joins else DEAR]
 
 

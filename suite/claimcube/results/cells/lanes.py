@@ -28,7 +28,8 @@ class Lane(NamedTuple):
 @dataclass
 class _Pace:
     loading: float = 0.0
-    a_cell: float = 0.0  # unknown until the first has ended, which is the one that compiles
+    latest: float = 0.0
+    a_cell: float = 0.0  # the less of the last two, since a cell that compiles is no guide
 
 
 class Lanes:
@@ -80,7 +81,9 @@ class Lanes:
 
     def timed(self, lane: Lane, a_cell: float, loading: float | None) -> None:
         pace = self._paces[lane.module]
-        pace.a_cell, pace.loading = a_cell, pace.loading if loading is None else loading
+        pace.a_cell, pace.latest = min(a_cell, pace.latest), a_cell
+        if loading is not None:
+            pace.loading = loading
 
     def _choice(self, worker: object) -> Lane:
         own, modules = self._loaded.get(worker), list(self._loaded.values())
