@@ -7,8 +7,8 @@ export CLAIMCUBE_TEXT8 ?= $(TEXT8)
 endif
 
 .PHONY: install lock replicate check robustness test explore lint docs
-.PHONY: bench bench-once bench-check bench-history bench-trials faults false-alarms error-rates
-.PHONY: kills installs
+.PHONY: bench bench-once bench-check bench-history bench-replicate bench-trials
+.PHONY: faults false-alarms error-rates kills installs
 
 install: $(READY)
 
@@ -26,12 +26,14 @@ lock:
 replicate: $(READY)
 	$(BIN)/claimcube replicate --kind finding --kind figure $(ARGS)
 
-# concept's numbers depend on the processor, so each checks the reading that was recorded on its kind.
-AVX512 := $(shell grep -s -m1 -o avx512f /proc/cpuinfo)
-PORTABLE := apical attention growth twohead
+# Blind concept runs on JAX, whose numbers are the record's only with AVX2 and no AVX-512.
+VECTORS := $(sort $(shell grep -s -o -w -e avx2 -e avx512f /proc/cpuinfo))
+ifneq ($(VECTORS),avx2)
+BLIND := apical attention growth twohead
+endif
 check: $(READY)
-	$(BIN)/claimcube check --strict $(if $(AVX512),,$(PORTABLE)) $(ARGS)
-	$(BIN)/claimcube check --strict --preset blind $(if $(AVX512),$(PORTABLE)) $(ARGS)
+	$(BIN)/claimcube check --strict $(ARGS)
+	$(BIN)/claimcube check --strict --preset blind $(BLIND) $(ARGS)
 
 robustness: $(READY)
 	$(BIN)/claimcube robustness --headlines $(ARGS)
@@ -74,6 +76,9 @@ bench-check:
 
 bench-history: $(READY)
 	$(BIN)/claimcube bench '\.(time|peakmem)_|Headlines' --history '$(RANGE)' $(ARGS)
+
+bench-replicate: $(READY)
+	$(BIN)/python tools/race_replicate.py $(or $(BASE),42c095c) $(ARGS)
 
 bench-trials: $(READY)
 	$(BIN)/python tools/bench_trials.py $(ARGS)
