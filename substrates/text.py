@@ -18,8 +18,6 @@ SPACE = 0
 CLASS_OF = np.array([0 if c == ord(" ") else 1 if c in b"aeiou" else 2 for c in LETTERS], np.uint8)
 CONTEXT_ONLY = 8  # held-out characters that are read but not scored
 
-_SYMBOL_OF = bytes(LETTERS.index(c) if c in LETTERS else ALPHABET for c in range(256))
-
 
 class TooShort(Exception):
     """The text ends before the slice that was asked for."""
@@ -32,10 +30,10 @@ class Split(NamedTuple):
 
 def encode(text: bytes) -> Symbols:
     """Symbols 0 to 26 of a text that holds only spaces and a-z."""
-    symbols = np.frombuffer(bytearray(text).translate(_SYMBOL_OF), np.uint8)
-    if symbols.size and symbols.max() >= ALPHABET:
+    codes = np.frombuffer(text, np.uint8)
+    if not ((codes - ord("a") < ALPHABET - 1) | (codes == ord(" "))).all():
         raise ValueError("the text holds more than a-z and spaces: reduce it with corpus.reduced")
-    return symbols
+    return codes & np.uint8(31)  # in ASCII, the place in LETTERS
 
 
 def read(path: Path, length: int, start: int = 0) -> Symbols:

@@ -20,12 +20,12 @@ class Reading(NamedTuple):
     states: States
     buckets: Buckets
     looks: Looks
-    counts: list[Counts]  # one array for each column
+    counts: Counts  # (columns, positions, ALPHABET)
 
     def code(self, positions: int, alpha: float) -> Floats:
         """The columns' add-alpha predictions, side by side, at the first so many positions."""
-        stacked = np.stack([counts[:positions] for counts in self.counts], axis=1)
-        smoothed = np.add(stacked, alpha, dtype=np.float64)
+        side_by_side = self.counts[:, :positions].swapaxes(0, 1)
+        smoothed = np.add(side_by_side, alpha, dtype=np.float64, order="C")
         smoothed /= smoothed.sum(axis=2, keepdims=True)
         return smoothed.reshape(len(smoothed), -1)
 

@@ -13,7 +13,7 @@ from substrates.text import ALPHABET
 Floats = NDArray[np.float64]
 
 _LOG_ALPHABET = float(np.log(ALPHABET))
-_COMMON_COUNTS = 1 << 12  # whose logs are looked up
+_LAST_COMMON = np.uint32(4095)  # up to this count, logs are looked up
 
 
 @kernel
@@ -51,22 +51,30 @@ def backoff_mixture(
 
 @kernel
 def _vote(
-    counts: Counts, alpha: float, known: Floats, power: float, tally: Floats, weights: Floats
+    counts: Counts,
+    alpha: float,
+    known: Floats,
+    power: float,
+    logs: Floats,
+    tally: Floats,
+    weights: Floats,
 ) -> None:
     """Add one column's weighted log-probabilities to `tally`, and write its weights."""
-    logs = np.empty(ALPHABET)
     whole = int(power)  # a whole power is a few multiplications
     for t in range(len(counts)):
-        total, excess = 0, 0.0
+        total = 0
         for symbol in range(ALPHABET):
-            count = counts[t, symbol]
+            total += counts[t, symbol]
             # Against an unseen symbol's probability, since normalising removes any constant.
-            logs[symbol] = known[count] if count < len(known) else np.log(count / alpha + 1)
-            total += count
-            excess += (count + alpha) * logs[symbol]
+            logs[symbol] = known[min(counts[t, symbol], _LAST_COMMON)]
+        for symbol in range(ALPHABET if total > _LAST_COMMON else 0):
+            if counts[t, symbol] > _LAST_COMMON:
+                logs[symbol] = np.log(counts[t, symbol] / alpha + 1)
         weight = 1.0 if total else 0.0
         if total and power:
-            mass = total + ALPHABET * alpha
+            mass, excess = total + ALPHABET * alpha, 0.0
+            for symbol in range(ALPHABET):
+                excess += (counts[t, symbol] + alpha) * logs[symbol]
             entropy = np.log(mass / alpha) - excess / mass
             confidence = max(1 - entropy / _LOG_ALPHABET, 0.0)
             weight = confidence**whole if whole == power else confidence**power
@@ -88,7 +96,7 @@ def pool(columns: Iterable[Counts], *, alpha: float, power: float) -> Pooled:
     """
     if not (alpha > 0 and 0 <= power < np.inf):
         raise ValueError(f"alpha ({alpha}) must be above 0, and power ({power}) at least 0")
-    known = np.log(np.arange(_COMMON_COUNTS) / alpha + 1)
+    known = np.log(np.arange(_LAST_COMMON + 1) / alpha + 1)
     tally, weights = None, []
     for counts in columns:
         if tally is None:
@@ -96,7 +104,7 @@ def pool(columns: Iterable[Counts], *, alpha: float, power: float) -> Pooled:
         if counts.shape != tally.shape:
             raise ValueError(f"a column has counts of shape {counts.shape}, not {tally.shape}")
         weights.append(np.empty(len(counts)))
-        _vote(counts, float(alpha), known, float(power), tally, weights[-1])
+        _vote(counts, float(alpha), known, float(power), np.empty(ALPHABET), tally, weights[-1])
     if tally is None:
         raise ValueError("there is no column to pool")
     total = np.sum(weights, axis=0)

@@ -4,9 +4,6 @@ An open-addressed hash table with one slot for each (context, symbol) that has o
 home is the hash of its context plus its symbol, so that counting touches one slot and a context's
 whole distribution is one short scan. A context is any integer from 0 to 2**56 - 1, and a count has
 32 bits.
-
-Python uses `CountTable`. A kernel takes the array from `CountTable.reserve`, and calls `add` and
-`look_up` on it.
 """
 
 from typing import Any
@@ -32,9 +29,9 @@ _IN_USE = 1 << KEY_BITS + SYMBOL_BITS  # set in every pair, so that none looks l
 # An empty slot is all zero. The last one is not probed: it counts the slots in use.
 _SLOT = np.dtype([("pair", np.int64), ("count", np.uint32)])
 _SMALLEST = 1 << 12
-_LOAD = 0.6
+_LOAD = 0.7
 _SMALL = 1 << 20  # slots below which moving costs more than memory does, so a table quadruples
-_AHEAD = 32  # how many observations early a slot is prefetched
+_AHEAD = 64  # how many observations early a slot is prefetched
 _ONCE = np.ones(BLOCK, np.uint32)
 
 # Indices are unsigned throughout, which spares numba's test for negative ones.
@@ -56,60 +53,8 @@ def _pair(key: int, symbol: int) -> Any:
 
 
 @inlined
-def _add_at(slots: Slots, at: Any, pair: int, count: int) -> int:
-    """Probe from `at` and count the pair. Returns its count before."""
-    while slots[at]["pair"] != pair:
-        if slots[at]["count"] == 0:
-            slots[at]["pair"] = pair
-            break
-        at += _u64(1)
-        if at == _u64(len(slots) - 1):
-            at = _u64(0)
-    before = slots[at]["count"]
-    slots[at]["count"] = before + count
-    return before
-
-
-@inlined
-def _fetch(slots: Slots, at: Any) -> None:
-    prefetch(slots, at)
-    prefetch(slots, at + _u64(2))  # a slot, or the probe from it, may cross a cache line
-
-
-@inlined
-def expect(slots: Slots, key: int, symbol: int) -> None:
-    """In a kernel: start fetching the slot that a later `add` of this pair will touch."""
-    _fetch(slots, _home(len(slots), key) + _u64(symbol))
-
-
-@inlined
-def add(slots: Slots, key: int, symbol: int) -> int:
-    """In a kernel: count one observation, in reserved room. Returns the pair's count before."""
-    if slots[len(slots) - 1]["count"] >= len(slots) - 2 * ALPHABET:
-        raise OverflowError("the count table is full: reserve room before running the kernel")
-    at = _home(len(slots), key) + _u64(symbol)
-    before = _add_at(slots, at, _pair(key, symbol), 1)
-    slots[len(slots) - 1]["count"] += before == 0
-    return before
-
-
-@inlined
-def look_up(slots: Slots, key: int, counts: NDArray[Any]) -> int:
-    """In a kernel: write a context's counts into `counts`, and return their sum (0 if unseen)."""
-    for symbol in range(ALPHABET):
-        counts[symbol] = 0
-    at = _home(len(slots), key)
-    total = steps = 0
-    # The last symbol's home is 26 slots on, and an empty slot from there ends every probe.
-    while steps < ALPHABET - 1 or slots[at]["count"] != 0:
-        if slots[at]["pair"] & ~_SYMBOL_MASK == _pair(key, 0):
-            counts[_u64(slots[at]["pair"] & _SYMBOL_MASK)] = slots[at]["count"]
-            total += slots[at]["count"]
-        steps += 1
-        at += _u64(1)
-        if at == _u64(len(slots) - 1):
-            at = _u64(0)
-    return total
+def _after(slots: Slots, at: Any) -> Any:
+    return at + _u64(1) if at + _u64(2) < _u64(len(slots)) else _u64(0)
 
 
 @kernel
@@ -118,18 +63,41 @@ def _add_all(slots: Slots, keys: Keys, symbols: Symbols, counts: Counts, homes: 
         homes[i] = _home(len(slots), keys[i]) + _u64(symbols[i])
     new = 0
     for i in range(len(keys)):
-        _fetch(slots, homes[_u64(i + _AHEAD)])
-        new += _add_at(slots, _u64(homes[i]), _pair(keys[i], symbols[i]), counts[i]) == 0
+        soon = homes[_u64(i + _AHEAD)]
+        prefetch(slots, soon)
+        prefetch(slots, soon + _u64(2))  # a slot, or the probe from it, may cross a cache line
+        at, pair = _u64(homes[i]), _pair(keys[i], symbols[i])
+        # Zero at the pair's slot and at an empty one: one branch to guess, and not two.
+        while min(_u64(slots[at]["pair"] ^ pair), _u64(slots[at]["pair"])):
+            at = _after(slots, at)
+        new += slots[at]["pair"] == 0
+        slots[at]["pair"] = pair
+        slots[at]["count"] += counts[i]
     slots[len(slots) - 1]["count"] += new
 
 
 @kernel
 def _look_up_all(slots: Slots, keys: Keys, counts: Counts) -> None:
+    """Other contexts' counts are written too, to a spare last row, which saves a branch."""
     for i in range(len(keys)):
         soon = _home(len(slots), keys[min(i + 4, len(keys) - 1)])
         for step in range(0, ALPHABET + 4, 5):  # five slots to a cache line
             prefetch(slots, soon + _u64(step))
-        look_up(slots, keys[i], counts[i])
+        at, context = _home(len(slots), keys[i]), _pair(keys[i], 0)
+        # The last symbol's home is 26 slots on, and an empty slot from there ends every probe.
+        for _ in range(ALPHABET - 1):
+            _copy(slots, at, context, counts, i)
+            at += _u64(1)
+        while slots[at]["pair"]:
+            _copy(slots, at, context, counts, i)
+            at = _after(slots, at)
+
+
+@inlined
+def _copy(slots: Slots, at: Any, context: int, counts: Counts, row: int) -> None:
+    pair = slots[at]["pair"]
+    row = row if pair & ~_SYMBOL_MASK == context else len(counts) - 1
+    counts[_u64(row), _u64(pair & _SYMBOL_MASK)] = slots[at]["count"]
 
 
 @kernel
@@ -196,9 +164,9 @@ class CountTable:
 
     def counts(self, keys: Keys) -> Counts:
         """One row of ALPHABET counts for each context, all zero where it is unseen."""
-        counts = np.empty((len(keys), ALPHABET), np.uint32)
+        counts = np.zeros((len(keys) + 1, ALPHABET), np.uint32)
         _look_up_all(self._slots, _checked(keys), counts)
-        return counts
+        return counts[:-1]
 
     def merged(self, bits: int) -> "CountTable":
         """A table in which contexts that agree in their lowest `bits` are one."""

@@ -10,7 +10,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from substrates.jit import kernel
+from substrates.jit import inlined
 
 Floats = NDArray[np.float32]
 Indices = NDArray[np.uint32]  # unsigned, so that numba adds no test for a negative index
@@ -20,9 +20,19 @@ _TANH_SATURATES = np.float32(4.97)  # where the fraction below reaches one
 _TANH_ABOVE = tuple(map(np.float32, (378, 17325, 135135)))
 _TANH_BELOW = tuple(map(np.float32, (28, 3150, 62370, 135135)))
 _LOG2_E = 1.4426950408889634
+_CACHE_LINE = 64
+_MAGNITUDE = 2**31 - 1  # of a float32's bits, which are in the order of its size
+_PLACES, _ABOVE_ALL = 2**32, 2**63 - 1
 
 
-@kernel
+def aligned(*shape: int) -> Floats:
+    """Zeros that start on a cache line, so that no vector load straddles two."""
+    buffer = np.zeros(math.prod(shape) + _CACHE_LINE, np.float32)
+    skip = -buffer.ctypes.data % _CACHE_LINE // buffer.itemsize
+    return buffer[skip : skip + math.prod(shape)].reshape(shape)
+
+
+@inlined
 def exp(x: float) -> float:
     """e to the x, to float32 precision for |x| <= 30: a Taylor series of x / 256, then squaring."""
     y = x * (1 / 256)
@@ -32,7 +42,7 @@ def exp(x: float) -> float:
     return y
 
 
-@kernel
+@inlined
 def log2(x: float) -> float:
     mantissa, exponent = math.frexp(x)  # exact
     y = (mantissa - 0.75) / (mantissa + 0.75)
@@ -41,7 +51,7 @@ def log2(x: float) -> float:
     return exponent - 0.4150374992788438 + _LOG2_E * series  # the constant is log2(0.75)
 
 
-@kernel
+@inlined
 def tanh(x: np.float32) -> np.float32:
     """Lambert's continued fraction, within 1e-4."""
     x = min(max(x, -_TANH_SATURATES), _TANH_SATURATES)
@@ -50,7 +60,7 @@ def tanh(x: np.float32) -> np.float32:
     return x * (((z + a[0]) * z + a[1]) * z + a[2]) / (((b[0] * z + b[1]) * z + b[2]) * z + b[3])
 
 
-@kernel
+@inlined
 def length(vector: Floats, size: int) -> float:
     """Euclidean norm of the first `size` entries."""
     a = b = c = d = 0.0
@@ -65,7 +75,7 @@ def length(vector: Floats, size: int) -> float:
     return math.sqrt((a + b) + (c + d))
 
 
-@kernel
+@inlined
 def nonzero(vector: Floats, size: int, rows: Indices, values: Floats) -> int:
     """List the entries that are not zero, so that silent units cost nothing. Gives their number."""
     count = np.uint64(0)
@@ -75,7 +85,7 @@ def nonzero(vector: Floats, size: int, rows: Indices, values: Floats) -> int:
     return int(count)
 
 
-@kernel
+@inlined
 def combine_rows(
     out: Floats, size: int, matrix: Floats, rows: Indices, values: Floats, count: int
 ) -> None:
@@ -92,7 +102,7 @@ def combine_rows(
             out[j] += (a * matrix[p, j] + b * matrix[q, j]) + (c * matrix[r, j] + d * matrix[s, j])
 
 
-@kernel
+@inlined
 def add_outer(
     matrix: Floats, rows: Indices, values: Floats, count: int, step: Floats, size: int, floor: float
 ) -> None:
@@ -105,20 +115,27 @@ def add_outer(
             matrix[row, j] = moved if moved > lowest else lowest
 
 
-@kernel
-def rank(scores: Floats, size: int, k: int, ranking: Indices) -> None:
-    """List the k largest scores' places, largest first. `ranking` needs room for one more."""
-    to_beat = np.float32(-np.inf)
+@inlined
+def rank(scores: Floats, size: int, keys: NDArray[np.int64], ranking: Indices) -> None:
+    """List the largest scores' places, largest first. A tie goes to the lower place."""
+    # A score and its place make one integer, so that each search is a maximum with no branch.
     for j in range(size):
-        if scores[j] > to_beat:  # so a tie goes to the lower place
-            insert(j, ranking, min(j, k), scores)
-            to_beat = scores[ranking[k - 1]] if j >= k - 1 else to_beat
+        bits = np.int64(np.float32(scores[j]).view(np.int32))
+        keys[j] = (bits if bits >= 0 else -(bits & _MAGNITUDE)) * _PLACES + (_PLACES - 1 - j)
+    taken = _ABOVE_ALL
+    for place in range(len(ranking)):
+        best = -_ABOVE_ALL
+        for j in range(size):
+            best = max(best, keys[j] if keys[j] < taken else -_ABOVE_ALL)
+        ranking[place], taken = ~best & _PLACES - 1, best
 
 
-@kernel
-def insert(unit: int, ranking: Indices, ranked: int, scores: Floats) -> None:
-    place, one = np.uint64(ranked), np.uint64(1)
-    while place and scores[ranking[place - one]] < scores[unit]:
-        ranking[place] = ranking[place - one]
-        place -= one
-    ranking[place] = unit
+@inlined
+def reorder(ranking: Indices, scores: Floats) -> None:
+    """Sort a ranking by other scores, largest first. A tie keeps its order."""
+    for ranked in range(len(ranking)):
+        unit, place, one = ranking[ranked], np.uint64(ranked), np.uint64(1)
+        while place and scores[ranking[place - one]] < scores[unit]:
+            ranking[place] = ranking[place - one]
+            place -= one
+        ranking[place] = unit

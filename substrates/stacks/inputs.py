@@ -40,14 +40,16 @@ def sparse(windows: Active, projection: Floats, winners: int) -> Active:
     """The `winners` columns of `projection` with the largest sums; a tie goes to the lower."""
     steps = len(windows.units)
     units = np.empty((steps, winners), np.uint32)
-    _project(windows, projection, units)
+    sums, keys = np.empty(projection.shape[1], np.float32), np.empty(projection.shape[1], np.int64)
+    _project(windows, projection, sums, keys, units)
     return Active(units, np.full(steps, winners, np.uint32))
 
 
 @kernel
-def _project(windows: Active, projection: Floats, units: Indices) -> None:
-    size, k = projection.shape[1], units.shape[1]
-    sums, ranking = np.zeros(size, np.float32), np.zeros(k + 1, np.uint32)
+def _project(
+    windows: Active, projection: Floats, sums: Floats, keys: NDArray[np.int64], units: Indices
+) -> None:
+    size = projection.shape[1]
     for step in range(len(units)):
         for j in range(size):
             sums[j] = 0
@@ -55,6 +57,4 @@ def _project(windows: Active, projection: Floats, units: Indices) -> None:
             row = windows.units[step, back]
             for j in range(size):
                 sums[j] += projection[row, j]
-        rank(sums, size, k, ranking)
-        for place in range(k):
-            units[step, place] = ranking[place]
+        rank(sums, size, keys, units[step])

@@ -9,19 +9,20 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from substrates.jit import kernel
+from substrates.jit import inlined, kernel
 from substrates.stacks.arithmetic import (
     ROWS_AT_ONCE,
     Floats,
     Indices,
     add_outer,
+    aligned,
     combine_rows,
     exp,
-    insert,
     length,
     log2,
     nonzero,
     rank,
+    reorder,
     tanh,
 )
 from substrates.stacks.inputs import Active
@@ -82,22 +83,55 @@ class Trace(NamedTuple):
     winners: Indices  # the top level's, most active first
 
 
-@kernel
+class Scratch(NamedTuple):
+    """Room for one step's work."""
+
+    rows: Indices  # (layer, ...): each layer's inputs that are not zero
+    values: Floats
+    counts: NDArray[np.int64]
+    senders: Indices  # the same for what is being sent down
+    sent: Floats
+    errors: Floats  # (layer, unit)
+    step: Floats
+    predicted: Floats
+    keys: NDArray[np.int64]
+    winners: Indices
+
+
 def run(
     seen: Active, targets: Symbols, learning: bool, how: Settings, state: State, out: Trace
 ) -> None:
     """Predict each target from its input. Once a potential runs away, nothing more is learned."""
-    weights, feedback, bias, duty, activity, expected, halted = state
-    depth, pitch, width = len(feedback), weights.shape[2], how.width
-    # Each layer's inputs that are not zero, and the same for what is being sent down.
+    layers, _, pitch = state.weights.shape
     listed = max(pitch, seen.units.shape[1]) + ROWS_AT_ONCE
-    rows = np.zeros((depth + 1, listed), np.uint32)
-    values = np.zeros((depth + 1, listed), np.float32)
-    counts = np.zeros(depth + 1, np.int64)
-    senders, sent = np.zeros(listed, np.uint32), np.zeros(listed, np.float32)
-    errors = np.zeros((depth + 1, pitch), np.float32)
-    step, predicted = np.zeros(pitch, np.float32), np.zeros(OUTPUTS, np.float32)
-    winners = np.zeros(how.winners + 1, np.uint32)
+    scratch = Scratch(
+        rows=np.zeros((layers, listed), np.uint32),
+        values=aligned(layers, listed),
+        counts=np.zeros(layers, np.int64),
+        senders=np.zeros(listed, np.uint32),
+        sent=aligned(listed),
+        errors=aligned(layers, pitch),
+        step=aligned(pitch),
+        predicted=aligned(OUTPUTS),
+        keys=np.zeros(pitch, np.int64),
+        winners=np.zeros(how.winners, np.uint32),
+    )
+    _run(seen, targets, learning, how, state, out, scratch)
+
+
+@kernel
+def _run(
+    seen: Active,
+    targets: Symbols,
+    learning: bool,
+    how: Settings,
+    state: State,
+    out: Trace,
+    scratch: Scratch,
+) -> None:
+    weights, feedback, bias, duty, activity, expected, halted = state
+    rows, values, counts, senders, sent, errors, step, predicted, keys, winners = scratch
+    depth, width = len(feedback), how.width
     ran_away = halted[0]
 
     for row in range(len(targets)):
@@ -118,7 +152,9 @@ def run(
             if layer < depth:
                 _activate(units, width, how.relu)
                 if how.winners:
-                    _compete(units, duty[layer], winners, step, how, learning and not ran_away)
+                    _compete(
+                        units, duty[layer], winners, step, keys, how, learning and not ran_away
+                    )
                 counts[layer + 1] = nonzero(units, width, rows[layer + 1], values[layer + 1])
         _softmax(predicted, bias)
         out.surprise[row] = surprise = -log2(np.float64(predicted[target]))
@@ -129,6 +165,7 @@ def run(
             for level in range(depth):
                 for j in range(width):
                     out.codes[level, row, j] = activity[level, j]
+            reorder(winners, activity[depth - 1])
             for place in range(how.winners):
                 out.winners[row, place] = winners[place]
         if ran_away or not learning:
@@ -183,7 +220,7 @@ def run(
         halted[0] = ran_away
 
 
-@kernel
+@inlined
 def _saturate(potentials: Floats, size: int) -> bool:
     beyond = 0
     for j in range(size):
@@ -195,7 +232,7 @@ def _saturate(potentials: Floats, size: int) -> bool:
     return beyond > 0
 
 
-@kernel
+@inlined
 def _activate(units: Floats, width: int, relu: bool) -> None:
     if relu:
         for j in range(width):
@@ -205,7 +242,7 @@ def _activate(units: Floats, width: int, relu: bool) -> None:
             units[j] = tanh(units[j])
 
 
-@kernel
+@inlined
 def _through_units(error: Floats, activity: Floats, how: Settings) -> None:
     """Multiply by each unit's slope. A unit that is silent, or lost the contest, has none."""
     bend = _ZERO if how.relu else _ONE
@@ -218,21 +255,26 @@ def _through_units(error: Floats, activity: Floats, how: Settings) -> None:
             error[j] /= norm
 
 
-@kernel
+@inlined
 def _compete(
-    units: Floats, duty: Floats, winners: Indices, bids: Floats, how: Settings, learning: bool
+    units: Floats,
+    duty: Floats,
+    winners: Indices,
+    bids: Floats,
+    keys: NDArray[np.int64],
+    how: Settings,
+    learning: bool,
 ) -> None:
     """Silence all but the k best bids. A unit that has won less than its share bids higher."""
     k, share = how.winners, how.winners / how.width
     for j in range(how.width):
         bids[j] = units[j] * exp(max(how.boost * (share - duty[j]), SMALLEST_LOGIT))
-    rank(bids, how.width, k, winners)
+    rank(bids, how.width, keys, winners)
 
     for j in range(how.width):
         bids[j], units[j] = units[j], 0
     for place in range(k):
         units[winners[place]] = bids[winners[place]]
-        insert(winners[place], winners, place, units)
     if learning:
         rate = np.float32(how.duty_rate)
         for j in range(how.width):
@@ -241,7 +283,7 @@ def _compete(
             duty[winners[place]] += rate
 
 
-@kernel
+@inlined
 def _softmax(logits: Floats, bias: Floats) -> None:
     for j in range(OUTPUTS):
         logits[j] += bias[j]
@@ -256,7 +298,7 @@ def _softmax(logits: Floats, bias: Floats) -> None:
         logits[j] *= np.float32(1 / total) if j < ALPHABET else _ZERO
 
 
-@kernel
+@inlined
 def _gate(surprise: float, expected: NDArray[np.float64], how: Settings) -> float:
     mean, variance = expected[0], expected[1]
     excess = surprise - mean
@@ -271,7 +313,7 @@ def _gate(surprise: float, expected: NDArray[np.float64], how: Settings) -> floa
     return min(max(burst, 0.0), how.burst_cap)
 
 
-@kernel
+@inlined
 def _oja(weights: Floats, inputs: int, activity: Floats, how: Settings) -> None:
     """The forgetting term of Oja's rule. Its Hebbian term is an outer product like any other."""
     rate = np.float32(how.rate)

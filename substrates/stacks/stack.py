@@ -14,11 +14,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from substrates.stacks import inputs, online
-from substrates.stacks.arithmetic import Floats, Indices
+from substrates.stacks.arithmetic import Floats, Indices, aligned
 from substrates.text import ALPHABET, Symbols
 
 ACTIVATIONS = ("relu", "tanh")
-_CACHE_LINE = 64
 
 
 @dataclass(frozen=True)
@@ -109,14 +108,13 @@ class Stack:
         self.design, self.rule = design, rule
         self._past = np.empty(0, np.uint8)
         depth, width = design.depth, design.width
-        # Rows start on cache lines, so that no vector load straddles two.
-        pitch = -(-max(width, online.OUTPUTS) // 16) * 16
+        pitch = -(-max(width, online.OUTPUTS) // 16) * 16  # so that every row is aligned
         self.state = online.State(
-            weights=_aligned(depth + 1, max(design.input_size, width), pitch),
-            feedback=_aligned(depth, pitch, pitch),
-            bias=_aligned(online.OUTPUTS),
+            weights=aligned(depth + 1, max(design.input_size, width), pitch),
+            feedback=aligned(depth, pitch, pitch),
+            bias=aligned(online.OUTPUTS),
             duty=np.full((depth, width), design.winners / width, np.float32),
-            activity=_aligned(depth, pitch),
+            activity=aligned(depth, pitch),
             expected=np.array([4.75, 1.0]),  # about the surprise of a uniform guess
             halted=np.zeros(1, bool),
         )
@@ -175,7 +173,7 @@ class Stack:
             return Reading(whole.probabilities[at], whole.codes[:, at], whole.winners[at])
         at = everywhere if at is None else everywhere[at]
         trace = self._trace(len(at), rows_read=len(at))
-        at_rest = self.state._replace(activity=_aligned(*self.state.activity.shape))
+        at_rest = self.state._replace(activity=aligned(*self.state.activity.shape))
         self._run(self._seen(text, at), text[at], None, at_rest, trace)
         return Reading(trace.probabilities, trace.codes, trace.winners)
 
@@ -242,9 +240,3 @@ class Stack:
 def _uniform(rng: np.random.Generator, shape: tuple[int, ...], deviation: float) -> Floats:
     # Normal draws would pass through the maths library.
     return (rng.random(shape, np.float32) - np.float32(0.5)) * np.float32(deviation * math.sqrt(12))
-
-
-def _aligned(*shape: int) -> Floats:
-    buffer = np.zeros(math.prod(shape) + _CACHE_LINE, np.float32)
-    skip = -buffer.ctypes.data % _CACHE_LINE // buffer.itemsize
-    return buffer[skip : skip + math.prod(shape)].reshape(shape)

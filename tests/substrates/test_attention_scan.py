@@ -141,7 +141,8 @@ def test_reading_learns_nothing_and_does_not_explore(rivalry):
 
     def state():
         scan, clusters = reader.scan, reader.partition._clusters
-        arrays = scan.values, scan.habits, scan._totals, *scan.table.items(), *clusters
+        tally = [kept for kept in vars(scan.tally).values() if isinstance(kept, np.ndarray)]
+        arrays = scan.values, scan.habits, *tally, *clusters
         return [array.tobytes() for array in arrays]
 
     before, first = state(), reader.read(TEXT[2000:])

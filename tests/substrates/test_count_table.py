@@ -5,9 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from substrates.counts.table import BLOCK, KEY_BITS, CountTable, add, expect, look_up
+from substrates.counts.table import BLOCK, KEY_BITS, CountTable
 from substrates.counts.views import LONGEST_SPAN, START, View
-from substrates.jit import kernel
 from substrates.text import ALPHABET, CLASS_OF
 
 LARGEST = 2**KEY_BITS - 1
@@ -22,22 +21,6 @@ def observations(seed, size, contexts):
     rng = np.random.default_rng(seed)
     pool = np.append(rng.integers(0, LARGEST, contexts), [0, 1, 2**32, LARGEST])
     return rng.choice(pool, size), rng.integers(0, ALPHABET, size, dtype=np.uint8)
-
-
-@kernel
-def _online(slots, keys, symbols, totals, looked_up, before):
-    row = np.ones(ALPHABET)
-    for t in range(len(keys)):
-        expect(slots, keys[t], symbols[t])
-        totals[t] = look_up(slots, keys[t], row)
-        looked_up[t] = row[symbols[t]]
-        before[t] = add(slots, keys[t], symbols[t])
-
-
-def online(slots, keys, symbols):
-    results = np.zeros((3, len(keys)), np.int64)
-    _online(slots, keys, symbols, *results)
-    return results
 
 
 @given(st.integers(0, 99), st.integers(0, 12_000), st.integers(1, 3000), st.integers(1, 30))
@@ -75,22 +58,16 @@ def test_merging_sums_contexts_that_share_their_low_bits(bits):
 
 
 @pytest.mark.parametrize("seed", range(6))
-def test_a_kernel_sees_each_count_as_it_is_added(seed):
-    # Nearly full, so that probes are long and wrap around the table's end.
+def test_probes_that_are_long_and_wrap_around_the_tables_end(seed, monkeypatch):
+    monkeypatch.setattr(CountTable, "reserve", lambda table, _: table._slots)
     keys, symbols = observations(seed, 9000, 155)
-    table, pairs, contexts = CountTable(), Counter(), Counter()
-    results = online(table.reserve(0), keys, symbols).T.tolist()
-    for key, symbol, seen in zip(keys.tolist(), symbols.tolist(), results, strict=True):
-        assert seen == [contexts[key], pairs[key, symbol], pairs[key, symbol]]
-        contexts[key] += 1
-        pairs[key, symbol] += 1
+    table, pairs = CountTable(), Counter(zip(keys.tolist(), symbols.tolist(), strict=True))
+    table.add(keys, symbols)
     assert as_dict(table) == pairs
-    assert len(table) == len(pairs) > 0.9 * len(table.reserve(-len(table)))
-
-
-def test_a_kernel_that_overfills_the_table_stops():
-    with pytest.raises(OverflowError, match="reserve"):
-        online(CountTable().reserve(0), *observations(0, 9000, 9000))
+    assert len(table) == len(pairs) > 0.9 * len(table._slots)
+    asked = np.unique(keys)
+    rows = [[pairs[key, symbol] for symbol in range(ALPHABET)] for key in asked.tolist()]
+    assert table.counts(asked).tolist() == rows
 
 
 @pytest.mark.parametrize(
