@@ -1,5 +1,6 @@
 import functools
 import tomllib
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -8,8 +9,9 @@ import pytest
 from claimcube import Skip
 from substrates.attention import offsets
 from substrates.attention.reader import Reader
+from substrates.experiments import attention
 from substrates.experiments.attention import ARMS, scan
-from substrates.text import read
+from substrates.text import read, split
 
 CLAIMS = tomllib.loads((Path(__file__).parents[2] / "claims" / "attention.toml").read_text())
 EXPERIMENT = CLAIMS["experiment"]["scan"]
@@ -26,6 +28,12 @@ def cell(corpus):
 
     run.usual = functools.cache(run)
     return run
+
+
+@pytest.fixture
+def unremembered(monkeypatch):
+    for name in ("_probed", "_trained"):
+        monkeypatch.setattr(attention, name, getattr(attention, name).__wrapped__)
 
 
 def test_every_policy_of_the_claims_runs_and_differs_from_the_rest(cell):
@@ -46,6 +54,21 @@ def test_policies_that_ignore_buckets(cell, policy):
     assert cell(policy, buckets=8) == cell.usual(policy)
 
 
+@pytest.mark.parametrize("policy", ARMS)
+def test_an_arm_draws_if_and_only_if_its_seed_matters(corpus, policy):
+    choices = attention.Choices(**EXPERIMENT["params"] | TINY)
+    texts = split(corpus, 3_000, 500)
+    first, second = (attention._trained(texts, ARMS[policy], 2, seed, choices) for seed in (0, 1))
+    assert np.array_equal(first[1], second[1]) != ARMS[policy].draws
+
+
+def test_a_cell_is_the_same_alone_as_after_others(cell, request):
+    points = list(product(["fixed", "context-free"], [2, 4], [0, 1], [0, 12_000]))
+    shared = [cell(*point, first_slice=start) for *point, start in points]
+    request.getfixturevalue("unremembered")
+    assert shared == [cell(*point, first_slice=start) for *point, start in points]
+
+
 @pytest.mark.parametrize("policy", ["guided-prior", "word-prior"])
 def test_a_prior_of_weight_zero_equals_no_prior(cell, policy):
     assert cell(policy, prior_weight=0)["bpc"] == pytest.approx(cell.usual("guided")["bpc"], 1e-12)
@@ -56,7 +79,7 @@ def test_the_appended_bucket_changes_the_code_and_not_the_prediction(cell):
     assert cell.usual("fixed-with-bucket")["buckets_visited"] == 2
 
 
-def test_only_training_text_is_searched_and_learned(cell, corpus, monkeypatch):
+def test_only_training_text_is_searched_and_learned(cell, corpus, unremembered, monkeypatch):
     given = []
     monkeypatch.setattr(Reader, "learn", lambda _, text: given.append(text))
     monkeypatch.setattr(offsets, "best_fixed", lambda text, *_: given.append(text) or [1] * 4)
@@ -64,7 +87,7 @@ def test_only_training_text_is_searched_and_learned(cell, corpus, monkeypatch):
     assert [text.tolist() for text in given] == [read(corpus, 8_400).tolist()] * 2
 
 
-def test_on_other_text_each_seed_reads_its_own_slice(cell, corpus, monkeypatch):
+def test_on_other_text_each_seed_reads_its_own_slice(cell, corpus, unremembered, monkeypatch):
     given = []
     monkeypatch.setattr(Reader, "learn", lambda _, text: given.append(text.tolist()))
     cell("fixed", seed=3, first_slice=1_000, slice_length=12_000)
