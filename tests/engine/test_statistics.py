@@ -20,6 +20,13 @@ def on_table(project, table, dims, *keys, value=LEAD):
     project.claims(ON_FILE.format(dims), f"[claim.c]\nvalue = {value}", *keys)
 
 
+def test_a_lopsided_interval_keeps_to_its_column(project):
+    on_table(project, ["seed,ok", "0,1", "1,1", "2,0"], ["seed"], "above = 0.5", value="'ok'")
+    titles, _, _, row, note, *_ = project("check").out.splitlines()
+    assert row[titles.index("measured") :] == "0.667          > 0.5"
+    assert note.startswith("    [0.094, 0.992]: 95% exact binomial")
+
+
 def test_five_successes_do_not_prove_a_rate_of_99_in_100(project):
     on_table(
         project, ["seed,ok", *(f"{i},1" for i in range(5))], ["seed"], "above = 0.99", value="'ok'"

@@ -57,7 +57,7 @@ class Console(Listener):
             return
         if self._bar is None:
             self._bar = _progress_bar(total)
-        self._bar.update(self._bar.task_ids[0], completed=done, description=experiment)
+        self._bar.update(self._bar.task_ids[0], completed=done, total=total, description=experiment)
         if done == total:
             self.close()
 

@@ -18,6 +18,7 @@ STYLES = {
     "error": "bold red",
 }
 _RIGHT = 36  # the width of the measured, bound and published columns
+_MEASURED = 14
 _WIDEST = 104
 _TITLES = "claim", "verdict", "measured", "bound", "published"
 
@@ -73,10 +74,10 @@ class Table:
             for result in group:
                 yield from self._result(result)
 
-    def _figures(self, result: ClaimResult) -> Iterator[Line]:
+    def _figures(self, result: ClaimResult, value: str) -> Iterator[Line]:
         claim = result.claim
         mark = "★" * claim.headline + "†" * claim.fitted if claim else ""
-        value, bound, published = formatting.columns(result)
+        _, bound, published = formatting.columns(result)
         bound = bound.replace(" ± ", "±")
         if ", " in bound:
             bound = bound.replace(" ", "").replace(",", " ")
@@ -84,10 +85,13 @@ class Table:
         return self._row(f"{result.id} {mark}".strip(), verdict, value, bound, published)
 
     def _result(self, result: ClaimResult) -> Iterator[Line]:
-        yield from self._figures(result)
-        verdict = result.verdict
-        notes = [] if verdict == "holds" else [formatting.worst_of(result.judgement)]
-        notes += [inference.note(result.judgement)]
+        judgement, verdict = result.judgement, result.verdict
+        value, ends = formatting.measured(judgement.point, judgement.every), ""
+        if len(value) > _MEASURED + self._spare:  # an interval's ends go beside its method
+            value, _, ends = value.partition(" ")
+        yield from self._figures(result, value)
+        notes = [] if verdict == "holds" else [formatting.worst_of(judgement)]
+        notes += [": ".join(filter(None, [ends, inference.note(judgement)]))]
         if result.on_published == "fails":
             notes.append("it fails on the source's own numbers" + " too" * (verdict == "fails"))
         if result.claim and result.reason and result.skipped_for != "no record":
@@ -109,8 +113,7 @@ class Table:
     def _row(
         self, name: str, verdict: str, value: str, bound: str, published: str, style: str = ""
     ) -> Iterator[Line]:
-        gap = " " * self._spare
-        right = f"  {value:<14} {gap}{bound:<9}"
+        right = f"  {value:<{_MEASURED + self._spare}} {bound:<9}"
         right += published.rjust(max(_RIGHT + 2 * self._spare - len(right), len(published) + 1))
         # The ID and the verdict share a field, so that a long one can borrow from a short one.
         room = self._width - len(right) - len(verdict)
