@@ -54,7 +54,7 @@ class Bootstrap(Method):
         for done in range(0, RESAMPLES, step):
             taken = generator.integers(len(units), size=(min(step, RESAMPLES - done), len(units)))
             if self._median:
-                draws.append(np.median(units[taken], axis=1))
+                draws.append(_medians(values.take(taken, axis=1)).T)
             else:
                 sizes = len(units) if groups is None else np.bincount(groups)[taken].sum(axis=1)
                 draws.append(units[taken].sum(axis=1) / np.reshape(sizes, (-1, 1)))
@@ -67,3 +67,10 @@ class Bootstrap(Method):
         rows, too_few = np.arange(len(self._drawn)), (outside < 0) | (self._count < 2)
         low, high = self._drawn[rows, outside], self._drawn[rows, -1 - outside]
         return np.where(too_few, -np.inf, low), np.where(too_few, np.inf, high)
+
+
+def _medians(drawn: Floats) -> Floats:
+    """Along the last axis. numpy partitions at one place far faster than `median` does at three."""
+    half, is_odd = divmod(drawn.shape[-1], 2)
+    drawn.partition(half)
+    return drawn[..., half].copy() if is_odd else (drawn[..., :half].max(-1) + drawn[..., half]) / 2

@@ -31,7 +31,9 @@ class Wilcoxon(Method):
                 f"at most {MOST_PAIRS:,}"
             )
         if others is None:
-            pairs = np.hstack([(values[:, [i]] + values[:, i:]) / 2 for i in range(sizes[0])])
+            pairs, halves = np.empty((len(values), count)), values / 2
+            for i, own in enumerate(np.split(pairs, np.arange(sizes[0], 1, -1).cumsum(), axis=1)):
+                np.add(halves[:, [i]], halves[:, i:], out=own)
         else:
             self.name = "mann-whitney"
             pairs = (values[:, :, None] - others[:, None, :]).reshape(len(values), -1)
