@@ -1,5 +1,7 @@
 """The value language against xarray, of which it is a stricter subset."""
 
+import tracemalloc
+
 import numpy as np
 import pytest
 import xarray as xr
@@ -169,6 +171,28 @@ def test_rounding_is_measured_on_the_terms_of_a_difference_but_not_of_a_ratio():
     cube = xr.Dataset({"a": 1e9 + 1, "b": 1e9})
     assert ours("a - b", cube).magnitude == pytest.approx(1e9)
     assert ours("a / b", cube).magnitude == pytest.approx(1)
+
+
+@pytest.mark.parametrize("dims", ['"arm"', '"scale"', '["scale", "level"]'])
+@pytest.mark.parametrize("method", ["mean", "max"])
+def test_a_reduction_is_the_same_in_slabs(monkeypatch, dims, method):
+    cube = CUBE.copy(deep=True) - 1.5
+    cube.x[0, 0, 0], cube.x[1, 3, 1] = np.nan, np.inf
+    text = f"(x - y).where(y < 0.3).{method}({dims})"
+    whole = ours(text, cube)
+    monkeypatch.setattr("claimcube.cubes.terms._AT_ONCE", 1)
+    slabs = ours(text, cube)
+    xr.testing.assert_identical(slabs.array, whole.array)
+    np.testing.assert_allclose(slabs.magnitude, whole.magnitude)
+    np.testing.assert_equal(slabs.left_out, whole.left_out)
+
+
+def test_a_mean_makes_no_copy_of_a_large_variable():
+    cube = xr.Dataset({"x": ("i", np.full(4_000_000, -1.0))})
+    tracemalloc.start()
+    mean, peak = ours('x.mean("i")', cube), tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert (mean.array, mean.magnitude) == (-1, 1) and peak < cube.nbytes / 4
 
 
 def test_how_a_value_is_typed_does_not_change_it():

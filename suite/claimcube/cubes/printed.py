@@ -1,6 +1,7 @@
 """What a printed table says beyond its numbers: how many digits they have, and their spreads."""
 
 import itertools
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -22,6 +23,9 @@ from claimcube.cubes.evaluate import Evaluation
 from claimcube.cubes.published import SPREAD, Laid, is_table, labels_rows
 from claimcube.cubes.terms import Term
 
+_MOVE = " move"  # a dimension along which each position has another number moved
+_AT_ONCE = 1 << 18  # numbers
+
 
 def printed_reach(experiment: Experiment, value: Node, measured: xr.Dataset) -> Term:
     """How far the published value could be from the one that its printed digits give.
@@ -30,20 +34,23 @@ def printed_reach(experiment: Experiment, value: Node, measured: xr.Dataset) -> 
     """
     laid = Laid(experiment, value, measured)
     centre = Evaluation(value, laid.cube).result.array
-    total = np.zeros(centre.shape)
+    total, largest = np.zeros(centre.shape), math.prod(laid.cube.sizes.values())
     # Along other dimensions no two numbers meet, so all of them can be moved at once.
     mixed = {dim for dim in dimensions(value) if labels_rows(experiment.published, dim)}
     for name, reach in laid.reaches.items():
         own = laid.cube[name].variable
         steps: list[Any] = [range(n) if d in mixed else [slice(None)] for d, n in own.sizes.items()]
-        for at in filter(lambda at: np.any(reach[at]), itertools.product(*steps)):
+        moves = filter(lambda at: np.any(reach[at]), itertools.product(*steps))
+        while batch := list(itertools.islice(moves, max(1, _AT_ONCE // largest))):
+            shifts = np.zeros((len(batch), *own.shape))
+            for move, at in enumerate(batch):
+                shifts[move, *at] = reach[at]
             effects = []
-            for sign in (1, -1):
-                moved = own.copy()
-                moved.values[at] += sign * reach[at]
+            for data in (own.values + shifts, own.values - shifts):
+                moved = xr.Variable((_MOVE, *own.dims), data, own.attrs, own.encoding)
                 result = Evaluation(value, laid.cube.assign({name: moved})).result.array
-                effects.append(np.abs(result.values - centre.values))
-            total = total + np.nan_to_num(np.fmax(*effects), posinf=0)
+                effects.append(np.abs(result.transpose(_MOVE, *centre.dims).values - centre.values))
+            total = total + np.nan_to_num(np.fmax(*effects), posinf=0).sum(axis=0)
     return Term.of(centre.copy(data=np.vectorize(_short)(total)))
 
 

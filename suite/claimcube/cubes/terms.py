@@ -24,6 +24,7 @@ Floats = NDArray[np.float64]
 # The share of a number that rounding may account for, with room for a few steps of arithmetic.
 DOUBLE = 16 * float(np.finfo(np.float64).eps)
 SINGLE = 2 * float(np.finfo(np.float32).eps)
+_AT_ONCE = 1 << 17  # numbers
 
 _COMPARISONS = {
     "<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge,
@@ -41,20 +42,23 @@ class Term:
     """An array, with two more of its shape that say how to read it.
 
     Rounding scales with `magnitude`, the size of what each number was computed from, and not with
-    the number itself, which may be a small difference of large terms. `left_out` marks the NaNs
+    the number itself, which may be a small difference of large terms. It is kept as `signed`, whose
+    signs mean nothing, so that a huge variable can stand for its own. `left_out` marks the NaNs
     that `.where` made, which may be skipped since they were asked for.
     """
 
     array: xr.DataArray
-    magnitude: Floats
+    signed: Floats
     left_out: NDArray[np.bool_]
     precision: float = DOUBLE
 
     @classmethod
     def of(cls, array: xr.DataArray, precision: float = DOUBLE) -> "Term":
-        values = array.values  # shared where it can be, since a variable may be huge
-        magnitude = np.asarray(np.abs(values) if (values < 0).any() else values)
-        return cls(array, magnitude, np.broadcast_to(False, array.shape), precision)
+        return cls(array, array.values, np.broadcast_to(False, array.shape), precision)
+
+    @property
+    def magnitude(self) -> Floats:
+        return np.asarray(np.abs(self.signed))
 
     @property
     def unknown(self) -> NDArray[np.bool_]:
@@ -64,13 +68,15 @@ class Term:
         at = (*[slice(None)] * self.array.dims.index(dim), where)
         array = self.array.isel({dim: where}, drop=True)
         return Term(
-            array, np.asarray(self.magnitude[at]), np.asarray(self.left_out[at]), self.precision
+            array, np.asarray(self.signed[at]), np.asarray(self.left_out[at]), self.precision
         )
 
     def transposed(self, dims: Sequence[str]) -> "Term":
+        if self.array.dims == tuple(dims):
+            return self
         order = self.array.get_axis_num(dims)
-        magnitude, left_out = self.magnitude.transpose(order), self.left_out.transpose(order)
-        return Term(self.array.transpose(*dims), magnitude, left_out, self.precision)
+        signed, left_out = self.signed.transpose(order), self.left_out.transpose(order)
+        return Term(self.array.transpose(*dims), signed, left_out, self.precision)
 
     def over(self, other: xr.DataArray) -> tuple[Floats, Floats, NDArray[np.bool_]]:
         """Its three arrays, broadcast like `other`."""
@@ -86,12 +92,14 @@ def _like(array: xr.DataArray, data: Any) -> xr.DataArray:
     return array.copy(deep=False, data=np.broadcast_to(np.asarray(data, np.float64), array.shape))
 
 
-def _joined(compute: Callable[..., xr.DataArray], terms: Sequence[Term]) -> xr.DataArray:
-    arrays = [term.array for term in terms]
+def _joined(terms: Sequence[Term]) -> xr.DataArray:
+    """An array with the dimensions and labels of them all. Its numbers mean nothing."""
+    first, *others = arrays = [term.array for term in terms if term.array.dims] or [terms[0].array]
+    if all(_is_like(other, first) for other in others):  # aligning is most of a small claim's cost
+        return first
     checked_shape({str(d): range(n) for array in arrays for d, n in array.sizes.items()})
     try:
-        with xr.set_options(arithmetic_join="exact"):
-            return compute(*arrays)
+        return xr.broadcast(*xr.align(*arrays, join="exact", copy=False))[0]
     except ValueError:
         seen: dict[str, Any] = {}
         for dim, labels in ((str(d), labels_along(a, str(d))) for a in arrays for d in a.dims):
@@ -100,13 +108,19 @@ def _joined(compute: Callable[..., xr.DataArray], terms: Sequence[Term]) -> xr.D
         raise
 
 
+def _is_like(a: xr.DataArray, b: xr.DataArray) -> bool:
+    own, others = dict(a.xindexes), dict(b.xindexes)
+    alike = (a.dims, a.shape, own.keys()) == (b.dims, b.shape, others.keys())
+    return alike and all(own[dim].equals(others[dim]) for dim in own)
+
+
 def operate(name: str, terms: Sequence[Term]) -> Term:
     if name == "where":
         return _where(*terms)
-    result = _joined(_ARITHMETIC.get(name, operator.sub), terms)
+    result = _joined(terms)
     values, sizes, left_out = zip(*(term.over(result) for term in terms), strict=True)
     precision = max(term.precision for term in terms)
-    data = result.values
+    data = _ARITHMETIC.get(name, operator.sub)(*values)
     if name in _COMPARISONS:
         tied = np.abs(data) <= precision * np.maximum(*sizes)
         data, precision = _COMPARISONS[name](np.where(tied, 0, data), 0).astype(float), DOUBLE
@@ -140,7 +154,7 @@ def _magnitude(name: str, result: Floats, values: Any, sizes: Any) -> Floats:
 
 def _where(term: Term, condition: Term, other: Term | None = None) -> Term:
     other = other or replace(Term.of(xr.DataArray(math.nan)), left_out=np.array(True))
-    shape = _joined(lambda a, b, c: a + b + c, [term, condition, other])
+    shape = _joined([term, condition, other])
     met, _, unasked = condition.over(shape)
     chosen = (met != 0) & ~unasked
     pairs = zip(term.over(shape), other.over(shape), strict=True)
@@ -159,19 +173,34 @@ def reduce(term: Term, dims: Sequence[str], method: str, option: Any) -> Term:
     with warnings.catch_warnings(action="ignore"):  # on slices that are all left out
         result = getattr(array, method)(dim=dims, skipna=skips, **keywords)
     result = result.drop_vars("quantile") if method == "quantile" else result
-    missing = np.isnan(array.values) & term.unknown
-    data = np.where(np.isinf(array.values).any(axes), np.inf, result.values)
-    data = np.where(missing.any(axes), np.nan, data)
-    sizes = np.where(term.left_out, 0, term.magnitude) if skips else term.magnitude
-    # An extreme is one of the numbers, so the size of the others does not blur it.
-    if method in ("min", "max", "median", "quantile"):
-        excess = sizes - np.where(term.left_out, 0, np.abs(array.values))
-        magnitude = np.abs(data) + excess.mean(axes)
+    is_extreme = method in ("min", "max", "median", "quantile")
+    sizes, missing, infinite, skipped = _tallies(term, axes, is_extreme)
+    data = np.where(missing, np.nan, np.where(infinite, np.inf, result.values))
+    count = array.size // result.size
+    if is_extreme:  # it is one of the numbers, so the size of the others does not blur it
+        magnitude = np.abs(data) + sizes / count
     else:
-        counted = 1 if method == "sum" else np.maximum(1, (~term.left_out).sum(axes))
-        magnitude = sizes.sum(axes) / counted
-    left_out = term.left_out.all(axes) & (method != "sum")
+        magnitude = sizes / (1 if method == "sum" else np.maximum(1, count - skipped))
+    left_out = (skipped == count) & (method != "sum")
     return Term(_like(result, data), np.asarray(magnitude), np.asarray(left_out), term.precision)
+
+
+def _tallies(term: Term, axes: tuple[int, ...], beyond_own: bool) -> Floats:
+    """Over some axes: the sum of magnitudes, and how many are missing, infinite and left out.
+
+    A slab at a time, so that no array as large as a variable is made.
+    """
+    shape = term.array.shape
+    along, slabs = int(np.argmax(shape)), list[Floats]()
+    step = max(1, _AT_ONCE * shape[along] // term.array.size)
+    for start in range(0, shape[along], step):
+        at = (*[slice(None)] * along, slice(start, start + step))
+        values, sizes, left_out = term.array.values[at], np.abs(term.signed[at]), term.left_out[at]
+        sizes = np.where(left_out, 0, sizes - np.abs(values) if beyond_own else sizes)
+        parts = sizes, np.isnan(values) & ~left_out, np.isinf(values), left_out
+        sums = np.array([part.sum(axes, keepdims=True) for part in parts])
+        slabs.append(sums + slabs.pop() if slabs and along in axes else sums)
+    return np.concatenate(slabs, along + 1).squeeze(tuple(axis + 1 for axis in axes))
 
 
 def difference(term: Term, dim: str) -> Term:
