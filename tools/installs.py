@@ -4,42 +4,160 @@ import json
 import subprocess
 import sys
 import tempfile
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 ROOT = Path(__file__).resolve().parents[1]
-# One claim a source. Arguments name others: '*' runs them all.
+# One claim for each source that needs no extra. Arguments name others: '*' runs them all.
 CLAIMS = sys.argv[1:] or [
     "growth/ngram-curve",
     "apical/gated-beats-fa1",
     "twohead/prize-not-reached",
     "attention/guided-beats-fixed",
-    "concept/vanilla-collapses",
 ]
+TRANSFORMER = "concept/vanilla-collapses", "--set", "steps=50", "--set", "scale=100000"
+
+PROGRAM = "import sys\nprint(f'final score: {int(sys.argv[1]) / 4 + 1}')\n"
+COMMAND_CLAIM = f"""
+[experiment.script]
+command = [{json.dumps(sys.executable)}, "script.py", "{{seed}}"]
+read.score = 'final score: (\\S+)'
+grid.seed = {{ count = 4 }}
+replicate = "seed"
+
+[claim.positive]
+value = "score"
+above = 0
+"""
+PAPER = "The score is <!-- claim script/positive -->{}<!-- /claim --> on average.\n"
+LIBRARY = "def work(numbers):\n    for _ in range({}):\n        sorted(numbers)\n"
 
 
-def run(*command: object, cwd: Path) -> str:
-    return subprocess.check_output(list(map(str, command)), cwd=cwd, text=True)
+def run(*command: object, cwd: Path) -> None:
+    subprocess.run(list(map(str, command)), cwd=cwd, check=True)
+
+
+def expect(condition: object, what: str, found: object = "") -> None:
+    if not condition:
+        sys.exit(f"FAILED: {what}\n{found}")
+    print(f"  {what}", flush=True)
+
+
+@dataclass(frozen=True)
+class Install:
+    """A new environment, with a cache of its own so that the installed code runs."""
+
+    requirement: str
+    folder: Path
+
+    def add(self, extra: str = "") -> None:
+        wanted = f"claimcube{extra} @ {self.requirement}"
+        run("env/bin/pip", "install", "--quiet", "--no-compile", wanted, cwd=self.folder)
+        print(f"claimcube{extra} from {self.folder.name}", flush=True)
+
+    def project(self, name: str) -> Path:
+        (self.folder / name).mkdir(exist_ok=True)
+        return self.folder / name
+
+    def __call__(self, *arguments: object, cwd: Path, exits: tuple[int, ...] = (0,)) -> Any:
+        """The command's JSON. `env` sets the cache, since some commands have no such option."""
+        program = f"CLAIMCUBE_CACHE={self.folder / 'cache'}", self.folder / "env/bin/claimcube"
+        command = list(map(str, ["env", *program, *arguments, "--json"]))
+        done = subprocess.run(command, cwd=cwd, capture_output=True, text=True)
+        if done.returncode not in exits:
+            sys.exit(f"FAILED: {arguments} exits {done.returncode}\n{done.stdout}{done.stderr}")
+        return json.loads(done.stdout)
+
+
+def replicate(claimcube: Install) -> None:
+    empty = claimcube.project("empty")
+    claims = claimcube("replicate", *CLAIMS, cwd=empty)["claims"]
+    judged = [claim for claim in claims if claim["estimate"] is not None]
+    as_recorded = judged and not any(claim["changed"] for claim in claims)
+    expect(as_recorded, f"replicate judges {len(judged)} claims, and none has changed", claims)
+    expect((empty / "results/index.html").exists(), "and writes a report")
+
+
+def transformer(claimcube: Install, preset: str | None, is_judged: bool) -> None:
+    """So short a run may get any verdict."""
+    chosen, empty = ["--preset", preset] if preset else [], claimcube.project("empty")
+    (claim,) = claimcube("replicate", *TRANSFORMER, *chosen, cwd=empty, exits=(0, 2))["claims"]
+    which = f"the {preset or 'default'} transformer"
+    if is_judged:
+        expect(claim["estimate"] is not None, f"{which} is judged", claim)
+    else:
+        asks = claim["verdict"] == "skipped" and "pip install" in claim["reason"]
+        expect(asks and "jax" in claim["reason"], f"{which} asks for JAX", claim)
+
+
+def starter(claimcube: Install) -> None:
+    claimcube("init", cwd=(project := claimcube.project("starter")))
+    verdicts = [claim["verdict"] for claim in claimcube("check", cwd=project)["claims"]]
+    expect(verdicts == ["holds", "holds"], "init writes two claims that hold", verdicts)
+
+
+def command_and_paper(claimcube: Install) -> None:
+    project = claimcube.project("command")
+    (project / "claims").mkdir()
+    (project / "claims/script.toml").write_text(COMMAND_CLAIM)
+    (project / "script.py").write_text(PROGRAM)
+    (claim,) = claimcube("record", cwd=project)["claims"]
+    expect(claim["estimate"] == 1.375, "a command experiment gives its mean", claim)
+    cells = claimcube("check", "--strict", cwd=project)["cells"]
+    expect(cells["run"] == 0, "its cells are cached", cells)
+
+    (paper := project / "paper.md").write_text(PAPER.format("9.999"))
+    found = claimcube("paper", paper, cwd=project, exits=(1,))
+    expect(found["differing"] == 1, "paper exits 1 on a wrong number", found)
+    claimcube("paper", paper, "--write", cwd=project)
+    claimcube("paper", paper, cwd=project)
+    expect(paper.read_text() == PAPER.format("1.375"), "--write mends it", paper.read_text())
+
+    (project / "script.py").write_text(PROGRAM.replace("+ 1", "- 9"))
+    (claim,) = claimcube("check", cwd=project, exits=(1,))["claims"]
+    expect(claim["changed"], "an edit to the command's script changes the claim", claim)
+
+
+def bench_without_its_extra(claimcube: Install) -> None:
+    project = claimcube.project("bench")
+    claimcube("init", "--bench", cwd=project)
+    sorting = project / "benchmarks/sorting.py"
+    text = sorting.read_text().replace("sorted(self", "library.work(self")
+    sorting.write_text(text.replace("import random", "import random\n\nimport library"))
+    (project / "library.py").write_text(LIBRARY.format(1))
+    who = "-c", "user.name=test", "-c", "user.email=test@example.invalid"
+    for command in (["init", "-q"], ["add", "."], ["commit", "--no-gpg-sign", "-qm", "base"]):
+        run("git", *who, *command, cwd=project)
+    told = claimcube("bench", "--against", "HEAD", cwd=project, exits=(2,))["error"]
+    expect("claimcube[bench]" in told, "bench names the extra that it needs", told)
+
+
+def bench(claimcube: Install) -> None:
+    project = claimcube.project("bench")
+    claims = claimcube("bench", "--against", "HEAD", "--strict", cwd=project)["claims"]
+    expect(len(claims) == 2, "bench passes where nothing differs", claims)
+    (project / "library.py").write_text(LIBRARY.format(2))
+    claims = claimcube("bench", "--against", "HEAD", cwd=project, exits=(1,))["claims"]
+    caught = any(claim["verdict"] == "fails" and 1.5 < claim["estimate"] < 2.5 for claim in claims)
+    expect(caught, "bench exits 1 on twice the work, and measures about twice the time", claims)
 
 
 def use(requirement: str, folder: Path) -> None:
-    empty, tools = folder / "empty", folder / "env/bin"
-    empty.mkdir(parents=True)
+    folder.mkdir()
     run(sys.executable, "-m", "venv", "env", cwd=folder)
-    options = "--json", "--cache", folder / "cache"  # empty, so that the installed models run
-    for extra in ("", "[jax]"):
-        wanted = f"claimcube{extra} @ {requirement}"
-        run(tools / "pip", "install", "--quiet", wanted, cwd=folder)
-        replicated = run(tools / "claimcube", "replicate", *CLAIMS, *options, cwd=empty)
-        claims = json.loads(replicated)["claims"]
-        without = [claim for claim in claims if "pip install jax" in (claim["reason"] or "")]
-        judged = [claim for claim in claims if claim["estimate"] is not None]
-        if not judged or bool(without) == bool(extra) or any(c["changed"] for c in claims):
-            sys.exit(f"{wanted} gave {claims}")
-        if not (empty / "results/index.html").exists():
-            sys.exit(f"{wanted} wrote no report")
-        print(f"claimcube{extra} from {folder.name}: {len(judged)} judged, {len(without)} need JAX")
-    run(tools / "claimcube", "init", cwd=empty)
-    print(f"init, then {run(tools / 'claimcube', 'check', cwd=empty).splitlines()[-1]}")
+    claimcube = Install(requirement, folder)
+    claimcube.add()
+    starter(claimcube)
+    command_and_paper(claimcube)
+    bench_without_its_extra(claimcube)
+    replicate(claimcube)
+    transformer(claimcube, None, is_judged=True)
+    transformer(claimcube, "blind", is_judged=False)
+    claimcube.add("[bench]")
+    bench(claimcube)
+    claimcube.add("[jax]")
+    transformer(claimcube, "blind", is_judged=True)
 
 
 def main() -> None:
