@@ -2,6 +2,8 @@ import pytest
 import suites
 from projects import CLAIM, EXPERIMENT, TRIAL, Project
 
+import claimcube
+
 
 @pytest.fixture
 def project(tmp_path, monkeypatch, request):
@@ -28,3 +30,17 @@ def suite(project, monkeypatch):
     suites.benchmarks(project, suites.WORK)
     project.commit("base")
     return project
+
+
+@pytest.fixture
+def on(project):
+    """Judges one value on a file, and gives the claim's result."""
+
+    def judged(text, value, keys, name="r.csv", claim=""):
+        if text is not None:
+            project.write(f"claims/{name}", text)
+        experiment = f"[experiment.e]\nfile = '{name}'\n{keys}"
+        project.claims(experiment, f"[claim.c]\nvalue = '{value}'\nabove = 0\n{claim}")
+        return claimcube.check()[0]
+
+    return judged

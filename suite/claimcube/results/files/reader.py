@@ -15,9 +15,11 @@ from claimcube.results.fingerprints import Fingerprints
 from claimcube.results.kinds.file import File
 
 if TYPE_CHECKING:
+    from xarray import Dataset
+
     from claimcube.results.rows import Rows
 
-MOST_COPIED = 100_000_000  # bytes
+MOST_COPIED = MOST_KEPT = 100_000_000  # bytes
 Listing = dict[str, str | None]  # each file's digest by its name; None where a run left no file
 
 
@@ -28,6 +30,7 @@ class Reader(Producer):
         self._asked: dict[Experiment, list[Request]] = defaultdict(list)
         self._found: dict[Experiment, tuple[list[Found], Listing]] = {}
         self._last: tuple[Experiment, Wanted, Rows] | None = None
+        self._cubes: dict[tuple[Experiment, str], Dataset] = {}
 
     def close(self) -> None:
         self._fingerprints.close()
@@ -73,6 +76,16 @@ class Reader(Producer):
                 raise UsageError(f"cannot be read: {problem.strerror}") from None
 
     def read(self, request: Request) -> Measured:
+        """Claims on the same variables share a cube, until its room is needed for another."""
+        key = request.experiment, ascii((request.variables, request.coordinates))
+        if key not in self._cubes:
+            is_full = sum(cube.nbytes for cube in self._cubes.values()) > MOST_KEPT
+            if is_full or any(other is not request.experiment for other, _ in self._cubes):
+                self._cubes.clear()
+            self._cubes[key] = self._cube(request)
+        return self._cubes[key]
+
+    def _cube(self, request: Request) -> "Dataset":
         from claimcube.results.files.read import gridded_cube
 
         experiment, warn = request.experiment, self.options.progress.warned
