@@ -26,10 +26,19 @@ def axis(labels: Sequence[Any]) -> tuple[Label, ...]:
         raise UsageError("labels must be all numbers, all text or all true/false")
     if float in types and not all(map(math.isfinite, labels)):
         raise UsageError("a label is nan or infinite")
+    if str in types and escaped(joined := "".join(labels)) != joined:
+        broken = next(label for label in labels if escaped(label) != label)
+        raise UsageError(f"the label {broken!a} is not valid Unicode")
     if len(set(labels)) < len(labels):
         twice = Counter(labels).most_common(1)[0][0]
         raise UsageError(f"{twice!r} is listed twice")
     return tuple(labels if str in types else sorted(labels))
+
+
+def escaped(text: str) -> str:
+    """A lone surrogate is spelled out, since no file can hold one. Python makes them of bytes in
+    a name that are not UTF-8."""
+    return text.encode(errors="backslashreplace").decode()
 
 
 def canonical(label: Label) -> Label:

@@ -1,6 +1,7 @@
 """A mistake in a claim file gets one clear message before any cell runs."""
 
 import json
+import math
 
 import pytest
 from hypothesis import HealthCheck, given, settings
@@ -163,7 +164,8 @@ def test_published_rows_do_not_follow_an_extension_to_other_settings(project):
 
 _scalars = st.sampled_from(
     [True, False, 0, 1, -1.5, 10**30, "", "seed", "arm", "trial", "published", "5%", "x.csv", "\0",
-     "score", 'score.sel(arm="new")', "trial:measure", "t/trial", "figure", "../", "a/b/c"]
+     "score", 'score.sel(arm="new")', "trial:measure", "t/trial", "figure", "../", "a/b/c",
+     1e308, math.inf, math.nan, "x" * 300, "{seed}", "*", "(", "printed", "holm", "bootstrap"]
 )  # fmt: skip
 _values = st.recursive(
     _scalars,
@@ -188,24 +190,26 @@ _TABLES = {
 _edits = st.sampled_from(
     [(name, key) for name, own in _TABLES.items() for table in own for key in schema.keys_of(table)]
 )
+_ORIGINS = [
+    {"run": "trial:measure", "grid": {"arm": ["old", "new"], "seed": [0, 1]}},
+    {"file": "x.csv", "dims": ["arm", "seed"], "replicate": "seed"},
+    {"command": ["echo", "{seed}"], "read": {"score": ".+"}, "grid": {"seed": [0, 1]}},
+]
 
 
 def _toml(value):
     if isinstance(value, dict):
         return "{" + ", ".join(f"{json.dumps(k)} = {_toml(v)}" for k, v in value.items()) + "}"
-    return f"[{', '.join(map(_toml, value))}]" if isinstance(value, list) else json.dumps(value)
+    if isinstance(value, list):
+        return f"[{', '.join(map(_toml, value))}]"
+    return repr(value) if isinstance(value, float) else json.dumps(value)
 
 
-@settings(max_examples=examples(150), suppress_health_check=list(HealthCheck))
-@given(st.dictionaries(_edits, _values, min_size=1, max_size=2))
-def test_any_claim_file_gives_a_verdict_or_a_clear_error(project, edits):
-    tables = {
-        "experiment.trial": {
-            "run": "trial:measure",
-            "grid": {"arm": ["old", "new"], "seed": [0, 1]},
-        },
-        "claim.better": {"value": "score", "above": 0},
-    }
+@settings(max_examples=examples(100), suppress_health_check=list(HealthCheck))
+@given(st.sampled_from(_ORIGINS), st.dictionaries(_edits, _values, min_size=1, max_size=2))
+def test_any_claim_file_gives_a_verdict_or_a_clear_error(project, origin, edits):
+    project.write("claims/x.csv", "arm,seed,score\nold,0,1\nold,1,2\nnew,0,3\nnew,1,5\n")
+    tables = {"experiment.trial": dict(origin), "claim.better": {"value": "score", "above": 0}}
     for (table, key), value in edits.items():
         tables.setdefault(table, {})[key] = value
     project.claims(
@@ -219,3 +223,10 @@ def test_any_claim_file_gives_a_verdict_or_a_clear_error(project, edits):
         assert claimcube.check(jobs=1, preset=preset)[0].verdict and claimcube.list_claims()
     except claimcube.UsageError as mistake:
         assert "t.toml" in str(mistake)
+
+
+def test_a_grid_may_be_a_count(project):
+    project.edit("claims/t.toml", "[0, 1, 2, 3, 4]", "{ count = 3 }")
+    assert claimcube.check()[0].judgement.replicates == [0, 1, 2]
+    project.edit("claims/t.toml", "count = 3", "count = 1e12")
+    assert "count must be a whole number from 1" in project("list").text

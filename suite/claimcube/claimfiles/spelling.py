@@ -70,7 +70,7 @@ class Labels:
         text = re.sub(r"(?<=\d)_(?=\d{3})", "", text)  # as in a claim file
         if not self._numbers or (plain := plain_numbers([text]).get(text)) is None:
             return None
-        return self._numbers.get(int(plain) if plain.isdigit() else float(plain))
+        return self._numbers.get(int(Decimal(plain)) if plain.isdigit() else float(plain))
 
 
 def typed_labels(texts: Sequence[str], keep_zeros: bool = True) -> Sequence[Label]:

@@ -1,5 +1,6 @@
 """The options that commands share, and what is done around every command."""
 
+import contextlib
 import errno
 import functools
 import sys
@@ -14,6 +15,7 @@ import click
 from claimcube.commands.options import names_in
 from claimcube.errors import UsageError
 from claimcube.files import write_text
+from claimcube.labels import escaped
 
 if TYPE_CHECKING:
     from claimcube.output.console import Console
@@ -151,6 +153,8 @@ def _guarded(action: Callable[[], int], call: Invocation) -> int:
 def pairs(flag: str, given: Iterable[str]) -> list[tuple[str, str]]:
     split = [text.partition("=") for text in given]
     for name, _, value in split:
+        if escaped(value) != value and flag != "--input":  # a path may hold any bytes
+            raise UsageError(f"{flag}: {value!a} is not UTF-8")
         if not (name.strip() and value):
             raise UsageError(f"{flag} takes NAME=VALUE, not {name or value!r}")
     return [(name.strip(), value) for name, _, value in split]
@@ -159,10 +163,10 @@ def pairs(flag: str, given: Iterable[str]) -> list[tuple[str, str]]:
 def literal(text: str) -> Any:
     """As in a claim file; a bare word is text."""
     text = {"True": "true", "False": "false"}.get(text, text)  # as text, "False" would be true
-    try:
-        return tomllib.loads(f"value = {text}")["value"]
-    except tomllib.TOMLDecodeError:
-        try:
-            return float(text)  # TOML has no .5 or 5.
-        except ValueError:
-            return text
+    with contextlib.suppress(ValueError, RecursionError):
+        # In braces, what follows a value is a mistake or a second key, and never a comment.
+        (value,) = tomllib.loads(f"table = {{ value = {text} }}")["table"].values()
+        return value
+    with contextlib.suppress(ValueError):
+        return float(text)  # TOML has no .5 or 5.
+    return text

@@ -19,7 +19,7 @@ def paper(call: Invocation, files: tuple[Path, ...], write: bool) -> int:
 
     Exits 1 if one differs; 2 if a mark is broken, or its record is out of date.
     """
-    from claimcube.output.formatting import counted, printable
+    from claimcube.output.formatting import counted
     from claimcube.output.terminal import line
 
     found = claimcube.paper(*files, write=write, **call.options)
@@ -28,12 +28,6 @@ def paper(call: Invocation, files: tuple[Path, ...], write: bool) -> int:
     lines = [line(str(mark), "yellow" if write else "red") for mark in found.differing]
     lines += [line(told, "bold red" if found.exit_code else "bold green")]
     lines += [line("`--write` corrects them.")] * found.exit_code
-    marks = [
-        {
-            key: printable(given) if isinstance(given, str) else given
-            for key, given in fields.items()
-        }
-        for fields in map(asdict, found.marks)
-    ]
+    marks = list(map(asdict, found.marks))
     call.answer({"marks": marks, "differing": len(found.differing), "written": write}, lines)
     return found.exit_code

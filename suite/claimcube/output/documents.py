@@ -7,6 +7,7 @@ from typing import Any
 import msgspec
 
 from claimcube.claimfiles.patterns import source_and_name
+from claimcube.labels import escaped
 from claimcube.output import formatting, inference
 from claimcube.records.claim_result import ClaimResult, ResultSet
 from claimcube.records.format import Tally
@@ -50,7 +51,19 @@ def results_fields(results: ResultSet) -> dict[str, Any]:
 
 
 def as_json(document: Any) -> str:
-    return msgspec.json.format(msgspec.json.encode(document), indent=1).decode()
+    try:
+        encoded = msgspec.json.encode(document)
+    except UnicodeEncodeError:  # it quotes a path or a text that is not UTF-8
+        encoded = msgspec.json.encode(_escaped(msgspec.to_builtins(document)))
+    return msgspec.json.format(encoded, indent=1).decode()
+
+
+def _escaped(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {_escaped(key): _escaped(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(_escaped, value))
+    return escaped(value) if isinstance(value, str) else value
 
 
 def as_junit(results: ResultSet, strict: bool) -> str:

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from claimcube.claimfiles.spelling import plain_numbers, tidied, typed_labels
 from claimcube.errors import UsageError
+from claimcube.labels import escaped
 from claimcube.results.measurements import labels_of
 
 
@@ -56,7 +57,7 @@ def labels_in(column: pd.Series, is_untyped: bool, as_text: bool, keep_zeros: bo
             return Coded(cells.to_numpy(), codes)
     given = cells.tolist()
     is_tidy = kind == "string" and _is_tidy(given)
-    texts = given if is_tidy else [tidied(str(cell)) or None for cell in given]
+    texts = given if is_tidy else [tidied(escaped(str(cell))) or None for cell in given]
     if texts != given:
         merged, distinct = pd.factorize(np.array(texts, object))
         codes, texts = np.append(merged, -1)[codes], distinct.tolist()

@@ -7,7 +7,7 @@ from typing import Any
 from msgspec import Struct
 
 from claimcube.errors import UsageError, within
-from claimcube.labels import Label, axis
+from claimcube.labels import Label, axis, escaped
 
 
 class Axis(Struct, array_like=True, frozen=True):
@@ -36,7 +36,7 @@ def measurements_of(returned: object) -> Measurements:
         )
     measurements: Measurements = {}
     for name, value in returned.items():
-        if not isinstance(name, str):
+        if not isinstance(name, str) or escaped(name) != name:
             raise UsageError(f"returned the key {name!r}, which is not text")
         if isinstance(value, numbers.Real) and not hasattr(value, "dtype"):
             measurements[str(name)] = float(value)

@@ -85,7 +85,10 @@ def opened(path: Path) -> Iterator[TextIO]:
                 names = [n for n in archive.namelist() if n[-1] != "/" and "__MACOSX/" not in n]
                 if len(names) != 1:
                     raise UsageError(f"holds {len(names)} files, and must hold one")
-                raw = archive.open(names[0])
+                try:
+                    raw = archive.open(names[0])
+                except RuntimeError as problem:  # a password, or a compression that Python lacks
+                    raise UsageError(f"cannot be unpacked: {problem}") from None
             else:
                 raw = module.open(path, "rb")
             yield stack.enter_context(io.TextIOWrapper(raw, encoding="utf-8-sig"))

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, TextIO
@@ -17,6 +18,7 @@ from claimcube.results.files.frames import picked_columns, unlisted
 from claimcube.results.rows import Table
 
 _CHUNK = 1 << 20  # characters of JSON Lines, so that what is not wanted is never all in memory
+_SURROGATES = re.compile(r"\\(?:\\|ud[89ab]..\\ud[c-f]..|(?P<lone>ud[89a-f]))", re.IGNORECASE)
 
 Batch = tuple[Sequence[int], Sequence[Any]]  # the places of some rows, and the rows
 
@@ -87,11 +89,16 @@ def _decoded(text: str, line: int) -> Any:
         try:
             return msgspec.json.decode(text)
         except msgspec.DecodeError:  # Python writes NaN, which is no JSON, and reads it slower
-            return json.loads(text.rstrip())
+            return json.loads(_SURROGATES.sub(_spelled_out, text.rstrip()))
     except json.JSONDecodeError as problem:
         raise UsageError(f"line {line + problem.lineno - 1} is not JSON: {problem.msg}") from None
     except (ValueError, RecursionError):
         raise UsageError(f"line {line} is nested too deeply, or has a huge number") from None
+
+
+def _spelled_out(escape: re.Match[str]) -> str:
+    """Half of a pair, as in a text that was cut short within an emoji, is kept as it is written."""
+    return "\\" * bool(escape["lone"]) + escape[0]
 
 
 def _records(document: Any, wanted: Wanted) -> Sequence[Any]:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple, Self
 
 from claimcube.errors import UsageError
+from claimcube.labels import escaped
 
 _WILD = re.compile(r"(\{[^{}/]+\}|\*+)")
 
@@ -26,7 +27,7 @@ class Pattern:
     def of(cls, path: Path) -> Self:
         """A name that exists is taken as it is, whatever it holds."""
         for depth, part in enumerate(path.parts):
-            if _WILD.search(part) and not Path(*path.parts[: depth + 1]).exists():
+            if _WILD.search(part) and not os.path.exists(Path(*path.parts[: depth + 1])):  # noqa: PTH110
                 return cls(Path(*path.parts[:depth]), path.parts[depth:])
         return cls(path, ())
 
@@ -77,10 +78,10 @@ def _within(folder: Found, part: str, is_file: bool) -> list[Found]:
     except (FileNotFoundError, NotADirectoryError):
         return []
     shown = (name for name in names if part[0] == "." or not name.startswith((".", "~$")))
-    matches = filter(None, map(expression.fullmatch, sorted(shown, key=_naturally)))
     return [
-        Found(folder.path / match[0], folder.labels | dict(zip(dims, match.groups(), strict=True)))
-        for match in matches
+        Found(folder.path / name, folder.labels | dict(zip(dims, match.groups(), strict=True)))
+        for name in sorted(shown, key=_naturally)
+        if (match := expression.fullmatch(escaped(name)))
     ]
 
 

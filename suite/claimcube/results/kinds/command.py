@@ -36,7 +36,7 @@ class Command(WithCells, frozen=True):
         for name, pattern in self.read.items():
             try:
                 groups = re.compile(pattern).groups
-            except re.error as problem:
+            except (re.error, OverflowError, RecursionError) as problem:
                 raise UsageError(f"read.{name} is no regular expression: {problem}") from None
             if groups > 1:
                 raise UsageError(f"read.{name} has {groups} groups: write the others as (?:...)")
