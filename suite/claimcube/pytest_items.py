@@ -6,37 +6,17 @@ from typing import Any
 
 import pytest
 
-from claimcube.claimfiles.documents import looks_like_claims
 from claimcube.claimfiles.patterns import source_and_name
 from claimcube.claimfiles.project import Project
 from claimcube.commands.check import check
 from claimcube.errors import UsageError
 from claimcube.output.formatting import complaint
 from claimcube.records.claim_result import ClaimResult, ResultSet
-from claimcube.records.store import SUFFIX, Records
+from claimcube.records.store import Records
 from claimcube.results.kinds import KINDS
 
 _PROJECTS = pytest.StashKey[dict[Path, Project]]()
 _RESULTS = pytest.StashKey[dict[Path, ResultSet | UsageError]]()
-
-
-def collector(path: Path, parent: pytest.Collector) -> "ClaimFile | None":
-    """Someone else's TOML is left alone, even in a folder named claims."""
-    inside = (folder for folder in path.parents if folder.is_relative_to(parent.config.rootpath))
-    folder = next((f for f in (path.parent, *inside) if f.name == "claims"), None)
-    if path.name.endswith(SUFFIX):  # one whose claim file is gone must not pass unseen
-        wanted = folder is not None and _is_record(path)
-    else:
-        named = folder is not None or parent.session.isinitpath(path)
-        ours = looks_like_claims(path) or _is_record(path.with_name(path.stem + SUFFIX))
-        wanted = named and ours and path.name != "pyproject.toml"
-    if not wanted or path.name[0] == ".":
-        return None
-    return ClaimFile.from_parent(parent, path=path, claims=folder or path)
-
-
-def _is_record(path: Path) -> bool:
-    return path.is_file() and b'"seconds_a_cell"' in path.read_bytes()
 
 
 class ClaimFile(pytest.File):

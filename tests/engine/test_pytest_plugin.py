@@ -14,7 +14,8 @@ FAILING = f"[claim.worse]\nvalue = {LEAD}\nbelow = 0"
 
 
 def last_line(*arguments):
-    command = [sys.executable, "-m", "pytest", "-q", "-p", "claimcube.pytest_plugin", *arguments]
+    options = "-q", "--assert=plain", "-p", "claimcube.pytest_plugin", "--claimcube-jobs=1"
+    command = [sys.executable, "-m", "pytest", *options, *arguments]
     environment = os.environ | {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
     done = subprocess.run(command, capture_output=True, text=True, env=environment)
     return done.stdout.splitlines()[-1]
@@ -22,10 +23,12 @@ def last_line(*arguments):
 
 def test_pytest_passes_where_check_would(project):
     project.claims(EXPERIMENT, CLAIM, FAILING, "[claim.far]\nskip = 'no data'")
+    project("check")  # here, so that no new process has to import xarray
     assert last_line("claims").startswith("1 failed, 1 passed, 1 skipped")
     project("record")
     assert last_line("claims", "-k", "worse").startswith("1 passed, 2 deselected")
     project.edit("trial.py", "gain=1.0", "gain=1.5")
+    project("check")
     assert last_line("--claimcube-strict").startswith("2 failed")
 
 
@@ -36,15 +39,19 @@ def test_subfolders_capitals_presets_and_records_without_a_file_are_collected(pr
     project.write("claims/X.TOML", EXPERIMENT + FAILING)
     preset = "\n[preset.kind]\nclaim.worse.below = 9"
     project.write("claims/paper2/new.toml", EXPERIMENT + FAILING + preset)
+    project("check")
+    project("check", "--preset", "kind")
     assert last_line().startswith("3 failed, 1 passed")
     assert last_line("--claimcube-preset", "kind").startswith("1 passed")
 
 
-def test_someone_elses_toml_in_a_folder_named_claims_is_left_alone(project):
+def test_someone_elses_toml_in_a_folder_named_claims_imports_no_engine(project):
     project.write("tests/fixtures/claims/car.toml", "[claim]\nvalue = 1200\n[claim.car]\nyear = 9")
     project.write("tests/fixtures/claims/broken.toml", "not = = toml")
     project.write("tests/fixtures/claims/car.record.json", '{"format": "A4"}')
-    project.write("tests/test_a.py", "def test_a(): pass")
+    project.write(
+        "tests/test_a.py", "import sys\ndef test_a(): assert 'msgspec' not in sys.modules"
+    )
     assert last_line("tests").startswith("1 passed in")
 
 

@@ -9,13 +9,12 @@ from typing import Any
 
 import msgspec
 
+from claimcube.claimfiles.recognising import looks_like_claims
 from claimcube.claimfiles.schema import FileTable, PresetTable, convert
 from claimcube.claimfiles.spelling import Printed
 from claimcube.errors import UsageError, nearest, within
 from claimcube.files import read_text
 
-_OUR_TABLE = re.compile(rb"^\W*(claim|experiment)\W", re.MULTILINE)
-_OUR_KEY = re.compile(rb"\b(value|skip|run|file|command|benchmark|extends)\s*=\s*[\"'\[]")
 _SECTIONS = "input", "experiment", "claim", "plot"
 
 
@@ -27,20 +26,12 @@ def files_under(folder: Path, suffix: str) -> Iterator[Path]:
         yield from (Path(parent, name) for name in wanted)
 
 
-def looks_like_claims(path: Path) -> bool:
-    """By its text, so that a claim file with a mistake in it still counts."""
-    try:
-        text = path.read_bytes()
-    except OSError:
-        return True  # loading it will say why
-    return bool(_OUR_TABLE.search(text) and _OUR_KEY.search(text))
-
-
 def claim_files(folder: Path) -> dict[str, Path]:
     """By source name. Subfolders hold data too, so there a TOML file must look like claims."""
     found: dict[str, Path] = {}
     for path in files_under(folder, ".toml"):
-        if path.name != "pyproject.toml" and (path.parent == folder or looks_like_claims(path)):
+        is_ours = path.parent == folder or looks_like_claims(path, if_unreadable=True)
+        if is_ours and path.name != "pyproject.toml":
             name = path.relative_to(folder).with_suffix("").as_posix()
             if found.setdefault(name, path) != path:
                 raise UsageError(f"{found[name]} and {path.name} would share a record: rename one")
