@@ -250,6 +250,7 @@ def test_mistakes_get_a_line_and_exit_2(suite, tmp_path, monkeypatch):
     assert "did you mean 'speed.time_work'" in said("speed.time_wrok", "--against", "HEAD")
     assert "no regular expression" in said("(", "--against", "HEAD")
     assert "--factor is a ratio" in said("--factor", "nan", "--against", "HEAD")
+    assert "--strict goes with --against" in said("--history", "HEAD~..HEAD", "--strict")
     assert "takes a range" in said("--history", "HEAD")
     assert "no commit in" in said("--history", "HEAD..HEAD")
     suite.commit()

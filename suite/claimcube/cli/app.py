@@ -22,9 +22,11 @@ Patterns = tuple[str, ...]
 with_patterns = click.argument("patterns", metavar="[PATTERN]...", nargs=-1)
 with_claim = click.argument("claim", metavar="ID")
 with_strict = click.option(
-    "--strict", is_flag=True, help="Drift fails too, and so does a claim with no record."
+    "--strict", is_flag=True, help="Fail too if a number moved, or a claim has no record."
 )
-with_folder = click.option("--output", "-o", type=PATH, default="results", help="Else results/.")
+with_folder = click.option(
+    "--output", "-o", type=PATH, default="results", help="The folder to write in. Default: results."
+)
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"]})
@@ -32,7 +34,9 @@ with_folder = click.option("--output", "-o", type=PATH, default="results", help=
 def app() -> None:
     """Rerun the work that a research claim rests on, and say whether it still holds.
 
-    A PATTERN is a claim's ID (source/name), a source or a glob; none means all.
+    A PATTERN is a claim's ID (source/name), a source or a glob; none means all. A source is a claim
+    file's name. A cell is one run of an experiment, a cube is all of an experiment's results, and
+    the record is the results that you last accepted.
     """
 
 
@@ -74,10 +78,10 @@ def replicate(call: Invocation, patterns: Patterns, output: Path) -> int:
 @with_strict
 @taking(options.CheckOptions)
 def check(call: Invocation, patterns: Patterns, strict: bool) -> int:
-    """The gate: compare the claims with their record.
+    """Judge the claims, and compare them with their record.
 
     Exits 0 if each agrees with its record, or holds where it has none; 1 if one does not; 2 if
-    one could not be judged.
+    one could not be judged, or none was.
     """
     from claimcube.output.terminal import gate
 
@@ -92,7 +96,10 @@ def check(call: Invocation, patterns: Patterns, strict: bool) -> int:
 @with_patterns
 @taking(options.RecordOptions)
 def record(call: Invocation, patterns: Patterns) -> int:
-    """Accept today's results as the record."""
+    """Judge the claims, and accept the results as the record.
+
+    A claim that cannot be judged keeps its old record, and the exit code is then 2.
+    """
     from claimcube.output.formatting import counted
     from claimcube.output.terminal import line
 
@@ -110,7 +117,7 @@ def record(call: Invocation, patterns: Patterns) -> int:
 @with_patterns
 @taking(options.Choosing)
 def list_claims(call: Invocation, patterns: Patterns) -> int:
-    """The claims and their recorded verdicts. Runs nothing."""
+    """List the claims and their recorded verdicts. Runs nothing."""
     from claimcube.output.terminal import summary
 
     results = claimcube.list_claims(*patterns, **call.options)
@@ -123,7 +130,10 @@ def list_claims(call: Invocation, patterns: Patterns) -> int:
 @with_claim
 @taking(options.ExplainOptions, table=False)
 def explain(call: Invocation, claim: str) -> int:
-    """One claim in full, and what would rerun. Runs no cell."""
+    """Show one claim in full, and which cells would rerun.
+
+    Runs no cell, but fetches the claim's inputs and reads its result files.
+    """
     from claimcube.output.details import explanation_lines
     from claimcube.output.documents import claim_fields
 
@@ -140,10 +150,12 @@ def explain(call: Invocation, claim: str) -> int:
 @app.command("run")
 @click.argument("experiment", metavar="SOURCE/EXPERIMENT")
 @click.option("--output", "-o", type=PATH, help="Save it as netCDF.")
-@click.option("--sel", multiple=True, metavar="DIM=LABEL", help="Only these labels.")
+@click.option(
+    "--sel", multiple=True, metavar="DIM=LABEL", help="Only these labels, with commas between."
+)
 @taking(options.RunOptions, table=False)
 def run(call: Invocation, experiment: str, output: Path | None, sel: tuple[str, ...]) -> int:
-    """One experiment's cube, or a part of it."""
+    """Run one experiment, or a part of it, and show its cube."""
     from claimcube.output.terminal import line
 
     chosen: dict[str, list[bool | int | float | str]] = {}
@@ -167,7 +179,10 @@ def run(call: Invocation, experiment: str, output: Path | None, sel: tuple[str, 
 def diff(
     call: Invocation, before: str, after: str | None, patterns: Patterns, exit_code: bool
 ) -> int:
-    """Compare two commits' records, or one's with today's."""
+    """Compare the records of two commits.
+
+    With one REV, compare its records with the working tree's. Runs nothing.
+    """
     from claimcube.output.terminal import line
 
     results = claimcube.diff(before, after, *patterns, **call.options)
@@ -182,11 +197,13 @@ def diff(
 @app.command("bisect")
 @with_claim
 @click.option("--good", required=True, metavar="REV", help="A commit whose record is right.")
-@click.option("--bad", default="HEAD", metavar="REV", help="One where it has changed; else HEAD.")
-@click.option("--strict", is_flag=True, help="Look for drift too.")
+@click.option(
+    "--bad", default="HEAD", metavar="REV", help="A commit where it has changed. Default: HEAD."
+)
+@click.option("--strict", is_flag=True, help="A number that moved counts too.")
 @click.option("--bench", is_flag=True, help="ID is a benchmark: find where it became slower.")
 @click.option(
-    "--factor", type=float, help=f"With --bench, by more than this; else {options.FACTOR}."
+    "--factor", type=float, help=f"With --bench, the ratio to exceed. Default: {options.FACTOR}."
 )
 @taking(options.BisectOptions, table=False)
 def bisect(
@@ -198,7 +215,10 @@ def bisect(
     bench: bool,
     factor: float | None,
 ) -> int:
-    """Find the first commit at which a claim changed, or a benchmark became slower."""
+    """Find the commit that changed a claim or slowed a benchmark.
+
+    Your working tree and branch are left as they are.
+    """
     from claimcube.output.terminal import line
 
     if (strict and bench) or (factor is not None and not bench):
@@ -217,14 +237,21 @@ def bisect(
 @with_patterns
 @with_folder
 @click.option(
-    "--limit", default=options.COMBINATIONS, metavar="N", help="Past N combinations, sample N."
+    "--limit",
+    default=options.COMBINATIONS,
+    metavar="N",
+    help=f"Past N combinations, sample N. Default: {options.COMBINATIONS}.",
 )
 @click.option("--headlines", is_flag=True, help="Only headline claims.")
 @taking(options.CheckOptions, table=False)
 def robustness(
     call: Invocation, patterns: Patterns, output: Path, limit: int, headlines: bool
 ) -> int:
-    """Judge claims over their alternatives."""
+    """Judge the claims under their alternative settings.
+
+    Writes a cube for each claim. Where a claim agrees with its record, and neither --set nor
+    --input is given, the summary is added to that record.
+    """
     from claimcube.output.details import robustness_lines
     from claimcube.output.documents import claim_fields
 
@@ -245,7 +272,7 @@ def robustness(
 @with_folder
 @taking(options.ReportOptions, table=False)
 def report(call: Invocation, patterns: Patterns, output: Path) -> int:
-    """Write index.html from the cache and the records. Runs no cell."""
+    """Write the HTML report from the cache and the records. Runs no cell."""
     from claimcube.output.terminal import line
 
     page = claimcube.report(*patterns, output=output, **call.options)
@@ -264,6 +291,6 @@ def init(call: Invocation, folder: Path, bench: bool) -> int:
     files = [str(path) for path in claimcube.init(folder, bench)]
     there = f" in {folder}" * (folder != Path())
     command = "bench --against HEAD" if bench else "check"
-    told = f"Wrote {' and '.join(files)}. Next, run `claimcube {command}`{there}."
+    told = f"Wrote {', '.join(files[:-1])} and {files[-1]}. Next, run `claimcube {command}`{there}."
     call.answer({"files": files}, [line(told)])
     return 0

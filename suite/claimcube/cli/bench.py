@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
+from click.core import ParameterSource
 
 import claimcube
 from claimcube.cli.invocation import PATH, Invocation, taking
@@ -24,13 +25,22 @@ _STANDINGS = {"fails": "over", "holds": "within", "inconclusive": "undecided", "
 @click.argument("regex", default="")
 @click.option("--against", metavar="REV", help="Compare the working tree with this commit.")
 @click.option("--history", metavar="A..B", help="Time these commits, and publish asv's site.")
-@click.option("--factor", default=options.FACTOR, show_default=True, help="The most now ÷ base.")
+@click.option(
+    "--factor",
+    default=options.FACTOR,
+    help=f"The largest ratio to REV that passes. Default: {options.FACTOR}.",
+)
 @click.option("--strict", is_flag=True, help="An undecided benchmark fails too.")
 @click.option(
-    "--budget", type=float, metavar="SECONDS", help=f"For each benchmark; else {options.BUDGET}."
+    "--budget",
+    type=float,
+    metavar="SECONDS",
+    help=f"About how long to time each benchmark. Default: {options.BUDGET}.",
 )
-@click.option("--build/--no-build", default=None, help="Have asv build both; else if need be.")
-@click.option("--config", type=PATH, help="Else the nearest asv.conf.json.")
+@click.option(
+    "--build/--no-build", default=None, help="Have asv build both sides. Default: only if it must."
+)
+@click.option("--config", type=PATH, help="asv's settings. Default: the nearest asv.conf.json.")
 @taking(options.BenchOptions)
 def bench(
     call: Invocation,
@@ -40,15 +50,20 @@ def bench(
     config: Path | None,
     **how: Any,
 ) -> int:
-    """The runtime gate: is an asv benchmark slower, or larger, than at a commit?
+    """Compare time and memory with those of an earlier commit.
 
-    Exits 1 if one is, and 2 if one crashes.
+    Runs the asv benchmarks whose names match REGEX. Exits 1 if one is worse by more than --factor,
+    and 2 if one crashes.
     """
     from claimcube.output.terminal import line
 
     if (against is None) == (history is None):
         raise UsageError("give either --against REV (HEAD for uncommitted work) or --history A..B")
     if against is None:
+        source = click.get_current_context().get_parameter_source
+        for name in (*how, "cache", "junit", "markdown"):
+            if source(name) is not ParameterSource.DEFAULT:
+                raise UsageError(f"--{name} goes with --against, and not with --history")
         site = claimcube.bench_history(str(history), regex, config)
         call.answer(
             {"path": str(site)}, [line(f"The site is in {site}: see it with `asv preview`")]

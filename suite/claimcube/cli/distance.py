@@ -13,7 +13,7 @@ from claimcube.commands import options
 @click.argument("patterns", metavar="[PATTERN]...", nargs=-1)
 @taking(options.Locating, table=False)
 def distance(call: Invocation, patterns: tuple[str, ...]) -> int:
-    """How far the recorded figures are from the published ones."""
+    """Show how far recorded figures are from published ones."""
     from claimcube.output.distances import distance_lines
 
     distances = claimcube.distance(*patterns, **call.options)

@@ -30,19 +30,35 @@ def _repeatable(flag: str, name: str, metavar: str, text: str) -> Any:
 PATH = click.Path(path_type=Path)
 _OPTIONS = {
     "claims": click.option(
-        "--claims", type=PATH, help="A file or folder; else the nearest claims/."
+        "--claims", type=PATH, help="A claim file or folder. Default: the nearest claims/."
     ),
-    "preset": click.option("--preset", metavar="NAME", help="Lay this over the claim files."),
-    "kind": _repeatable("--kind", "kind", "KIND", "Only finding, figure, audit or followup."),
+    "preset": click.option("--preset", metavar="NAME", help="Use this variant of the claim files."),
+    "kind": _repeatable(
+        "--kind", "kind", "KIND", "Only this kind: finding, figure, audit or followup."
+    ),
     "inputs": _repeatable("--input", "inputs", "NAME=PATH", "Use your own file for an input."),
-    "settings": _repeatable("--set", "settings", "PARAM=VALUE", "Try a setting; never recorded."),
-    "jobs": click.option("--jobs", type=int, metavar="N", help="Workers; else one a core."),
-    "scheduler": click.option("--scheduler", metavar="ADDRESS", help="Run cells on Dask."),
-    "timeout": click.option("--timeout", type=float, metavar="SECONDS", help="Limit each cell."),
-    "fresh": click.option("--fresh", is_flag=True, help="Run cells again; name any that differs."),
-    "cache": click.option("--cache", type=PATH, help="Else CLAIMCUBE_CACHE, or your cache folder."),
-    "junit": click.option("--junit", type=PATH, help="Also write a JUnit report."),
-    "markdown": click.option("--markdown", is_flag=True, help="Print Markdown, for a review."),
+    "settings": _repeatable(
+        "--set", "settings", "PARAM=VALUE", "Replace one of the params, for this run only."
+    ),
+    "jobs": click.option(
+        "--jobs", type=int, metavar="N", help="Worker processes. Default: one a core."
+    ),
+    "scheduler": click.option(
+        "--scheduler", metavar="ADDRESS", help="Run the cells on this Dask cluster."
+    ),
+    "timeout": click.option(
+        "--timeout", type=float, metavar="SECONDS", help="Stop a cell that takes longer."
+    ),
+    "fresh": click.option(
+        "--fresh", is_flag=True, help="Rerun cached cells, and name any that differs."
+    ),
+    "cache": click.option(
+        "--cache", type=PATH, help="Default: CLAIMCUBE_CACHE, or your cache folder."
+    ),
+    "junit": click.option("--junit", type=PATH, help="Also write a JUnit report to this file."),
+    "markdown": click.option(
+        "--markdown", is_flag=True, help="Print Markdown, for a pull request."
+    ),
     "json": click.option("--json", is_flag=True, help="Print one JSON document, and nothing else."),
 }
 # From what was typed to what the Python API takes.

@@ -26,7 +26,7 @@ def bench_bisect(
 ) -> str:
     """The first commit at which a benchmark takes over `factor` times what it took at `good`.
 
-    `name` is as the gate prints it, or a regular expression. Today's benchmarks time each commit.
+    `name` is as `bench` prints it, or a regular expression. Today's benchmarks time each commit.
     """
     options = Options.of(given, BenchOptions)
     suite, cache = Suite.find(Path.cwd()), cache_folder(options.cache)

@@ -12,7 +12,10 @@ _SOME_FAILED = 2  # asv's exit code, also where a benchmark is newer than a comm
 
 
 def bench_history(commits: str, regex: str = "", config: Path | str | None = None) -> Path:
-    """Gives the site's folder. `commits` is a range, A..B; those timed before are not again."""
+    """Have asv time a range of commits, A..B, and publish its site, whose folder is returned.
+
+    A commit that was timed before is not timed again.
+    """
     suite = Suite.find(Path.cwd(), config)
     first, dots, last = commits.partition("..")
     if not (first and dots) or last.startswith("."):

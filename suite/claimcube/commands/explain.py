@@ -11,7 +11,10 @@ from claimcube.plan.reads import points_of
 
 
 def explain(claim_id: str, **given: Unpack[ExplainOptions]) -> Explanation:
-    """No cell is run. An input's function is, since the cells are cached by its content."""
+    """One claim in full, with the cells that would rerun and why.
+
+    No cell is run. An input's function is, since the cells are cached by its content.
+    """
     options = Options.of(given, ExplainOptions)
     project, records = load(options)
     found = select_one({i: claim.kind for i, claim in project.claims.items()}, claim_id)

@@ -59,7 +59,10 @@ def explanation_lines(explanation: Explanation) -> Iterator[Line]:
         yield from _field("inputs", "; ".join(map(str, result.inputs)))
     judgement = result.judgement
     told = judgement.basis if judgement.points else judgement.reason
-    yield from _field("verdict", f"{judgement.verdict}: {told}", STYLES[judgement.verdict])
+    told = f"{judgement.verdict}: {told}"
+    if judgement.verdict == "skipped" and explanation.reruns:
+        told = "not known until its cells have run"
+    yield from _field("verdict", told, STYLES[judgement.verdict])
     shown = judgement if judgement.points else result.record
     if shown:
         yield from _field("interval", inference.interval_words(shown))

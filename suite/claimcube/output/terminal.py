@@ -20,6 +20,7 @@ STYLES = {
 _RIGHT = 36  # the width of the measured, bound and published columns
 _MEASURED = 14
 _WIDEST = 104
+_UNRECORDED = "holding, with no record"
 _TITLES = "claim", "verdict", "measured", "bound", "published"
 
 
@@ -171,6 +172,8 @@ def gate(results: ResultSet, strict: bool, recordable: bool) -> Iterator[Line]:
     outcome = ("passed", "failed", "incomplete")[results.exit_code]
     style = "bold red" if results.exit_code else "bold green"
     yield from wrapped(f"check {outcome}: {told or 'nothing was judged'}", style)
+    if strict and any(_standing(result) == _UNRECORDED for result in results):
+        yield line("--strict asks that every claim has a record.")
     if recordable and any(result.status(strict) == 1 for result in results):
         yield line("If that is as it should be, `claimcube record` accepts it.")
 
@@ -182,7 +185,7 @@ def _standing(result: ClaimResult) -> str | None:
         return None if result.declared_skip else "not judged"
     if result.record:
         return "as recorded"
-    return "holding, with no record" if result.verdict == "holds" else "not holding, with no record"
+    return _UNRECORDED if result.verdict == "holds" else "not holding, with no record"
 
 
 def as_text(results: ResultSet) -> str:
