@@ -1,15 +1,14 @@
-"""An experiment's cube, with where it came from."""
+"""An experiment's cube, with where it came from.
+
+What needs xarray is imported in the functions, so that the workers start without waiting for it.
+"""
 
 import datetime
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from importlib.metadata import version
 from pathlib import Path
-from typing import Any, Unpack
-
-import numpy as np
-import xarray as xr
+from typing import TYPE_CHECKING, Any, Unpack
 
 from claimcube import git
 from claimcube.claimfiles.model import Experiment
@@ -19,18 +18,19 @@ from claimcube.claimfiles.syntax import Number, Select
 from claimcube.commands.options import Options, RunOptions
 from claimcube.commands.pipeline import producing
 from claimcube.commands.selection import listener_of, load
-from claimcube.cubes.assemble import assemble, labels_along
-from claimcube.cubes.evaluate import part_of
 from claimcube.errors import UsageError, within
 from claimcube.labels import Label, size
-from claimcube.netcdf import save
 from claimcube.plan.selection import selected
 from claimcube.results.contract import Receipt, Request
 from claimcube.results.files.patterns import matching
 from claimcube.results.inputs import Unavailable
 from claimcube.results.producers import Producers
 
+if TYPE_CHECKING:
+    import xarray as xr
+
 FORMAT = 1
+FOR_A_FILE = "claimcube.cubes.evaluate", "netCDF4"  # what saving a cube will import
 
 
 def run(
@@ -38,7 +38,7 @@ def run(
     sel: Mapping[str, Label | Sequence[Label]] | None = None,
     output: Path | str | None = None,
     **given: Unpack[RunOptions],
-) -> xr.Dataset:
+) -> "xr.Dataset":
     """The cube of "source/experiment", or the part of it at the labels in `sel`.
 
     With `output` it is saved there too.
@@ -51,7 +51,7 @@ def run(
         raise UsageError(f"{output} is what {chosen.id} reads: save the cube elsewhere")
     wanted = {dim: _labels(dim, labels) for dim, labels in (sel or {}).items()}
     chosen = _narrowed(with_settings(chosen, options.settings), wanted)
-    with producing(options, records, stand_ins=True) as producers:
+    with producing(options, records, stand_ins=True, will_import=FOR_A_FILE) as producers:
         try:
             request = whole(chosen, producers)
         except Unavailable as problem:
@@ -61,6 +61,10 @@ def run(
         if caveat := _caveat(receipt):
             listener_of(options).warned(caveat)
         cube = cube_of(request, producers)
+    from claimcube.cubes.assemble import labels_along
+    from claimcube.cubes.evaluate import part_of
+    from claimcube.netcdf import save
+
     with within("--sel"):
         inner = {
             dim: _like(own, labels_along(cube, dim) if dim in cube.dims else ())
@@ -74,6 +78,8 @@ def run(
 
 
 def _labels(dim: str, given: Label | Sequence[Label]) -> list[Label]:
+    import numpy as np
+
     labels = list(np.ravel(np.array(given, object)))
     labels = [label.item() if isinstance(label, np.generic) else label for label in labels]
     if not all(isinstance(label, Label) for label in labels):
@@ -119,14 +125,18 @@ def whole(experiment: Experiment, producers: Producers) -> Request:
     return producers.request(experiment, range(size(experiment.grid)))
 
 
-def cube_of(request: Request, producers: Producers) -> xr.Dataset:
+def cube_of(request: Request, producers: Producers) -> "xr.Dataset":
     """From this run's cells, and any others of the request that are in the cache."""
+    from claimcube.cubes.assemble import assemble
+
     measured = producers.read(request)
     with within(request.experiment.place):
         return assemble(request.experiment.grid, measured, request.variables)
 
 
-def with_provenance(cube: xr.Dataset, receipt: Receipt, **more: Any) -> xr.Dataset:
+def with_provenance(cube: "xr.Dataset", receipt: Receipt, **more: Any) -> "xr.Dataset":
+    from importlib.metadata import version
+
     experiment = receipt.request.experiment
     commit, dirty = git.state(experiment.claim_file.parent)
     provenance = {

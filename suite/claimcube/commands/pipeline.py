@@ -1,6 +1,7 @@
 """Take claims through the stages: plan, results, cube, verdict, comparison with the record."""
 
 import contextlib
+import importlib
 from collections.abc import Callable, Generator, Iterator, Sequence
 from dataclasses import replace
 
@@ -26,11 +27,26 @@ from claimcube.results.producers import Producers
 from claimcube.verdicts.cache import VerdictCache
 from claimcube.verdicts.judgement import Judged, Judgement
 
+# Cells that run again may give the old numbers, whose verdicts are cached. So what judging needs
+# is imported ahead only once cells have run for this many seconds.
+_WORTH_A_GUESS = 1.0
+
 
 @contextlib.contextmanager
 def producing(
-    options: Options, records: Records, stand_ins: bool, may_run: bool = True
+    options: Options,
+    records: Records,
+    stand_ins: bool,
+    may_run: bool = True,
+    will_import: Sequence[str] = (),
 ) -> Iterator[Producers]:
+    ahead = dict.fromkeys(will_import, 0.0) | {"claimcube.verdicts.judge": _WORTH_A_GUESS}
+
+    def meanwhile(waited: float) -> None:
+        for module in [module for module, after in ahead.items() if waited >= after]:
+            del ahead[module]
+            importlib.import_module(module)
+
     cache, listener = cache_folder(options.cache), listener_of(options)
     seconds = {
         f"{source}/{experiment}": each
@@ -47,6 +63,7 @@ def producing(
         timeout=options.timeout,
         progress=listener,
         seconds_a_cell=seconds,
+        meanwhile=meanwhile,
     )
     with Producers(how, Inputs(cache, options.inputs, stand_ins, options.checkout)) as producers:
         try:

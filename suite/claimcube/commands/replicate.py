@@ -4,14 +4,12 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Unpack
 
-from claimcube.commands.cubes import cube_of, is_read_by, whole, with_provenance
+from claimcube.commands.cubes import FOR_A_FILE, cube_of, is_read_by, whole, with_provenance
 from claimcube.commands.options import CheckOptions, Options
 from claimcube.commands.pipeline import judge_claims, producing, summed_up
-from claimcube.commands.report import write_report
 from claimcube.commands.selection import choose, listener_of, load
 from claimcube.errors import UsageError
 from claimcube.labels import size
-from claimcube.netcdf import save
 from claimcube.output.notebook import Results
 from claimcube.records.claim_result import ClaimResult
 from claimcube.results.producers import Producers
@@ -27,11 +25,13 @@ def replicate(
     options = Options.of(given, CheckOptions)
     project, records = load(options)
     claims, gone = choose(project, records, patterns, options)
-    with producing(options, records, stand_ins=True) as producers:
+    with producing(options, records, stand_ins=True, will_import=FOR_A_FILE) as producers:
         judged = judge_claims(claims, project, records, producers, options, headlines_first=True)
         saved = _save_cubes(judged, Path(output), project.preset_suffix, producers, options)
         failed = not saved or any(result.verdict == "error" for result in judged)
         results = summed_up(judged, 2 * failed, producers, options)
+        from claimcube.commands.report import write_report  # no worker waits for its imports
+
         write_report(results, gone, project, records, producers, options, Path(output))
     return results
 
@@ -44,6 +44,8 @@ def _save_cubes(
     options: Options,
 ) -> bool:
     """Whether all could be saved. If one cannot, the others are still worth having."""
+    from claimcube.netcdf import save
+
     judged = (r.receipt for r in results if r.receipt and r.judgement.points)
     saved = True
     # Where `max_replicates` added seeds, the cube has the most that any claim took.

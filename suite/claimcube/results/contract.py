@@ -1,7 +1,7 @@
 """What every kind of experiment is asked, and what it answers."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
@@ -96,6 +96,8 @@ class RunOptions:
     timeout: float | None = None
     progress: Progress = field(default_factory=Progress)
     seconds_a_cell: Mapping[str, float] = field(default_factory=dict)  # by experiment, as recorded
+    # Called while the run only waits for cells, with the seconds since they began.
+    meanwhile: Callable[[float], None] = lambda _: None
 
 
 class Producer(ABC):

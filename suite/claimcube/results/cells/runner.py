@@ -61,6 +61,7 @@ class Runner(Producer):
                 if pool and agenda.next.left:
                     telling.tell(len(agenda.waiting), agenda.next.job)
                 while pool and agenda.next.left:
+                    self.options.meanwhile(time.monotonic() - telling.began)
                     self._take_in(pool.next(timeout=min(1, HEARTBEAT)))
                     telling.tell(len(agenda.waiting), agenda.next.job)
                 yield self._receipts(agenda.pop())
@@ -176,8 +177,8 @@ class _Telling:
 
     def __init__(self, progress: Progress, pool: "Pool") -> None:
         self._progress, self._pool = progress, pool
-        self._began = time.monotonic()
-        self._beat = self._began + HEARTBEAT
+        self.began = time.monotonic()
+        self._beat = self.began + HEARTBEAT
 
     def tell(self, left: int, awaited: Job) -> None:
         counts = self._pool.cells - left, self._pool.cells
@@ -186,7 +187,7 @@ class _Telling:
             running = list(self._pool.running.values())
             named = [f"{_named(task)} ({now - began:.0f} s)" for task, began in running]
             self._progress.still_running(*counts, named)
-            self._beat = now + min(max(HEARTBEAT, (now - self._began) / 2), 15 * HEARTBEAT)
+            self._beat = now + min(max(HEARTBEAT, (now - self.began) / 2), 15 * HEARTBEAT)
 
 
 def _named(task: Task) -> str:
