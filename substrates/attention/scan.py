@@ -24,7 +24,6 @@ Looks = NDArray[np.int8]
 FREE = -1
 
 _HABIT, _ROTATING = RIVALRIES.index("habit"), RIVALRIES.index("rotating")
-_AHEAD = 6  # how many steps early counts are prefetched
 _LOG_ALPHABET = float(np.log(ALPHABET))
 _TIE_BREAK = 1e-6
 _u64: Any = np.uint64  # an unsigned index spares numba's test for a negative one
@@ -104,8 +103,7 @@ def _scan(
             _choose_in_turn(looks[t], value, first, inhibition, scratch)
         if not learn:
             continue
-        if t + _AHEAD < len(looks):
-            expect(stretch, t + _AHEAD)
+        expect(stretch, t)
         for counter in range(menu if count_every else columns):
             look = _u64(counter if count_every else looks[t, counter])
             seen, total = count(stretch, t, look, owners[bucket, 0 if count_every else counter])

@@ -19,8 +19,8 @@ from substrates.text import ALPHABET, Symbols
 
 Numbers = NDArray[np.uint32]
 
-_RARE_LEVELS = 2  # the longest contexts, whose counts are seldom in the processor's cache
-_AHEAD = 8  # how many steps early a number is prefetched
+_RARE_LEVELS = 3  # the longest contexts, whose counts are seldom in the processor's cache
+_AHEAD = 8  # how many steps early memory is prefetched
 _u64: Any = np.uint64  # an unsigned index spares numba's test for a negative one
 
 
@@ -43,13 +43,14 @@ def _context(contexts: Numbers, t: int, menu: int, look: Any, level: int) -> Any
 
 @inlined
 def expect(stretch: Stretch, t: int) -> None:
-    """In a kernel: start fetching the rarer counts that step t may touch."""
+    """In a kernel, at step t: start fetching the rarer counts that a later step may touch."""
     contexts, pairs, totals, counts = stretch
+    soon = min(t + _AHEAD, len(pairs) - 1)
     menu, owners = totals.shape[1:]
     for look in range(menu):
         for level in range(min(pairs.shape[2], _RARE_LEVELS)):
-            prefetch(counts, pairs[_u64(t), look, level] * owners)
-            prefetch(totals, (_context(contexts, t, menu, look, level) * menu + look) * owners)
+            prefetch(counts, pairs[_u64(soon), look, level] * owners)
+            prefetch(totals, (_context(contexts, soon, menu, look, level) * menu + look) * owners)
 
 
 @inlined
@@ -112,18 +113,25 @@ def _recall(
 ) -> None:
     menu, levels = totals.shape[1], contexts.shape[1]
     for column in range(looks.shape[1]):
-        # In two passes with no branch, so that their cache misses overlap.
+        # A row holds its context, then its pairs, then their counts: so each can be prefetched.
+        rows, last = found[column], len(looks) - 1
         for t in range(len(looks)):
             look, longest = _u64(looks[t, column]), np.uint32(0)
             for level in range(levels - 1, -1, -1):
                 context = _context(contexts, t, menu, look, level)
                 longest = context if totals[context, look, owners[t, column]] else longest
-            for symbol in range(ALPHABET):
-                found[column, t, symbol] = known[longest, look, symbol]
+            rows[t, 0] = longest
         for t in range(len(looks)):
-            owner = owners[t, column]
+            context, look, soon = rows[t, 0], _u64(looks[t, column]), min(t + _AHEAD, last)
+            for symbol in range(0, ALPHABET, 13):
+                prefetch(known, (rows[soon, 0] * menu + looks[soon, column]) * ALPHABET + symbol)
             for symbol in range(ALPHABET):
-                found[column, t, symbol] = counts[found[column, t, symbol], owner]
+                rows[t, symbol] = known[context, look, symbol]
+        for t in range(len(looks)):
+            owner, soon = owners[t, column], _u64(min(t + _AHEAD, last))
+            for symbol in range(ALPHABET):
+                prefetch(counts, rows[soon, symbol] * counts.shape[1])
+                rows[t, symbol] = counts[rows[t, symbol], owner]
 
 
 def _with_room(array: Counts, rows: int) -> Counts:
@@ -149,6 +157,8 @@ class Tally:
 
     def prepare(self, text: Symbols, start: int, stop: int) -> Stretch:
         """Number all that text[start:stop] may add, and make room for it."""
+        if text[start:stop].max(initial=0) >= ALPHABET:  # the kernels check no index
+            raise ValueError(f"symbols must be from 0 to {ALPHABET - 1}")
         contexts = self._keys(text, start, stop)
         self._last_context = _number_contexts(contexts.ravel(), self._contexts, self._last_context)
         self._pairs = _with_room(self._pairs, self._last_context + 1)

@@ -138,8 +138,8 @@ class CountTable:
         """The distinct (context, symbol) pairs."""
         return int(self._slots["count"][-1])
 
-    def reserve(self, pairs: int) -> Slots:
-        """Make room for so many new pairs. The array is the table until it next has to grow."""
+    def _reserve(self, pairs: int) -> Slots:
+        """The slots, with room for so many new pairs."""
         needed, old = int((len(self) + pairs) / _LOAD), self._slots
         if needed > len(old):
             grown = 4 * len(old) if len(old) < _SMALL else 3 * len(old) // 2
@@ -160,7 +160,7 @@ class CountTable:
         for start in range(0, len(keys), BLOCK):
             part = slice(start, start + BLOCK)
             times = _ONCE if counts is None else np.ascontiguousarray(counts[part], np.uint32)
-            _add_all(self.reserve(len(keys[part])), keys[part], symbols[part], times, self._homes)
+            _add_all(self._reserve(len(keys[part])), keys[part], symbols[part], times, self._homes)
 
     def counts(self, keys: Keys) -> Counts:
         """One row of ALPHABET counts for each context, all zero where it is unseen."""
@@ -171,7 +171,7 @@ class CountTable:
     def merged(self, bits: int) -> "CountTable":
         """A table in which contexts that agree in their lowest `bits` are one."""
         table = CountTable()
-        table.reserve(len(self))
+        table._reserve(len(self))
         table._take(self._slots, (1 << min(bits, KEY_BITS)) - 1)
         return table
 

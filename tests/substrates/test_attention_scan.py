@@ -234,6 +234,13 @@ def test_offsets_off_the_menu_are_refused(policy):
         new_reader(HandSet(1, []), policy)
 
 
+def test_a_byte_that_is_no_symbol_is_refused():
+    with pytest.raises(ValueError, match="from 0 to 26"):
+        new_reader(HandSet(1, [])).scan.learn(
+            np.array([1, ALPHABET], np.uint8), 0, np.zeros(2, int)
+        )
+
+
 def test_a_bucket_without_a_bandit_is_refused():
     with pytest.raises(ValueError, match="from 0 to 1"):
         new_reader(HandSet(2, QUESTIONS)).scan.learn(TEXT, 0, np.array([0, 2]))

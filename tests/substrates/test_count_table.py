@@ -59,7 +59,7 @@ def test_merging_sums_contexts_that_share_their_low_bits(bits):
 
 @pytest.mark.parametrize("seed", range(6))
 def test_probes_that_are_long_and_wrap_around_the_tables_end(seed, monkeypatch):
-    monkeypatch.setattr(CountTable, "reserve", lambda table, _: table._slots)
+    monkeypatch.setattr(CountTable, "_reserve", lambda table, _: table._slots)
     keys, symbols = observations(seed, 9000, 155)
     table, pairs = CountTable(), Counter(zip(keys.tolist(), symbols.tolist(), strict=True))
     table.add(keys, symbols)
