@@ -4,7 +4,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import xarray as xr
 
 from substrates import text
 from substrates.counts.bank import Bank, Vote, parse_views
@@ -89,8 +88,10 @@ def common(
     blocks: int,
     first_block: int,
     **settings: Any,
-) -> dict[str, xr.DataArray]:
+) -> dict[str, Any]:
     """A model scored on blocks that all scales share, spread from `first_block` to the end."""
+    import xarray as xr  # slow to import, and `scaling` does without it
+
     needed, size = first_block + blocks * held_out, corpus.stat().st_size
     if size < needed:
         raise text.TooShort(f"needs {needed:,} characters, and the text has {size:,}")
