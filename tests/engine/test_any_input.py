@@ -15,9 +15,13 @@ from projects import examples
 
 import claimcube
 from claimcube import UsageError
+from claimcube.claimfiles.recognising import looks_like_claims
+from claimcube.claimfiles.spelling import plain_numbers
 from claimcube.cli.invocation import literal
+from claimcube.manuscripts.marks import in_markdown
 from claimcube.results.cells import programs
 from claimcube.results.cells.outcome import Program
+from claimcube.results.files.patterns import matching
 
 NUMBERS = ["0", "1", "2", "007", "0.5", "-1", "1,5", "1e999", "1e-9999", "9" * 400, "nan", "inf"]
 AWKWARD = [
@@ -171,3 +175,20 @@ def test_half_of_a_surrogate_pair_is_a_label_as_it_is_written(project):
 @pytest.mark.parametrize("text", ["1#2", "1\nb = 2", "1, b = 2", "[" * 2000], ids=len)
 def test_a_setting_is_never_cut_short(text):
     assert literal(text) == text
+
+
+def test_no_search_runs_away_on_a_long_text(project):
+    """A careless regular expression would take minutes on each of these."""
+    long = 200_000
+    table = project.write("p.csv", f"k,x\n0,1{' ' * long}±{' ' * long}x(\n")
+    with pytest.raises(UsageError, match="is no number"):
+        data = pd.DataFrame({"k": [0], "x": [1]})
+        claimcube.judge(data, "x", dims="k", about="published", within=1, published=table)
+    assert not plain_numbers(["1" * long + "x"])
+    assert not looks_like_claims(project.write("a.toml", "#\n" * long), if_unreadable=True)
+    assert not any(mark.shown for mark in in_markdown(f"<!-- claim {' ' * long}{'/' * long}"))
+    names = [project.write("_".join("a" * 50) + ending, "") for ending in (".json", ".log")]
+    assert (
+        matching(project.root / ("_".join(f"{{{c}}}" for c in "abcdefghijkl") + ".json"))
+        == names[:1]
+    )

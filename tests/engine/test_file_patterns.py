@@ -42,6 +42,12 @@ def test_a_pattern_that_matches_nothing_is_named_and_a_real_name_is_no_pattern(o
         on(None, "x", "", "runs/{arm}.json")
 
 
+def test_brackets_and_question_marks_in_a_pattern_are_plain_text(project, on):
+    for name in ("[a]?1[b].json", "[a]x2[b].json", "ax3b.json"):
+        project.write(f"claims/{name}", '{"x": 1}')
+    assert [p.at for p in on(None, "x", "", "[a]?{k}[*].json").judgement.points] == [{"k": 1}]
+
+
 def test_tables_at_any_depth_join_whatever_the_order_of_their_columns(project, on):
     project.write("claims/logs/a.csv", "seed,x\n0,1\n1,2\n")
     project.write("claims/logs/later/on/b.csv", "X;Seed\n4;2\n")

@@ -31,6 +31,7 @@ _CELL = re.compile(
     r"(?:(?:±|\+/?-|\\pm) *(?P<after>[^%(]+?) *%?|\(±? *(?P<inside>[\d.,]+) *%?\))? *"
     r"(?:\([^()]*\)|\[[^\[\]]*\])?"  # a rank, a gain or an interval
 )
+_LONGEST = 200  # characters of a cell that holds a number; a search of more could take long
 
 
 class PrintedTable(Struct):
@@ -166,7 +167,8 @@ def _numbers(cells: Collection[str]) -> dict[str, tuple[str, str | None]]:
     """The value and the spread in each of a column's cells that has a value."""
     parts = {}
     for cell in cells:
-        if found := _CELL.fullmatch(_MARKUP.sub("", cell).replace("\xa0", " ").strip()):
+        bare = " ".join(_MARKUP.sub("", cell).split())
+        if len(bare) <= _LONGEST and (found := _CELL.fullmatch(bare)):
             parts[cell] = found["value"], found["after"] or found["inside"]
     plain = plain_numbers(text for pair in parts.values() for text in pair if text)
     return {cell: (plain[a], plain.get(b)) for cell, (a, b) in parts.items() if a in plain}

@@ -6,7 +6,7 @@ The pytest plugin asks in any project, so this needs only the standard library.
 import re
 from pathlib import Path
 
-_OUR_TABLE = re.compile(rb"^\W*(claim|experiment)\W", re.MULTILINE)
+_OUR_TABLE = re.compile(rb"^[^\w\n]*(claim|experiment)\W", re.MULTILINE)
 _OUR_KEY = re.compile(rb"\b(value|skip|run|file|command|benchmark|extends)\s*=\s*[\"'\[]")
 
 

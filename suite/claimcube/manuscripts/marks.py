@@ -27,14 +27,14 @@ class Lines:
         return bisect.bisect_right(self.starts, position)
 
 
-_OPENER = r"<!--\s*claim\s+(?P<says>[^<>]*?/[^<>]*?)-->"
+_OPENER = r"<!--\s*claim\s++(?P<says>[^<>/]*+/[^<>]*?)-->"
 _CLOSER = r"<!--\s*/\s*claim\s*-->"
 _SHOWN = re.compile(rf"((?:(?!<!--).){{0,200}}){_CLOSER}", re.DOTALL)
 _MARKDOWN = re.compile(
     rf"\\[\\`<]|(?P<ticks>`+)|{_OPENER}|(?P<closer>{_CLOSER})|(?P<comment><!--)", re.IGNORECASE
 )
 _IN_COMMENT = re.compile(rf"{_OPENER}|{_CLOSER}|(?P<end>-->)|(?P<again><!--)", re.IGNORECASE)
-_NO_ID = re.compile(r"<!--\s*claim\b:?\s*\S*\s*-->", re.IGNORECASE)
+_NO_ID = re.compile(r"<!--\s*claim\b:?\s*+\S*\s*+-->", re.IGNORECASE)
 _BLANK_LINE = re.compile(r"(\r\n|\n|\r(?!\n))[ \t]*(\r|\n)|\Z")
 
 

@@ -1,5 +1,7 @@
 """The files that a path stands for: `{name}` labels a dimension, and `*` is anything."""
 
+import fnmatch
+import glob
 import os
 import re
 from dataclasses import dataclass
@@ -9,7 +11,8 @@ from typing import NamedTuple, Self
 from claimcube.errors import UsageError
 from claimcube.labels import escaped
 
-_WILD = re.compile(r"(\{[^{}/]+\}|\*+)")
+_LABEL = re.compile(r"\{[^{}/]+\}")
+_WILD = re.compile(rf"({_LABEL.pattern}|\*+)")
 
 
 class Found(NamedTuple):
@@ -101,7 +104,9 @@ def _expression(part: str, known: dict[str, str]) -> tuple[re.Pattern[str], list
         else:
             pieces.append("(.+)")
             dims.append(dim)
-    return re.compile("".join(pieces), re.DOTALL), dims
+    # Tried first, since a name that does not fit would have every way to split it searched.
+    outline = fnmatch.translate("?*".join(map(glob.escape, _LABEL.split(part))).replace("[*]", "*"))
+    return re.compile(f"(?={outline}){''.join(pieces)}", re.DOTALL), dims
 
 
 def _naturally(name: str) -> tuple[list[str | int], str]:
