@@ -4,8 +4,6 @@ Layers 0 to depth - 1 are the hidden levels, and layer `depth` is the softmax re
 matrix has a row for each input, so every sum here is a combination of rows.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 from numpy.typing import NDArray
 
@@ -26,6 +24,7 @@ from substrates.stacks.arithmetic import (
     tanh,
 )
 from substrates.stacks.inputs import Active
+from substrates.stacks.layout import Scratch, Settings, State, Trace
 from substrates.text import ALPHABET, Symbols
 
 OUTPUTS = 32  # the alphabet, padded to whole vectors
@@ -37,65 +36,6 @@ OJA, FEEDBACK, BACKPROP = range(len(RULES))
 GATES = ("excess", "standardised", "ratio", "one-plus")
 EXCESS, STANDARDISED, RATIO, ONE_PLUS, GIVEN = range(len(GATES) + 1)
 _ZERO, _ONE = np.float32(0), np.float32(1)
-
-
-class Settings(NamedTuple):
-    """A `Design` and a `Rule` as plain numbers."""
-
-    input_size: int
-    width: int
-    relu: bool
-    winners: int
-    boost: float
-    duty_rate: float
-    floor: float
-    priming: float
-    rule: int
-    rate: float
-    readout_rate: float
-    norm_cap: float
-    normalised: bool
-    gate: int
-    gate_all_levels: bool
-    burst_cap: float
-    surprise_rate: float
-
-
-class State(NamedTuple):
-    """All that learning changes."""
-
-    weights: Floats  # (layer, input, unit)
-    feedback: Floats  # (level, unit of the layer above, unit)
-    bias: Floats  # of the readout
-    duty: Floats  # (level, unit): the recent share of steps that a unit won
-    activity: Floats  # (level, unit): at the last step, which primes the next
-    expected: NDArray[np.float64]  # the running mean and variance of surprise
-    halted: NDArray[np.bool_]  # one flag: a potential has run away
-
-
-class Trace(NamedTuple):
-    """One row a step. Learning fills the first two, and reading all but `gates`."""
-
-    surprise: NDArray[np.float64]
-    gates: NDArray[np.float64]
-    probabilities: Floats
-    codes: Floats  # (level, step, unit)
-    winners: Indices  # the top level's, most active first
-
-
-class Scratch(NamedTuple):
-    """Room for one step's work."""
-
-    rows: Indices  # (layer, ...): each layer's inputs that are not zero
-    values: Floats
-    counts: NDArray[np.int64]
-    senders: Indices  # the same for what is being sent down
-    sent: Floats
-    errors: Floats  # (layer, unit)
-    step: Floats
-    predicted: Floats
-    keys: NDArray[np.int64]
-    winners: Indices
 
 
 def run(

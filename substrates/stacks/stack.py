@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from substrates.stacks import inputs, online
 from substrates.stacks.arithmetic import Floats, Indices, aligned
+from substrates.stacks.layout import Settings, State, Trace
 from substrates.text import ALPHABET, Symbols
 
 ACTIVATIONS = ("relu", "tanh")
@@ -109,7 +110,7 @@ class Stack:
         self._past = np.empty(0, np.uint8)
         depth, width = design.depth, design.width
         pitch = -(-max(width, online.OUTPUTS) // 16) * 16  # so that every row is aligned
-        self.state = online.State(
+        self.state = State(
             weights=aligned(depth + 1, max(design.input_size, width), pitch),
             feedback=aligned(depth, pitch, pitch),
             bias=aligned(online.OUTPUTS),
@@ -194,9 +195,9 @@ class Stack:
             return inputs.sparse(windows, self.projection, design.code_winners)
         return windows
 
-    def _trace(self, steps: int, rows_read: int) -> online.Trace:
+    def _trace(self, steps: int, rows_read: int) -> Trace:
         design = self.design
-        return online.Trace(
+        return Trace(
             surprise=np.empty(steps),
             gates=np.zeros(steps),
             probabilities=np.empty((rows_read, ALPHABET), np.float32),
@@ -209,13 +210,13 @@ class Stack:
         seen: inputs.Active,
         targets: Symbols,
         gate: int | None,
-        state: online.State,
-        trace: online.Trace,
+        state: State,
+        trace: Trace,
     ) -> None:
         """Learn under a gate, or with None only read."""
         design, rule = self.design, self.rule
         # A whole number where a float is due would compile the kernel a second time.
-        settings = online.Settings(
+        settings = Settings(
             input_size=design.input_size,
             width=design.width,
             relu=design.activation == "relu",
