@@ -11,7 +11,8 @@ from claimcube.errors import UsageError
 
 def shown(path: Path) -> str:
     """A path as short as the working folder allows."""
-    return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
+    here = os.getcwd()  # noqa: PTH109 (this is asked for each claim and file, and pathlib is slow)
+    return "." if str(path) == here else str(path).removeprefix(here.rstrip(os.sep) + os.sep)
 
 
 def read_text(path: Path) -> str:

@@ -188,7 +188,5 @@ def test_no_search_runs_away_on_a_long_text(project):
     assert not looks_like_claims(project.write("a.toml", "#\n" * long), if_unreadable=True)
     assert not any(mark.shown for mark in in_markdown(f"<!-- claim {' ' * long}{'/' * long}"))
     names = [project.write("_".join("a" * 50) + ending, "") for ending in (".json", ".log")]
-    assert (
-        matching(project.root / ("_".join(f"{{{c}}}" for c in "abcdefghijkl") + ".json"))
-        == names[:1]
-    )
+    pattern = "_".join(f"{{{dim}}}" for dim in "abcdefghijkl") + ".json"
+    assert matching(project.root / pattern) == names[:1]

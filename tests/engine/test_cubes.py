@@ -33,7 +33,7 @@ at_least = 2
 def test_inner_dimensions_join_the_cube_and_other_claims_do_not_widen_a_claim(project):
     project.write("trial.py", CURVES)
     last = "[claim.{0}]\nvalue = 'loss.sel(arm=\"{0}\").isel(step=-1)'\nabove = 0"
-    project.claims(EXPERIMENT, last.format("old"), last.format("new"))
+    project.claims(EXPERIMENT, "isolate = false", last.format("old"), last.format("new"))
     assert [v.estimate for v in claimcube.check()] == pytest.approx([2 + 5, 2 + 100 / 30])
     cube = claimcube.run("t/trial")
     assert cube.loss.dims == ("arm", "seed", "step") and cube.step.values.tolist() == [10, 20, 30]

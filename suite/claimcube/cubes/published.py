@@ -81,6 +81,8 @@ def _measures(value: Node) -> list[str]:
 
 
 def _bears_on(rows: Sequence[Row], value: Node) -> bool:
+    if not rows:
+        return False
     # Where rows are silent is not where numbers are missing, so these would mean something else.
     if any(isinstance(n, Along) and n.method in ("count", "dropna") for n in walk(value)):
         return False
