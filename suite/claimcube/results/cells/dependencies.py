@@ -1,19 +1,20 @@
 """What a cell used. Each dependency is a name, such as `file data/x.csv`, and its value then."""
 
 import os
+import re
 import stat
 import sys
 from collections.abc import Iterable, Mapping
 
 from claimcube.files import digest_of
-from claimcube.results.cells.hooks.data import presence
+from claimcube.results.cells.hooks.data import presence, time_of
 from claimcube.results.cells.hooks.events import is_library
 from claimcube.results.cells.libraries import Libraries
 from claimcube.results.cells.places import Names, Places, is_within
 from claimcube.results.fingerprints import Fingerprints
 
 Dependencies = Mapping[str, str]
-MISSING = "missing"
+MISSING, _MET = "missing", "met"
 
 
 def entries_of(folder: str) -> frozenset[str] | None:
@@ -25,6 +26,24 @@ def entries_of(folder: str) -> frozenset[str] | None:
 
 def listing_digest(entries: Iterable[str] | None) -> str:
     return MISSING if entries is None else digest_of(*sorted(entries))
+
+
+def either(name: str, value: str) -> tuple[str, str]:
+    """A dependency that is met if another has this value, or is missing."""
+    return f"either {digest_of(value)} {name}", _MET
+
+
+def is_local(name: str, value: str) -> bool:
+    """Whether a dependency tells of this machine, and not of the experiment."""
+    kind, _, subject = name.partition(" ")
+    if kind in ("code", "file", "folder", "presence", "module") and subject.startswith("/"):
+        hidden_or_linked = "/." in subject or bool(re.search(r"\.so(\.|$)", subject))
+        return hidden_or_linked or value == MISSING or kind in ("presence", "module")
+    if kind == "link":
+        return subject.startswith("/") or value.startswith("/")
+    if ".git" in subject.split("/"):
+        return True
+    return kind in ("program", "working", "time", "either") or name == "variable PYTHONPATH"
 
 
 class Present:
@@ -57,6 +76,14 @@ class Present:
                 return listing_digest(entries_of(self.names.path(subject)))
             case "presence":
                 return presence(self.names.path(subject))
+            case "time":
+                return time_of(self.names.path(subject))
+            case "link":
+                return self.names.name(os.path.realpath(self.names.path(subject)))
+            case "either":
+                other = subject.partition(" ")[2]
+                value = self.now(other)
+                return _MET if value == MISSING or either(other, value)[0] == name else value
             case "module":
                 folder, _, module = self.names.path(subject).rpartition("/")
                 return "".join(self.names.candidates(folder, module)[:1]) or MISSING
@@ -111,6 +138,8 @@ def described(name: str, before: str | None, now: str | None) -> str:
     subject = subject.removeprefix("@")
     if before is None or now is None:
         return f"{name} is {'no longer' if now is None else 'now'} used"
+    if kind == "either":
+        return described(subject.partition(" ")[2], before, now)
     if kind in ("library", "version", "python"):
         old, new = before.partition(" ")[0], now.partition(" ")[0]
         subject = subject or "Python"
@@ -121,4 +150,5 @@ def described(name: str, before: str | None, now: str | None) -> str:
         return f"{subject} {'is gone' if now == MISSING else 'now exists'}"
     about = {"variable": "the variable ", "folder": "the list of files in ", "input": "input "}
     about |= {"depends": "a file in ", "program": "the place of ", "working": "the working "}
+    about |= {"link": "the target of ", "time": "the time of "}
     return f"{about.get(kind, '')}{subject} changed"

@@ -26,6 +26,7 @@ from claimcube.results.cells.hooks.events import is_library
 from claimcube.results.cells.ledger import Ledger
 from claimcube.results.cells.outcome import Batch, Outcome, Ran, Reply, Setting, decoded
 from claimcube.results.cells.trail import Trail
+from claimcube.results.cells.usage import Usage
 from claimcube.results.fingerprints import Fingerprints, may_follow
 
 _OVERSEER_GONE = errno.ENOSYS, errno.EPIPE, errno.ECONNRESET
@@ -93,21 +94,22 @@ class _Host:
         self._code: int | None = None
         self.serves = True
         self.trail: Trail | None = None
+        self._loading: Usage | None = None
 
     def _begin(self) -> None:
-        self.ledger = Ledger(
-            self._present, self._own, self._scratch, self.setting.inputs, self.natively
-        )
+        where = self._present, self._own, self._scratch, self.setting.inputs
+        self.ledger = Ledger(*where, self.natively, self._loading)
 
     def cell(self, batch: Batch, point: object) -> Ran:
         disturbed, problem, again, inputs_read = "", "", True, set()
         if self.trail is None:
             self._begin()
-            self.ledger.used |= {name: self._present[name] for name in _ALWAYS}
+            self._loading = self.ledger.usage
+            self._loading.used |= {name: self._present[name] for name in _ALWAYS}
             answer, problem = self._wait(batch.timeout)
             again, disturbed = bool(answer), self.ledger.close()
             shared, inputs_read = not self.setting.isolate, self.ledger.inputs_read
-            self.trail = Trail(self.ledger, self._present, shared, self.setting.portable)
+            self.trail = Trail(self._loading, self._present, shared, self.setting.portable)
         self._begin()
         outcome = b""
         if not problem:
@@ -122,7 +124,7 @@ class _Host:
         self.ledger.inputs_read |= inputs_read
         self.serves = again and not disturbed and self._code is None
         outcome = outcome or msgspec.msgpack.encode(Outcome(error=problem))
-        return Ran(outcome, self.trail.base, *self.trail.add(self.ledger), disturbed)
+        return Ran(outcome, self.trail.base, *self.trail.add(self.ledger.usage), disturbed)
 
     def _wait(self, timeout: float | None) -> tuple[int, str]:
         """The host's answer, or why there is none."""
@@ -157,10 +159,10 @@ class _Host:
     def _note(self, call: syscalls.Call) -> bool:
         self._take_events()
         if call.relative:
-            self.ledger.told("relative", "", "")
+            self.ledger.told("relative")
         if call.action == "open":
             return self.ledger.opened(call.paths[0], call.flags)
-        self.ledger.changed(call.action, call.paths)
+        self.ledger.told(call.action, *call.paths)
         return True
 
     def end(self) -> int:

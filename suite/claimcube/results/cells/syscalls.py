@@ -14,20 +14,28 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 # Where a call has its arguments: d is a folder's descriptor, p a path, f flags, h openat2's `how`.
-_AT = [("open", "dpf"), ("open", "dph"), ("open", "dp"), ("open", "p"), ("mkdir", "dp")]
-_AT += [("alter", "dp"), ("rename", "dpdp"), ("rename", "dpdp")]
+_COMMON = [  # each with its number on x86-64 and on ARM64
+    (257, 56, "open", "dpf"),  # openat
+    (437, 437, "open", "dph"),  # openat2
+    (322, 281, "open", "dp"),  # execveat
+    (59, 221, "open", "p"),  # execve
+    (258, 34, "mkdir", "dp"),
+    (263, 35, "alter", "dp"),  # unlinkat
+    (76, 45, "truncate", "p"),
+    (264, 38, "rename", "dpdp"),
+    (316, 276, "rename", "dpdp"),
+    (267, 78, "follow", "dp"),  # readlinkat
+    (80, 49, "follow", "p"),  # chdir
+    (79, 17, "getcwd", ""),
+]
 _OLDER = {2: ("open", "pf"), 85: ("create", "p"), 83: ("mkdir", "p"), 82: ("rename", "pp")}
-_OLDER |= {84: ("alter", "p"), 87: ("alter", "p")}
-# The architecture's code, the number of seccomp itself, and the calls: those of _AT are openat,
-# openat2, execveat, execve, mkdirat, unlinkat, renameat and renameat2.
+_OLDER |= {84: ("alter", "p"), 87: ("alter", "p"), 89: ("follow", "p")}
+# The architecture's code, the number of seccomp itself, and the calls.
 _MACHINES = {
-    "x86_64": (
-        0xC000003E,
-        317,
-        dict(zip((257, 437, 322, 59, 258, 263, 264, 316), _AT, strict=True)) | _OLDER,
-    ),
-    "aarch64": (0xC00000B7, 277, dict(zip((56, 437, 281, 221, 34, 35, 38, 276), _AT, strict=True))),
+    "x86_64": (0xC000003E, 317, {n: (action, at) for n, _, action, at in _COMMON} | _OLDER),
+    "aarch64": (0xC00000B7, 277, {n: (action, at) for _, n, action, at in _COMMON}),
 }
+_AS_OPENS = {"create": os.O_WRONLY | os.O_CREAT | os.O_TRUNC, "truncate": os.O_WRONLY}
 _RECEIVE, _SEND, _SET_FLAGS = 0xC0502100, 0xC0182101, 0x40082104
 _LOAD, _IF_EQUAL, _RETURN, _ALLOW, _NOTIFY = 0x20, 0x15, 0x06, 0x7FFF0000, 0x7FC00000
 _NO_NEW_PRIVILEGES, _LISTENER, _KEEP_SPECULATION, _UNINTERRUPTED = 38, 8, 4, 32
@@ -106,6 +114,6 @@ def _decoded(thread: int, number: int, arguments: list[int]) -> Call:
                 paths.append(path)
     finally:
         os.close(memory)
-    if action == "create":
-        action, flags = "open", os.O_WRONLY | os.O_CREAT | os.O_TRUNC
+    if action in _AS_OPENS:
+        action, flags = "open", _AS_OPENS[action]
     return Call(action, paths, flags, relative)

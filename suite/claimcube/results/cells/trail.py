@@ -3,13 +3,12 @@
 import hashlib
 import marshal
 import os
-import re
 from collections import defaultdict
 from collections.abc import Iterable
 
 from claimcube.files import digest_of
-from claimcube.results.cells.dependencies import MISSING, Dependencies, Present
-from claimcube.results.cells.ledger import Ledger
+from claimcube.results.cells.dependencies import MISSING, Dependencies, Present, is_local
+from claimcube.results.cells.usage import Usage
 
 NOTHING = b""
 
@@ -23,17 +22,6 @@ def packed(parent: bytes, used: Dependencies) -> tuple[bytes, bytes]:
 def unpacked(link: bytes) -> tuple[bytes, dict[str, str]]:
     parent, used = marshal.loads(link)
     return parent, used
-
-
-def is_local(name: str, value: str) -> bool:
-    """Whether a dependency tells of this machine, and not of the experiment."""
-    kind, _, subject = name.partition(" ")
-    if kind in ("code", "file", "folder", "presence", "module") and subject.startswith("/"):
-        hidden_or_linked = "/." in subject or bool(re.search(r"\.so(\.|$)", subject))
-        return hidden_or_linked or value == MISSING or kind in ("presence", "module")
-    if ".git" in subject.split("/"):
-        return True
-    return kind in ("program", "working") or name == "variable PYTHONPATH"
 
 
 def in_record(name: str, value: str, present: Present) -> tuple[str, str] | None:
@@ -58,7 +46,7 @@ def in_record(name: str, value: str, present: Present) -> tuple[str, str] | None
 class Trail:
     """Cells that share a process depend on all that the earlier ones used."""
 
-    def __init__(self, loading: Ledger, present: Present, shared: bool, portable: bool) -> None:
+    def __init__(self, loading: Usage, present: Present, shared: bool, portable: bool) -> None:
         self._present, self._shared, self._portable = present, shared, portable
         self.links: dict[bytes, bytes] = {}
         self.base, self._last = self._link(NOTHING, loading.used), NOTHING
@@ -79,7 +67,7 @@ class Trail:
         found = (in_record(name, used[name], self._present) for name in names if name in used)
         return {entry for entry in found if entry}
 
-    def add(self, cell: Ledger) -> tuple[bytes, str]:
+    def add(self, cell: Usage) -> tuple[bytes, str]:
         """The key of what a cell used after the loading, and the digest that records keep."""
         new = {name: value for name, value in cell.used.items() if self._so_far.get(name) != value}
         last = self._link(self._last, new) if new else self._last
@@ -91,7 +79,7 @@ class Trail:
             own = self._recorded(self._as_if_alone(cell), self._so_far)
         return last, digest_of(*sorted(self._loaded | own)) if own else self._plain
 
-    def _as_if_alone(self, cell: Ledger) -> set[str]:
+    def _as_if_alone(self, cell: Usage) -> set[str]:
         """A record must not depend on which cell was the first to import a module."""
         for kept, told in ((self._users, cell.users), (self._imports, cell.imports)):
             kept.pop("", None)

@@ -109,7 +109,9 @@ def _key_machine_code(caching: Any, events: Events) -> None:
         import hashlib
 
         if events.first_party(self._py_func.__code__.co_filename):
-            state = hashlib.sha256(repr(sorted(events.state.items())).encode()).hexdigest()
+            # And each signature: two that are saved at once would be given one file.
+            key = sorted(events.state.items()), str(arguments[0])
+            state = hashlib.sha256(repr(key).encode()).hexdigest()
             self._cache_file = caching.IndexDataCacheFile(
                 cache_path=self._cache_path,
                 filename_base=f"{self._impl.filename_base}-{state[:16]}",

@@ -14,16 +14,27 @@ if TYPE_CHECKING:
 _PASSING_ON = ("os", "collections.abc", "_collections_abc", "posixpath")
 _SEARCHING = ("importlib", "_frozen_importlib", "pkg_resources")
 _CHANGES = "os.mkdir", "os.remove", "os.rmdir"
-_stat = os.stat
+_TIMES = {"getmtime", "getctime", "st_mtime", "st_mtime_ns", "st_ctime", "st_ctime_ns"}
+_stat, _getcwd = os.stat, os.getcwd
 _LAUNCHES = ("subprocess.Popen", "os.exec", "os.posix_spawn", "os.system")
 
 
 def _absolute(path: Any) -> str:
-    return os.path.join(os.getcwd(), os.fsdecode(path))
+    text = os.fsdecode(path)
+    return text if text.startswith("/") else os.path.join(_retried(_getcwd), text)
+
+
+def _retried(function: Any, *arguments: Any, **keywords: Any) -> Any:
+    """A signal can interrupt a call that waits for the overseer, and Python retries only opens."""
+    while True:
+        try:
+            return function(*arguments, **keywords)
+        except InterruptedError:
+            continue
 
 
 def _names_in(code: Any) -> set[str]:
-    """The texts in a piece of code that could name a variable."""
+    """The texts in a piece of code that could begin a variable's name."""
     found: set[str] = set()
     constants = list(code.co_consts)
     for constant in constants:
@@ -31,7 +42,7 @@ def _names_in(code: Any) -> set[str]:
             constants += getattr(constant, "co_consts", constant)
         elif isinstance(constant, str) and constant.isidentifier() and constant.isupper():
             found.add(constant)
-    return found
+    return {name for name in found if len(name) > 2}
 
 
 def watch_variables(events: Events) -> None:
@@ -61,6 +72,7 @@ def watch_variables(events: Events) -> None:
         # To count them all would rerun the cell in every new terminal, so the code's names count.
         if frame := reader():
             copying[:] = reversed(list(iterate(self)))
+            events.tell_once("variables", "")
             for name in _names_in(frame.f_code):
                 events.tell_once("variable", name + "*")
         return iterate(self)
@@ -84,37 +96,59 @@ class _StandIn:
 
 
 class _Retrying(_StandIn):
-    """A signal can interrupt a call that waits for the overseer, and Python retries only opens."""
-
     def __call__(self, *arguments: Any, **keywords: Any) -> Any:
-        while True:
-            try:
-                return self._function(*arguments, **keywords)
-            except InterruptedError:
-                continue
+        return _retried(self._function, *arguments, **keywords)
+
+
+class _Locating(_StandIn):
+    """os.getcwd and os.readlink raise no audit event."""
+
+    def __call__(self, *path: Any, **keywords: Any) -> Any:
+        self._events.tell_once(*(("follow", _absolute(*path)) if path else ("getcwd", "")))
+        return self._function(*path, **keywords)
 
 
 class _Asking(_StandIn):
-    """os.stat and its like raise no audit event."""
+    """Nor do os.stat and its like."""
 
     def __call__(self, path: Any, *arguments: Any, **keywords: Any) -> Any:
-        if isinstance(path, (str, bytes, os.PathLike)) and keywords.get("dir_fd") is None:
-            text = os.fsdecode(path)
-            if self._events.first_party(text) and self._counts(found := presence(text)):
-                self._events.tell("presence", _absolute(text), found)
-                if not os.path.isabs(text):
-                    self._events.tell_once("relative", "")
+        is_path = isinstance(path, (str, bytes, os.PathLike)) and keywords.get("dir_fd") is None
+        if is_path and self._events.first_party(text := os.fsdecode(path)):
+            self._tell(text, sys._getframe().f_back)
         return self._function(path, *arguments, **keywords)
 
-    def _counts(self, found: str) -> bool:
+    def _tell(self, path: str, frame: Any) -> None:
         """Of what libraries look for, only what is missing, and not as they are being imported."""
-        frame, by_library = sys._getframe(1).f_back, False
+        between = []
         while frame and not self._events.first_party(frame.f_code.co_filename):
             if frame.f_code.co_name == "<module>":
-                return False
-            by_library = by_library or "-packages/" in frame.f_code.co_filename
+                return
+            between.append(frame.f_code)
             frame = frame.f_back
-        return found == "missing" or not by_library
+        found = presence(path)
+        if found != "missing" and any("-packages/" in code.co_filename for code in between):
+            return
+        self._events.tell("presence", whole := _absolute(path), found)
+        if whole != path:
+            self._events.tell_once("relative", "")
+        if frame and all(map(_only_asks, between)):
+            if found == "missing":
+                self._events.tell("sought", whole)
+            elif _TIMES.intersection([*frame.f_code.co_names, *(c.co_name for c in between)]):
+                self._events.tell("time", whole, time_of(path))
+
+
+def _only_asks(code: Any) -> bool:
+    """As `exists` does, where `shutil.copy` and `resolve` ask for ends of their own."""
+    of_paths = "pathlib" in code.co_filename or "genericpath" in code.co_filename
+    return of_paths and code.co_name != "resolve"
+
+
+def time_of(path: str) -> str:
+    try:
+        return str(_stat(path).st_mtime_ns)
+    except OSError:
+        return "missing"
 
 
 def presence(path: str) -> str:
@@ -132,15 +166,21 @@ def watch_presence(events: Events) -> None:
         _Asking(name, events)
 
 
+def watch_locating(events: Events) -> None:
+    for name in ("getcwd", "readlink"):
+        _Locating(name, events)
+
+
 def retry_interrupted(events: Events) -> None:
-    for name in ("listdir", "scandir", "mkdir", "rmdir", "remove", "unlink", "rename", "replace"):
+    changes = "mkdir", "rmdir", "remove", "unlink", "rename", "replace", "truncate"
+    for name in (*changes, "listdir", "scandir", "getcwd", "chdir", "readlink"):
         setattr(sys.modules["posix"], name, _Retrying(name, events))  # imports use this module
 
 
 def _by_import_system() -> bool:
     """Whether it raised the audit event that is being handled."""
     frame = sys._getframe(2).f_back
-    if frame and frame.f_code is _Retrying.__call__.__code__:
+    while frame and frame.f_globals is globals():
         frame = frame.f_back
     return bool(frame and str(frame.f_globals.get("__name__")).startswith(_SEARCHING))
 
@@ -192,6 +232,10 @@ def watch_audit_events(events: Events, every_file: bool) -> None:
             listed(*arguments)
         elif event in _LAUNCHES:
             launched(event, arguments)
+        elif event == "os.chdir":
+            if not isinstance(arguments[0], int):
+                events.tell("follow", _absolute(arguments[0]))
+                events.tell_once("relative", "")
         elif event == "os.rename":
             events.tell("rename", _absolute(arguments[0]), _absolute(arguments[1]))
         elif event in _CHANGES:
@@ -202,5 +246,5 @@ def watch_audit_events(events: Events, every_file: bool) -> None:
 
     wanted = {"open", "os.listdir", "os.scandir", *_LAUNCHES}
     if every_file:
-        wanted |= {"os.rename", *_CHANGES, "import", "ctypes.dlopen", "sqlite3.connect"}
+        wanted |= {"os.rename", "os.chdir", *_CHANGES, "import", "ctypes.dlopen", "sqlite3.connect"}
     sys.addaudithook(audit)

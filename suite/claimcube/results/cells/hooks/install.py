@@ -26,7 +26,9 @@ def observe(search: Collection[str] = ()) -> Events:
     data.watch_variables(events)
     data.watch_presence(events)
     data.watch_audit_events(events, every_file)
-    if not every_file:
+    if every_file:
+        data.watch_locating(events)
+    else:
         data.retry_interrupted(events)
     return events
 
@@ -41,6 +43,7 @@ def in_child() -> None:
         events.tell("variable", "PYTHONPATH")
         script = getattr(sys, "argv", [""])[0]  # no loader sees it
         if os.path.isfile(script):
+            events.tell("script", os.path.abspath(script))
             with open(script, "rb") as file:
                 events.state["__main__"] = file.read()
 

@@ -1,0 +1,44 @@
+"""What one stretch of work wrote, and which of that it would read if it ran again."""
+
+import os
+
+from claimcube.results.cells.paths import is_under
+
+
+class Outputs:
+    def __init__(self) -> None:
+        self.files: set[str] = set()  # that it wrote from the start, or moved into place
+        self.folders: set[str] = set()  # that it made; another may put a file there
+        self.altered: set[str] = set()
+        self.sought: set[str] = set()  # that it looked for, and did not find
+        self._read_back: set[str] = set()
+        self._logs: set[str] = set()
+
+    def wrote(self, path: str) -> bool:
+        return is_under(path, self.files)
+
+    def has(self, path: str) -> bool:
+        return self.wrote(path) or is_under(path, self.folders)
+
+    def make(self, path: str, is_folder: bool = False) -> None:
+        folder, _, name = path.rpartition("/")
+        made = self.folders if is_folder else self.files
+        made |= {path, f"{os.path.realpath(folder)}/{name}"}
+
+    def opened(self, path: str, flags: int, exists: bool) -> None:
+        if flags & os.O_APPEND:
+            self._logs.add(path)
+        elif not flags & (os.O_ACCMODE | os.O_DIRECTORY):
+            if not (exists or self.wrote(path)):
+                self.sought.add(path)
+            elif self.has(path):
+                self._read_back.add(path)
+
+    def read_next_time(self) -> list[str]:
+        """Files that it wrote for want of finding them, such as a default or a memo."""
+        kept = self.sought | {path for path in self._read_back if is_under(path, self.sought)}
+        return [
+            path
+            for path in kept - self._logs
+            if self.has(path) and os.path.isdir(os.path.dirname(path)) and not os.path.isdir(path)
+        ]

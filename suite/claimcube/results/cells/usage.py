@@ -1,0 +1,122 @@
+"""The dependencies of one stretch of work, and those of them that are libraries and variables."""
+
+import os
+import re
+from collections import defaultdict
+from functools import cached_property
+
+from claimcube.results.cells.dependencies import Present, either, is_local
+from claimcube.results.cells.hooks.events import ENGINE
+from claimcube.results.cells.libraries import site_of
+
+_VARIABLE = re.compile(rb"""\$\{?(?:oc\.env:)?([A-Za-z]\w*)|["'({]([A-Z][A-Z0-9_]+)["')}]""")
+_OF_THE_SHELL = {"PWD", "OLDPWD", "PATH", "SHLVL"}
+_SCRIPTS = {".sh", ".bash", ".zsh", ".mk", ".r", ".jl", ".pl", ".rb", ".js", ".m", ".yaml", ".yml"}
+_LONGEST_SCRIPT = 1 << 20
+_DATA = "file ", "folder ", "presence "
+
+
+def _start_of(path: str, size: int = _LONGEST_SCRIPT) -> bytes:
+    try:
+        if not os.path.isfile(path):  # a pipe would be emptied
+            return b""
+        with open(path, "rb") as file:
+            return file.read(size)
+    except OSError:
+        return b""
+
+
+def _variables_in(text: bytes) -> set[str]:
+    return {b"".join(found).decode() for found in _VARIABLE.findall(text)} - _OF_THE_SHELL
+
+
+def _is_script(path: str) -> bool:
+    if suffix := os.path.splitext(path)[1]:
+        return suffix.lower() in _SCRIPTS
+    return path.endswith(("/Makefile", "/makefile")) or _start_of(path, 2) == b"#!"
+
+
+class Usage:
+    """Of an experiment's loading, or of a cell that follows `loading`."""
+
+    def __init__(self, present: Present, loading: "Usage | None") -> None:
+        self._present, self._loading = present, loading
+        self.used: dict[str, str] = {}
+        # By the module that was being loaded, or "" for none: what it used, and what it imported.
+        self.users: dict[str, set[str]] = defaultdict(set)
+        self.imports: dict[str, set[str]] = defaultdict(set)
+        self.modules = [""]  # those that are being loaded, innermost last
+        self.hooked: set[str] = set()  # the code that ran in a Python with our hooks
+        self._code: set[str] = set()
+        self.copied_variables: bool = bool(loading and loading.copied_variables)
+        self.knows_working_folder: bool = bool(loading and loading.knows_working_folder)
+
+    def use(self, name: str, value: str = "") -> None:
+        self.users[self.modules[-1]].add(name)
+        if name not in self.used:
+            lasting = name.startswith(("library ", "version "))  # a loaded library stays as it was
+            self.used[name] = value or (self._present[name] if lasting else self._present.now(name))
+
+    def allow(self, name: str, value: str = "") -> None:
+        """It may be missing, or as it is now, but nothing else."""
+        self.use(*either(name, value or self._present.now(name)))
+
+    def _owners(self, site: str, file: str) -> tuple[list[str], bool]:
+        """The names of a library file's distributions, and whether they vouch for it."""
+        elsewhere = "" if site in self._present.places.search else self._present.names.name(site)
+        libraries = self._present.libraries(elsewhere)
+        owners = libraries.owners(file)
+        names = [
+            f"{n} in {elsewhere}" if elsewhere else n for n in owners or libraries.namesake(file)
+        ]
+        return names, bool(owners)
+
+    def library_opened(self, path: str, site: str, file: str) -> bool:
+        """Says whether that accounts for the file."""
+        top = file.partition("/")[0]
+        if top.endswith(("-info", ".pth")) or top.startswith(("__editable__", "_virtualenv")):
+            return True
+        if path.startswith(ENGINE) or "__pycache__" in file:
+            return True
+        names, vouched = self._owners(site, file)
+        for name in names:
+            self.use(f"library {name}")
+        return vouched
+
+    def library_imported(self, path: str) -> None:
+        if (place := site_of(path)) and not path.startswith(ENGINE):
+            for name in self._owners(*place)[0]:
+                self.use(f"library {name}")  # it may have been loaded before we looked
+                library, found, site = name.partition(" in ")
+                for each in self._present.libraries(site).beneath(library):
+                    self.use(f"version {each}{found}{site}")
+
+    def names_variables(self, text: bytes) -> None:
+        """Where no hook sees which variables are read, those that the code names count."""
+        for variable in _variables_in(text):
+            self.use(f"variable {variable}")
+
+    def read(self, path: str) -> None:
+        if path.endswith(".py"):
+            self._code.add(path)
+        elif _is_script(path):
+            self.names_variables(_start_of(path))
+
+    @cached_property
+    def _variables_in_code(self) -> set[str]:
+        own = {name for path in self._code for name in _variables_in(_start_of(path))}
+        return own | self._loading._variables_in_code if self._loading else own
+
+    def close(self) -> None:
+        unhooked = map(_start_of, self._code - self.hooked)
+        if self.copied_variables or any(re.search(b"environ|getenv", s) for s in unhooked):
+            for variable in self._variables_in_code:
+                self.use(f"variable {variable}")
+        root = self._present.places.root
+        for name, value in list(self.used.items()):
+            if self.knows_working_folder and name.startswith(_DATA) and not is_local(name, value):
+                self.use("working folder")
+            # It may have been found from the project's own place, where a copy has another.
+            kind, _, path = name.partition(" ")
+            if path.startswith("/") and "/." not in path and kind not in ("link", "time"):
+                self.allow(f"{kind} {os.path.relpath(path, root)}", value)
