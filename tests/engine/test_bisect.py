@@ -1,9 +1,11 @@
 """bisect names the commit, whatever it changed."""
 
+import os
 import sys
 
 import pytest
 from projects import Project
+from scoring import under_each_observer
 
 import claimcube
 
@@ -32,24 +34,72 @@ def test_a_file_that_is_added_to_an_input_even_in_a_git_hook(project, monkeypatc
     assert project.git("symbolic-ref", "HEAD") == "refs/heads/main"
 
 
-def test_a_config_file_beside_ignored_data_and_outputs(project):
-    project.write(".gitignore", "data/\nout.txt")
-    for name in ("config.txt", "data/n.txt", "../beside.txt"):
-        project.write(name, "1")
-    project.write(
-        "trial.py",
-        """
-        def measure():
-            x = min(int(open(f).read()) for f in ("config.txt", "data/n.txt", "../beside.txt"))
-            open("out.txt", "w").write(str(x))
-            return {"x": x}
-        """,
-    )
-    project.claims(RUN, CLAIM)
+WRITES = """
+import os, pathlib, subprocess
+def prepare(path):
+    pathlib.Path("data/by_input").write_text("theirs")
+    return path
+def measure(config):
+    files = config, "small/n", "data/n", "../beside/n"
+    x = min(int(open(file).read()) for file in files)
+    for name in ("small/n", "data/n", "data/large", "data/new", "../beside/n", "linked/n"):
+        pathlib.Path(name).write_text("0")  # which the next commit must not find
+    with open("data/log", "a") as log:
+        log.write(" and theirs")
+    assert open("data/log").read() == "1 and theirs"
+    os.replace("data/new", "data/replaced")
+    os.remove("data/removed")
+    if not os.environ["CLAIMCUBE_AUDIT"]:
+        subprocess.run("echo > data/deep/n; rm data/deep/*", shell=True, check=True)
+    return {"x": x}
+"""
+
+
+def with_large_data(project):
+    """The user's files that git does not hold, and a function that tells their state."""
+    names = "n", "large", "log", "replaced", "removed", "by_input", "deep/n"
+    names = "small/n", "../beside/n", "../far/n", *(f"data/{name}" for name in names)
+    files = [project.write(name, "1") for name in names]
+    os.truncate("data/large", 33 << 20)
+    folders = {file.parent for file in files}
+    return lambda: {p: p.stat().st_ctime_ns for folder in folders for p in folder.iterdir()}
+
+
+@under_each_observer
+def test_a_config_file_beside_ignored_data_that_cells_overwrite(project, monkeypatch, observer):
+    monkeypatch.setenv("CLAIMCUBE_OBSERVE", observer)
+    project.write(".gitignore", "data\nsmall\nlinked")
+    project.write("config.txt", "1")
+    project.write("trial.py", WRITES)
+    (project.root / "linked").symlink_to(project.root.parent / "far")
+    given = "[input.config]\npath = '../config.txt'\nprepare = 'trial:prepare'"
+    project.claims(given, RUN, "inputs = ['config']", CLAIM)
+    with_large_data(project)
     good, culprit = culprit_among_five(project, lambda: project.write("config.txt", "0"))
-    mine = project.write("out.txt", "mine")
+    state = with_large_data(project)
+    before = state()
     assert claimcube.bisect("t/c", good) == culprit
-    assert mine.read_text() == "mine"
+    assert state() == before
+
+
+@under_each_observer
+@pytest.mark.parametrize(
+    "write", ["open('data/large', 'r+b')", "open(os.path.realpath('data/n'), 'w')"]
+)
+def test_a_write_that_no_copy_can_take_is_refused(project, monkeypatch, capfd, observer, write):
+    monkeypatch.setenv("CLAIMCUBE_OBSERVE", observer)
+    project.write(".gitignore", "data")
+    project.write("trial.py", "measure = lambda: {'x': 1}")
+    project.claims(RUN, CLAIM)
+    project("record")
+    good = project.commit()
+    project.write("trial.py", f"import os\nmeasure = lambda: {write}.write(b'')")
+    project.commit()
+    state = with_large_data(project)
+    before = state()
+    ran = project("bisect", "t/c", "--good", good)
+    assert ran.code == 2 and "may not change your own file" in ran.text + capfd.readouterr().err
+    assert state() == before
 
 
 def test_a_submodule_that_is_bumped(project):

@@ -11,6 +11,7 @@ from importlib.machinery import SourceFileLoader
 from pathlib import Path
 from typing import Any, Literal
 
+from claimcube import without_dask
 from claimcube.claimfiles.model import Input
 from claimcube.claimfiles.project import import_roots
 from claimcube.errors import UsageError, within
@@ -19,6 +20,7 @@ from claimcube.git import Checkout
 from claimcube.results.cells.functions import function_in, users_traceback
 from claimcube.results.cells.hooks.events import is_first_party
 from claimcube.results.cells.hooks.install import Redirected
+from claimcube.results.cells.hooks.lending import guarded
 from claimcube.results.cells.places import search_path
 from claimcube.results.contract import FoundInput
 from claimcube.results.fingerprints import Fingerprints, stamps
@@ -107,7 +109,9 @@ class Inputs:
     def _call(self, item: Input, reference: str, *arguments: Path) -> Path:
         """The function raises OSError if the input cannot be had, and ValueError if it is bad."""
         module, _, name = reference.partition(":")
-        with self._importing(item, module), self._cache_named(), _stdout_to_stderr():
+        guard = guarded(*self._checkout.places) if self._checkout else contextlib.nullcontext()
+        imports, cache = self._importing(item, module), self._cache_named()
+        with without_dask.lifted(), imports, cache, guard, _stdout_to_stderr():
             try:
                 with within(reference):
                     path = function_in(_imported(module), name)(*arguments)

@@ -9,10 +9,10 @@ from pathlib import Path
 
 from claimcube.errors import UsageError
 from claimcube.git import Checkout, git
+from claimcube.results.cells.hooks.lending import COPIED_BYTES, COPIES
 from claimcube.results.cells.process import for_children
 
-# What is within these is copied, so that an old commit's cells cannot overwrite the user's own.
-_COPIED_BYTES, _COPIED_FILES = 32 << 20, 1000
+_COPIED_FILES = 1000  # a larger folder is linked, and `lending` keeps the original from harm
 
 
 @contextlib.contextmanager
@@ -22,9 +22,7 @@ def checked_out(home: Path, commit: str, ignored_only: bool = False) -> Iterator
         checkout = Checkout(home, Path(folder).resolve() / home.name)
         git(home, "worktree", "add", "--quiet", "--detach", str(checkout.path), commit)
         try:
-            with contextlib.suppress(OSError):  # for data that is kept beside the project
-                for sibling in set(home.parent.iterdir()) - {home}:
-                    (checkout.path.parent / sibling.name).symlink_to(sibling)
+            _link_siblings(checkout)
             _furnish(home, checkout.path, ignored_only)
             yield checkout
         finally:
@@ -37,12 +35,24 @@ def switch(checkout: Checkout, commit: str) -> None:
     for name in _submodules(checkout.path):
         shutil.rmtree(checkout.path / name, ignore_errors=True)
     git(checkout.path, "checkout", "-qf", "--detach", "--no-recurse-submodules", commit)
+    shutil.rmtree(checkout.path.with_name(COPIES), ignore_errors=True)
+    _link_siblings(checkout)
     _furnish(checkout.home, checkout.path)
 
 
 def checkout_environment(checkout: Checkout) -> dict[str, str]:
     """The variables under which any Python takes the checkout's code for an editable install's."""
     return for_children(checkout.places)
+
+
+def _link_siblings(checkout: Checkout) -> None:
+    """For data that is kept beside the project."""
+    with contextlib.suppress(OSError):
+        for sibling in set(checkout.home.parent.iterdir()) - {checkout.home}:
+            link = checkout.path.with_name(sibling.name)
+            with contextlib.suppress(OSError):
+                link.unlink(missing_ok=True)
+                link.symlink_to(sibling)
 
 
 def _submodules(tree: Path) -> dict[str, str]:
@@ -84,7 +94,7 @@ def _lend(original: Path, place: Path) -> None:
 
 def _is_small(path: Path) -> bool:
     if not path.is_dir():
-        return path.is_file() and path.stat().st_size <= _COPIED_BYTES
+        return path.is_file() and path.stat().st_size <= COPIED_BYTES
     size = count = 0
     for folder, folders, names in os.walk(path):
         files = [Path(folder, name) for name in (*names, *folders)]
@@ -92,4 +102,4 @@ def _is_small(path: Path) -> bool:
         if count > _COPIED_FILES or "pyvenv.cfg" in names or any(map(Path.is_symlink, files)):
             return False
         size += sum(file.stat().st_size for file in files)
-    return size <= _COPIED_BYTES
+    return size <= COPIED_BYTES

@@ -16,10 +16,11 @@ from typing import Any, NoReturn
 import msgspec
 
 from claimcube.errors import Skip, UsageError
+from claimcube.labels import escaped
 from claimcube.results.cells import syscalls
 from claimcube.results.cells.forking import Forking
 from claimcube.results.cells.functions import function_in, users_traceback
-from claimcube.results.cells.hooks import install
+from claimcube.results.cells.hooks import install, lending
 from claimcube.results.cells.hooks.events import AUDIT, LOG, OWN
 from claimcube.results.cells.outcome import MAX_BYTES, Outcome, Program, Setting
 from claimcube.results.measurements import Block, measurements_of
@@ -55,7 +56,7 @@ def _attempt(work: Callable[[], Outcome], name: str) -> Outcome:
     try:
         outcome = work()
     except Skip as skip:
-        outcome = Outcome(skipped=str(skip) or "the cell raised Skip")
+        outcome = Outcome(skipped=escaped(str(skip)) or "the cell raised Skip")
     except UsageError as mistake:
         outcome = Outcome(error=f"{name} {mistake}")
     except BaseException as problem:  # sys.exit in a cell is that cell's failure
@@ -151,7 +152,7 @@ class _Host:
 
     def _write(self, outcome: Outcome) -> None:
         if outcome.error:  # a path in it may not be UTF-8
-            outcome.error = outcome.error.encode(errors="replace").decode()
+            outcome.error = escaped(outcome.error)
         encoded, written = msgspec.msgpack.encode(outcome), 0
         while written < len(encoded):
             written += os.pwrite(self._result, memoryview(encoded)[written:], HEADER + written)
@@ -178,6 +179,8 @@ def serve(setting: Setting, own: str, scratch: str, channel: socket.socket, resu
     sys.path_importer_cache.clear()
     if places.checkout:
         sys.meta_path.insert(0, install.Redirected(*places.checkout))
+        if listener is None:
+            lending.guard(*places.checkout)
     _open_streams()
     # A fork that kept the channel open would hide this process's death.
     descriptor, nowhere = channel.detach(), os.open(os.devnull, os.O_RDWR)

@@ -23,6 +23,7 @@ from claimcube.errors import UsageError
 from claimcube.results.cells import host, syscalls
 from claimcube.results.cells.dependencies import Present
 from claimcube.results.cells.hooks.events import is_library
+from claimcube.results.cells.hooks.lending import REFUSAL, Lender
 from claimcube.results.cells.ledger import Ledger
 from claimcube.results.cells.outcome import Batch, Outcome, Ran, Reply, Setting, decoded
 from claimcube.results.cells.trail import Trail
@@ -50,6 +51,19 @@ def _hidden_modules(present: Present) -> list[str]:
         if any(not found.endswith("/") for found in present.names.candidates(folder, top))
     }
     return [name for name in sys.modules if name.partition(".")[0] in hidden]
+
+
+def _lend(lender: Lender, call: syscalls.Call) -> int:
+    """The error for a call that would change the user's own file; else 0."""
+    for path in call.paths if call.action != "follow" else ():
+        try:
+            allowed = lender.allows(path, call.flags if call.action == "open" else None)
+        except OSError as problem:
+            return problem.errno or errno.EIO
+        if not allowed and call.action != "mkdir":
+            print(f"{REFUSAL} {os.path.realpath(path)}", file=sys.stderr)
+            return errno.EROFS
+    return 0
 
 
 class _Host:
@@ -90,6 +104,8 @@ class _Host:
         self._run, self._poll = pipes[0], select.poll()
         for descriptor in (self._run, self._channel.fileno(), *self._listeners):
             self._poll.register(descriptor, select.POLLIN)
+        checkout = setting.places.checkout
+        self._lender = Lender(*checkout, setting.places.cache) if checkout else None
         self._unread = b""
         self._code: int | None = None
         self.serves = True
@@ -156,14 +172,16 @@ class _Host:
             for kind, subject, detail in zip(texts, texts, texts, strict=True):
                 self.ledger.told(kind, subject, detail)
 
-    def _note(self, call: syscalls.Call) -> bool:
+    def _note(self, call: syscalls.Call) -> int:
         self._take_events()
+        if self._lender and (error := _lend(self._lender, call)):
+            return error
         if call.relative:
             self.ledger.told("relative")
         if call.action == "open":
-            return self.ledger.opened(call.paths[0], call.flags)
+            return 0 if self.ledger.opened(call.paths[0], call.flags) else errno.ENOENT
         self.ledger.told(call.action, *call.paths)
-        return True
+        return 0
 
     def end(self) -> int:
         """End it and all that it started."""

@@ -5,7 +5,6 @@ This is seccomp's user notification. Unlike a watch on a folder, it says whose o
 
 import contextlib
 import ctypes
-import errno
 import fcntl
 import os
 import struct
@@ -72,8 +71,8 @@ def report_calls() -> int | None:
     return None
 
 
-def answer(listener: int, note: Callable[[Call], bool]) -> None:
-    """Note one waiting call. It goes ahead if `note` says so, and else finds no such file."""
+def answer(listener: int, note: Callable[[Call], int]) -> None:
+    """Note one waiting call. It goes ahead, unless `note` gives the number of an error."""
     notice = bytearray(80)
     try:
         fcntl.ioctl(listener, _RECEIVE, notice)
@@ -84,8 +83,8 @@ def answer(listener: int, note: Callable[[Call], bool]) -> None:
         call = _decoded(thread, number, arguments)
     except (OSError, OverflowError):  # a bad address, or a program that hides its memory
         call = None
-    go_ahead = call is None or note(call)
-    reply = struct.pack("QqiI", ticket, 0, 0 if go_ahead else -errno.ENOENT, go_ahead)
+    error = note(call) if call else 0
+    reply = struct.pack("QqiI", ticket, 0, -error, not error)
     with contextlib.suppress(OSError):
         fcntl.ioctl(listener, _SEND, reply)
 

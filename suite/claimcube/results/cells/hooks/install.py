@@ -38,6 +38,10 @@ def in_child() -> None:
         home, checkout = os.environ[HOME], os.environ[CHECKOUT]
         sys.path[:] = [moved(entry, home, checkout) for entry in sys.path]
         sys.meta_path.insert(0, Redirected(home, checkout))
+        if os.environ.get(AUDIT, "1"):
+            from .lending import guard
+
+            guard(home, checkout)
     if os.path.exists(os.environ.get(LOG, "")):
         events = observe()
         events.tell("variable", "PYTHONPATH")
