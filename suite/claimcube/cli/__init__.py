@@ -3,10 +3,14 @@
 import gc
 import sys
 
+from claimcube import without_dask
+
 
 def main() -> None:
     # Imports and results make many objects that last, and Python would look at each many times.
     gc.set_threshold(100_000)
+    if not any(argument.startswith("--scheduler") for argument in sys.argv):
+        without_dask.hide()
     from claimcube.cli.app import app
 
     for stream in (sys.stdout, sys.stderr):
