@@ -15,6 +15,7 @@ from claimcube.results.cells.job import Job, Task, places_of
 from claimcube.results.cells.lookup import Lookup
 from claimcube.results.cells.outcome import Outcome, decoded
 from claimcube.results.cells.receipts import receipt
+from claimcube.results.cells.rewrites import Rewrites
 from claimcube.results.cells.store import Store
 from claimcube.results.contract import Measured, Producer, Progress, Receipt, Request, RunOptions
 from claimcube.results.fingerprints import Fingerprints
@@ -36,6 +37,7 @@ class Runner(Producer):
         self._cached: set[Key] = set()
         self._finished: dict[Key, Outcome] = {}
         self._before: dict[Key, Outcome] = {}  # what the cache had for cells that run afresh
+        self._rewrites = Rewrites(self.store)
         self._noticed: set[bytes] = set()
         self._warned: set[str] = set()
 
@@ -65,6 +67,8 @@ class Runner(Producer):
                     self._take_in(pool.next(timeout=min(1, HEARTBEAT)))
                     telling.tell(len(agenda.waiting), agenda.next.job)
                 yield self._receipts(agenda.pop())
+        if self.cells_run:
+            self._rewrites.check(self._warn)
 
     def add(self, requests: Sequence[Request]) -> bool:
         self._added += requests
@@ -106,7 +110,7 @@ class Runner(Producer):
         """Fill in what the cache has, and give back the rest."""
         if not (cells := [cell for cell in cells if cell not in job.outcomes]):
             return []
-        calls, missing = job.calls(cells), []
+        calls, missing, taken = job.calls(cells), [], self._rewrites.cached[job.present]
         rows = Lookup(job, self.store).current(calls) if job.origin.cache else {}
         job.used.update(key for row in rows.values() for key in (row.base, row.rest))
         for cell, call in zip(cells, calls, strict=True):
@@ -119,6 +123,7 @@ class Runner(Producer):
                 job.outcomes[cell] = decoded(row.outcome, row.rests_on)
                 if asked:
                     self._cached.add(key)
+                    taken.update((row.base, row.rest))
             else:
                 missing.append(Task(job, cell, call))
                 if row:
@@ -136,6 +141,8 @@ class Runner(Producer):
         for task, outcome in batch.cells:
             self._finished[key := (task.job.state, task.call)] = outcome
             self._agenda.finish(key, outcome, batch.used)
+        if batch.cells:
+            self._rewrites.ran[batch.cells[0][0].job.present] |= batch.used
         self.cells_run += len(batch.cells)
 
     def _notice(self, batch: "Finished") -> None:
@@ -152,9 +159,12 @@ class Runner(Producer):
                 if name.startswith("code ") and seen.setdefault(name, value) != value:
                     warnings.append(f"{name[5:]} changed during the run: check again")
         for warning in warnings:
-            if warning not in self._warned:
-                self._warned.add(warning)
-                self.options.progress.warned(warning)
+            self._warn(warning)
+
+    def _warn(self, warning: str) -> None:
+        if warning not in self._warned:
+            self._warned.add(warning)
+            self.options.progress.warned(warning)
 
     @contextlib.contextmanager
     def _pool(self) -> Iterator["Pool"]:
