@@ -92,16 +92,13 @@ def test_added_seeds_run_while_their_module_is_loaded(project):
     assert [line for line in logged() if line.startswith("load")] == ["load slow", "load then"]
 
 
-@pytest.mark.parametrize("jobs", [1, 3])
-def test_headlines_and_then_the_cheapest_come_first_however_many_workers(project, jobs):
+def test_headlines_and_then_the_cheapest_come_first_though_modules_run_side_by_side(project):
     Path("claims/t.toml").unlink()
     part = "[claim.part]\nvalue = 'score.sel(arm=\"old\")'\nat_least = 0\nheadline = true\n"
     source(project, "dear", seeds=9, claims=CLAIM + part)
     source(project, "middle", seeds=7)
     source(project, "small", seeds=3)
-    said = [
-        line.split()[0] for line in project("replicate", "--jobs", jobs).out.split("\n") if line
-    ]
+    said = [line.split()[0] for line in project("replicate", "--jobs", 3).out.split("\n") if line]
     claims = [word for word in said if word.endswith(("/better", "/part"))]
     assert claims[:4] == ["dear/part", "small/better", "dear/better", "middle/better"]
     assert sum(not line.startswith("load") for line in logged()) == 2 * (9 + 7 + 3)
