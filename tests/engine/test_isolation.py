@@ -74,6 +74,27 @@ def test_a_module_is_loaded_once_where_that_is_sound(project):
     assert (project.root / "loads").read_text() == "\n"
 
 
+@on_linux
+def test_xarray_finishes_its_imports_once_and_no_other_library_is_imported_early(project):
+    pytest.importorskip("dask")
+    top = """import os, random, sys, xarray
+random.seed(0)
+def found(i):
+    before = ("da" + "sk.array" in sys.modules) + 10 * ("colorsys" in sys.modules)
+    import colorsys
+    return before + random.random()"""
+    assert cells(project, top, "found(i)") == [pytest.approx(1.8444, abs=1e-4)] * 3
+
+
+@pytest.mark.parametrize("keys", ["", "isolate = false"])
+def test_a_file_that_is_never_closed_is_written_out(project, keys):
+    top = "class Log:\n    file = open('log', 'a')\nKEPT = {}"
+    value = "Log.file.write(str(i)) + KEPT.setdefault(i, open(f'{i}.txt', 'w')).write('x')"
+    cells(project, top, value, keys)
+    assert (project.root / "log").read_text() == "012"
+    assert [(project.root / f"{i}.txt").read_text() for i in range(3)] == ["x"] * 3
+
+
 def test_the_order_of_a_set_is_fixed_unless_the_user_sets_it(project, monkeypatch):
     monkeypatch.delenv("PYTHONHASHSEED", raising=False)
     fixed = cells(project, "", "hash('text') % 10**9")
@@ -110,10 +131,11 @@ def test_a_result_past_the_limit_is_named(project):
     project.write(
         "trial.py",
         """
-        import numpy as np, xarray as xr
+        import numpy as np
         from claimcube.results.cells import host
         host.MAX_BYTES = 10**6
-        measure = lambda arm, seed: {"score": xr.DataArray(np.zeros(10**6), dims="n")}
+        class Named(np.ndarray): dims, coords = ["n"], {}
+        measure = lambda arm, seed: {"score": np.zeros(10**6).view(Named)}
         """,
     )
     assert "returned 8 MB, and the limit is 1 MB" in project("check", "--jobs", "1").text

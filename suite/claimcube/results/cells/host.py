@@ -1,6 +1,5 @@
 """The process that loads an experiment's code, and runs each cell in a fork of itself."""
 
-import atexit
 import contextlib
 import gc
 import importlib
@@ -10,14 +9,15 @@ import pickle
 import socket
 import sys
 import time
-from collections.abc import Callable
-from typing import Any, NoReturn
+from collections.abc import Callable, Iterable
+from typing import Any
 
 import msgspec
 
 from claimcube.errors import Skip, UsageError
 from claimcube.labels import escaped
 from claimcube.results.cells import syscalls
+from claimcube.results.cells.ending import Ending, flush_streams
 from claimcube.results.cells.forking import Forking
 from claimcube.results.cells.functions import function_in, users_traceback
 from claimcube.results.cells.hooks import install, lending
@@ -45,12 +45,6 @@ def _open_streams() -> None:
     sys.stdout, sys.stderr = _stream(1), _stream(2)
 
 
-def _flush() -> None:
-    for stream in (sys.stdout, sys.stderr):
-        with contextlib.suppress(Exception):  # a cell may have closed it, or put anything there
-            stream.flush()
-
-
 def _attempt(work: Callable[[], Outcome], name: str) -> Outcome:
     process, code = os.getpid(), 0
     try:
@@ -62,20 +56,21 @@ def _attempt(work: Callable[[], Outcome], name: str) -> Outcome:
     except BaseException as problem:  # sys.exit in a cell is that cell's failure
         outcome = Outcome(error=users_traceback(problem))
         code = (problem.code or 0) if isinstance(problem, SystemExit) else 1  # type: ignore[assignment]
-    _flush()
+    flush_streams()
     if os.getpid() != process:  # the cell's own fork has come to its end
         os._exit(code if isinstance(code, int) else 1)
     return outcome
 
 
-def _exit() -> NoReturn:
-    """As Python does, without the cost of taking every module apart."""
-    with contextlib.suppress(BaseException):
-        if threading := sys.modules.get("threading"):
-            threading._shutdown()
-        atexit._run_exitfuncs()
-    _flush()
-    os._exit(0)
+def _finish_importing(sources: Iterable[bytes]) -> None:
+    """xarray imports Dask for its first array, which would cost each fork 0.3 s.
+
+    Nothing is imported because an earlier cell did: a cell may set something up before an import,
+    and what it finds loaded must not depend on which cells ran before it.
+    """
+    if not any(b"dask" in s.lower() for s in sources):
+        with contextlib.suppress(Exception):  # a cell that needs it will meet the same
+            sys.modules["xarray"].DataArray([0.0])
 
 
 class _Host:
@@ -83,6 +78,7 @@ class _Host:
         self._setting, self._scratch, self._result = setting, scratch, result
         self._events = install.observe(frozenset(setting.places.search))
         self._forking = Forking(self._events)
+        self.end = Ending()
         self._module: Any = None
         self._failure: Outcome | None = None
 
@@ -95,6 +91,9 @@ class _Host:
         def load() -> Outcome:
             with self._forking.loading() if self._setting.isolate else contextlib.nullcontext():
                 self._module = importlib.import_module(name)
+            if self._setting.isolate and self._forking.is_sound and "xarray" in sys.modules:
+                with self._forking.loading():
+                    _finish_importing(self._events.state.values())
             return Outcome()
 
         outcome = _attempt(load, name)
@@ -117,7 +116,7 @@ class _Host:
                 _open_streams()
         elif not self._forking.is_sound:
             self._run(target, keywords)
-            _exit()
+            self.end()
         elif child := os.fork():
             return os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
         else:
@@ -125,7 +124,7 @@ class _Host:
                 self._forking.in_fork()
                 self._run(target, keywords)
             finally:
-                _exit()
+                self.end()
         return 0
 
     def _run(self, target: str | Program, keywords: dict[str, Any]) -> None:
@@ -192,3 +191,4 @@ def serve(setting: Setting, own: str, scratch: str, channel: socket.socket, resu
         target, fixed, point = pickle.load(requests)
         code = host.cell(target, pickle.loads(fixed) | point)
         os.write(descriptor, (code if code < 0 else min(code, 127)).to_bytes(signed=True))
+    host.end()

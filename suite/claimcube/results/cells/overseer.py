@@ -32,6 +32,7 @@ from claimcube.results.fingerprints import Fingerprints, may_follow
 
 _OVERSEER_GONE = errno.ENOSYS, errno.EPIPE, errno.ECONNRESET
 _VARIABLES = "PYTHONHASHSEED", "PYTHONOPTIMIZE", "CLAIMCUBE_OBSERVE"
+_TIME_TO_END = 10  # seconds
 _ALWAYS = "python", *(f"variable {name}" for name in _VARIABLES)
 
 
@@ -118,6 +119,7 @@ class _Host:
 
     def cell(self, batch: Batch, point: object) -> Ran:
         disturbed, problem, again, inputs_read = "", "", True, set()
+        self.serves = False
         if self.trail is None:
             self._begin()
             self._loading = self.ledger.usage
@@ -192,6 +194,11 @@ class _Host:
         return self._code
 
     def close(self) -> None:
+        if self.serves and not self.setting.isolate:  # its cells may have left a file open
+            self._poll.unregister(self._run)
+            with contextlib.suppress(OSError):
+                self._channel.shutdown(socket.SHUT_WR)
+            self._wait(_TIME_TO_END)
         self.end()
         for descriptor in (self._events, self._result, self._channel.detach(), *self._listeners):
             os.close(descriptor)
