@@ -18,6 +18,7 @@ def netcdf(path, score):
 
 BY_PYTHON = {
     "at_import": "S = json.load(open('config.json'))\nscore = lambda: S",
+    "in_params": "score = lambda path: read(path)",
     "in_thread": """
         from concurrent.futures import ThreadPoolExecutor
         score = lambda: float(ThreadPoolExecutor().submit(open, 'config.json').result().read())""",
@@ -52,6 +53,15 @@ BY_PYTHON = {
     "newest_path": """
         def score():
             return read(max(pathlib.Path('saved').iterdir(), key=lambda p: p.stat().st_mtime))""",
+    "newest_entry": """
+        score = lambda: read(max(os.scandir('saved'), key=lambda e: e.stat().st_mtime))""",
+    "template": """
+        import string
+        score = lambda: float(string.Template('$SCORE').substitute(os.environ))""",
+    "below": "score = lambda: min(float(p.stem) for p in pathlib.Path('tree').rglob('*.x'))",
+    "any_depth": "score = lambda: min(map(read, glob.glob('tree/**/*.x', recursive=True)))",
+    "everything": "score = lambda: 0.9 if len(glob.glob('runs/**', recursive=True)) < 3 else 0.1",
+    "two_stars": "score = lambda: min(map(read, pathlib.Path().glob('tre*/0*/deep/*.x')))",
     "walked": "score = lambda: min(float(n[:3]) for *_, names in os.walk('runs') for n in names)",
     "copy_elsewhere": "from settings import ALL\nscore = lambda: float(ALL['SCORE'])",
     "default": """
@@ -105,6 +115,7 @@ def lay_out(project, monkeypatch, score):
     project.write("say.sh", f"echo {score}")
     project.write("sized", "x" * int(10 * score))
     project.write(f"runs/{score}.txt", "")
+    project.write(f"tree/{score}/deep/{score}.x", str(score))
     model = project.write("model.py", f"S = {score}")
     os.utime(model, (0, 0))  # so that a .pyc of the earlier one passes for it
     netcdf("d.nc", score)
@@ -137,12 +148,15 @@ def test_whatever_the_score_came_from_a_change_to_it_reruns(project, monkeypatch
     bodies = BY_PYTHON | (NATIVELY if observer == "system" else {})
     monkeypatch.setenv("CLAIMCUBE_OBSERVE", observer)
     experiments(project, bodies)
+    project.edit(
+        "claims/t.toml", "[claim.in_params]", "params.path = 'config.json'\n[claim.in_params]"
+    )
     lay_out_what_stays(project)
     lay_out(project, monkeypatch, 0.9)
     subprocess.run([sys.executable, "-m", "py_compile", "model.py"], check=True)
     assert project("record").code == 0
-    assert scores() == dict.fromkeys(bodies, 0.9)
-    assert project.check().cells_run == 0
+    checked = claimcube.check()
+    assert ({result.estimate for result in checked}, checked.cells_run) == ({0.9}, 0)
 
     lay_out(project, monkeypatch, 0.1)
     monkeypatch.setenv("LATER", "")
@@ -156,16 +170,20 @@ def test_whatever_the_score_came_from_a_change_to_it_reruns(project, monkeypatch
         "at_import": "config.json changed",
         "variable": "the variable SCORE changed",
         "not_found": "later.txt now exists",
-        "listed": "the list of files in runs changed",
+        "listed": "the list of files that match runs/*.txt changed",
+        "walked": "the list of files in runs changed",
         "hidden": "importing shadowed would find another module",
         "script": "model.py changed",
         "resolved": "the target of latest changed",
         "newest": "the time of saved/0.1 changed",
         "memo": "memo.txt changed",
     }.items():
-        assert told in project("explain", f"t/{name}").text
-    assert project("check", "--strict").code == 1
-    assert scores() == dict.fromkeys(bodies, 0.1)
+        assert told in "".join(claimcube.explain(f"t/{name}").reruns)
+    checked = claimcube.check(strict=True)
+    assert {r.id[2:]: (r.estimate, r.changed) for r in checked} == dict.fromkeys(
+        bodies, (0.1, True)
+    )
+    assert checked.exit_code == 1
 
 
 @under_each_observer

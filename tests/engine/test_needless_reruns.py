@@ -32,6 +32,12 @@ OUTPUTS = {
         def score():
             try: return read('out/memo')
             except OSError: return os.makedirs('out', exist_ok=True) or write('out/memo', 0.9)""",
+    "rotated": """
+        from logging import getLogger, handlers
+        getLogger().addHandler(handlers.RotatingFileHandler('rotated.log', maxBytes=10**6))
+        score = lambda: getLogger().error('a line') or 0.9""",
+    "beside_its_data": "score = lambda: write('lib/out.txt', 0.9 * len(glob.glob('lib/h*.py')))",
+    "in_subfolders": "score = lambda: 0.9 * len([*pathlib.Path('lib').rglob('main.*')])",
     "outside": "score = lambda: read(os.environ['DATA'])",
     "copied": "score = lambda: says('echo', '0.9', env={**os.environ, 'MORE': '1'})",
     "inserted": "sys.path.insert(0, 'lib')\nfrom helper import S\nscore = lambda: S",
@@ -58,7 +64,7 @@ def test_outputs_comments_other_files_and_a_move_rerun_nothing(project, monkeypa
     assert [project.check().cells_run, project.check().cells_run] == [len(OUTPUTS), 0]
     for name in ("lib/helper.py", "lib/main.py"):
         project.write(name, (project.root / name).read_text() + "  # why")
-    for name in ("lib/unused.py", "unused.py", ".child.py.swp", "run.log", "table.csv"):
+    for name in ("lib/unused.py", "unused.py", "lib/.helper.py.swp", "run.log", "table.csv"):
         project.write(name, "new")
     shutil.rmtree("out")
     monkeypatch.setenv("OLDPWD", "/somewhere/else")

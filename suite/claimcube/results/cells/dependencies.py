@@ -1,5 +1,6 @@
 """What a cell used. Each dependency is a name, such as `file data/x.csv`, and its value then."""
 
+import fnmatch
 import os
 import re
 import stat
@@ -7,7 +8,7 @@ import sys
 from collections.abc import Iterable, Mapping
 
 from claimcube.files import digest_of
-from claimcube.results.cells.hooks.data import presence, time_of
+from claimcube.results.cells.hooks.asking import presence, size_of, time_of
 from claimcube.results.cells.hooks.events import is_library
 from claimcube.results.cells.libraries import Libraries
 from claimcube.results.cells.places import Names, Places, is_within
@@ -15,13 +16,19 @@ from claimcube.results.fingerprints import Fingerprints
 
 Dependencies = Mapping[str, str]
 MISSING, _MET = "missing", "met"
+_OF_PATHS = "code", "file", "folder", "matches", "presence", "size"
 
 
-def entries_of(folder: str) -> frozenset[str] | None:
+def entries_of(folder: str, pattern: str = "") -> frozenset[str] | None:
+    """The names in it that match a part of a glob, where `**` stands for the folders."""
     try:
-        return frozenset(os.listdir(folder)) - {"__pycache__", ".git"}
+        if pattern == "**":
+            names = [entry.name for entry in os.scandir(folder) if entry.is_dir()]
+        else:
+            names = fnmatch.filter(os.listdir(folder), pattern) if pattern else os.listdir(folder)
     except OSError:
         return None
+    return frozenset(names) - {"__pycache__", ".git"}
 
 
 def listing_digest(entries: Iterable[str] | None) -> str:
@@ -36,9 +43,9 @@ def either(name: str, value: str) -> tuple[str, str]:
 def is_local(name: str, value: str) -> bool:
     """Whether a dependency tells of this machine, and not of the experiment."""
     kind, _, subject = name.partition(" ")
-    if kind in ("code", "file", "folder", "presence", "module") and subject.startswith("/"):
+    if kind in (*_OF_PATHS, "module") and subject.startswith("/"):
         hidden_or_linked = "/." in subject or bool(re.search(r"\.so(\.|$)", subject))
-        return hidden_or_linked or value == MISSING or kind in ("presence", "module")
+        return hidden_or_linked or value == MISSING or kind in ("presence", "size", "module")
     if kind == "link":
         return subject.startswith("/") or value.startswith("/")
     if ".git" in subject.split("/"):
@@ -76,6 +83,11 @@ class Present:
                 return listing_digest(entries_of(self.names.path(subject)))
             case "presence":
                 return presence(self.names.path(subject))
+            case "matches":
+                folder, _, pattern = subject.rpartition("/")
+                return listing_digest(entries_of(self.names.path(folder or "/"), pattern))
+            case "size":
+                return size_of(self.names.path(subject))
             case "time":
                 return time_of(self.names.path(subject))
             case "link":
@@ -146,9 +158,10 @@ def described(name: str, before: str | None, now: str | None) -> str:
         return f"{subject} went from {old} to {new}" if old != new else f"{subject}'s files changed"
     if kind in ("import", "module"):
         return f"importing {subject} would find {'nothing' if now == MISSING else 'another module'}"
-    if kind in ("code", "file", "presence", "folder") and MISSING in (before, now):
+    if kind in _OF_PATHS and MISSING in (before, now):
         return f"{subject} {'is gone' if now == MISSING else 'now exists'}"
     about = {"variable": "the variable ", "folder": "the list of files in ", "input": "input "}
     about |= {"depends": "a file in ", "program": "the place of ", "working": "the working "}
-    about |= {"link": "the target of ", "time": "the time of "}
+    about |= {"link": "the target of ", "time": "the time of ", "size": "the size of "}
+    about |= {"matches": "the list of files that match "}
     return f"{about.get(kind, '')}{subject} changed"

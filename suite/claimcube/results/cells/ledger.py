@@ -8,9 +8,10 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import cast
 
-from claimcube.results.cells.dependencies import MISSING, Present, entries_of, listing_digest
+from claimcube.results.cells.dependencies import MISSING, Present, entries_of
 from claimcube.results.cells.hooks.events import is_first_party
 from claimcube.results.cells.libraries import site_of
+from claimcube.results.cells.listings import Listings
 from claimcube.results.cells.outputs import Outputs
 from claimcube.results.cells.paths import counts, is_under, plain
 from claimcube.results.cells.places import is_within
@@ -54,8 +55,7 @@ class Ledger:
         self._use, self._used = self.usage.use, self.usage.used
         self.inputs_read: set[str] = set()
         self._read: dict[str, tuple[str, Stamp | None, int]] = {}
-        self._listed: dict[str, tuple[str, frozenset[str] | None]] = {}
-        self._listings: dict[str, int] = defaultdict(int)
+        self._listings = Listings(self._names, self.usage, self._outputs)
         self._asked: dict[str, str] = {}
         self._opens: dict[str, list[int]] = defaultdict(list)  # the flags of each, for reading
 
@@ -110,7 +110,7 @@ class Ledger:
             outputs.altered.add(path)
         elif flags & os.O_DIRECTORY or os.path.isdir(path):
             self._followed(path)
-            self._list(path)
+            self._listings.add(path)
         elif not is_under(path, outputs.folders) or (self._natively and os.path.isfile(path)):
             self._opens[path].append(flags)
             if flags & os.O_ACCMODE == os.O_RDWR:
@@ -128,13 +128,6 @@ class Ledger:
             self._used[name] = self._present.now(name) if then == now else late
             self.usage.read(path)
         self._use(name)
-
-    def _list(self, path: str) -> None:
-        self._listings[path] += 1
-        name = f"folder {self._names.name(path)}"
-        if path not in self._listed:
-            self._listed[path] = name, None if self._outputs.has(path) else entries_of(path)
-        self.usage.users[self.usage.modules[-1]].add(name)
 
     def _make(self, path: str) -> None:
         self._outputs.make(path)
@@ -176,7 +169,7 @@ class Ledger:
                 if self._names.whereabouts(subject) == "elsewhere":
                     self._names.anchor(subject)
                 self._use(f"import {subject}")
-            case "module" | "time" if path := self._counted(subject):
+            case "module" | "size" | "time" if path := self._counted(subject):
                 self._ask(kind, path, detail)
             case "presence" if (path := self._counted(subject)) and not is_within(self._root, path):
                 self._ask(kind, path, detail)
@@ -197,9 +190,12 @@ class Ledger:
             case "argument":
                 self._argument(subject, detail)
             case "searched" if path := self._counted(subject):
-                self._listings[path] -= 1
+                self._listings.excuse(path)
             case "list" if path := self._counted(subject):
-                self._list(path)
+                self._listings.add(path, detail)
+            case "entries" if path := self._counted(subject):
+                for entry in entries_of(path) or ():
+                    self._ask(detail, f"{path}/{entry}")
             case "open":
                 flags, *stamp = map(int, detail.split())
                 self.opened(subject, flags, stamp)
@@ -226,20 +222,12 @@ class Ledger:
                 same = self._present.now(name) == self._used[name]
             if not same and path not in touched:
                 disturbed = name
-        for path, (name, entries) in self._listed.items():
-            if self._listings[path] <= 0:
-                continue
-            if not entries and outputs.has(path):
-                if os.path.isdir(path):  # another may put a file there
-                    self.usage.allow(name)
-            elif entries or path not in touched or os.path.isdir(path):
-                self._used[name] = listing_digest(entries)
-                changes = (entries or frozenset()) ^ (entries_of(path) or frozenset())
-                if any(f"{path}/{entry}" not in touched for entry in changes):
-                    disturbed = name
+        disturbed = self._listings.close(touched) or disturbed
         for name, path in self._asked.items():
             own = outputs.has(path) or path in touched or f"{path}.py" in outputs.files
-            if own or (name.startswith("presence") and (path in around or path in self._read)):
+            if own or (
+                name.startswith(("presence", "size")) and (path in around or path in self._read)
+            ):
                 del self._used[name]
         for path in outputs.read_next_time():
             self.usage.allow(self._content_of(path))

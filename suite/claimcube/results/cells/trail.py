@@ -37,7 +37,11 @@ def in_record(name: str, value: str, present: Present) -> tuple[str, str] | None
     if kind in ("version", "python"):
         return name.partition(" in ")[0], value
     is_there = kind == "presence" and value != "folder"
-    if kind in ("code", "file") or is_there or (kind == "folder" and subject != "."):
+    if (
+        kind in ("code", "file", "size", "matches")
+        or is_there
+        or (kind == "folder" and subject != ".")
+    ):
         place = os.path.basename(subject) if subject.startswith("/") else subject.lstrip("@")
         return f"{kind} {place}", value
     return None

@@ -11,9 +11,10 @@ from claimcube.results.cells.libraries import site_of
 
 _VARIABLE = re.compile(rb"""\$\{?(?:oc\.env:)?([A-Za-z]\w*)|["'({]([A-Z][A-Z0-9_]+)["')}]""")
 _OF_THE_SHELL = {"PWD", "OLDPWD", "PATH", "SHLVL"}
-_SCRIPTS = {".sh", ".bash", ".zsh", ".mk", ".r", ".jl", ".pl", ".rb", ".js", ".m", ".yaml", ".yml"}
+_SCRIPTS = {".sh", ".bash", ".zsh", ".mk", ".r", ".jl", ".pl", ".rb", ".js", ".m"}
+_SCRIPTS |= {".yaml", ".yml", ".ini", ".cfg"}  # in which a library may fill in variables
 _LONGEST_SCRIPT = 1 << 20
-_DATA = "file ", "folder ", "presence "
+_DATA = "file ", "folder ", "matches ", "presence "
 
 
 def _start_of(path: str, size: int = _LONGEST_SCRIPT) -> bytes:

@@ -6,7 +6,7 @@ import os
 import sys
 from importlib.machinery import PathFinder
 
-from . import code, data
+from . import asking, code, data, variables
 from .events import AUDIT, LOG, OWN, Events, is_library
 
 TYPE_CHECKING = False
@@ -23,13 +23,13 @@ def observe(search: Collection[str] = ()) -> Events:
     code.watch_loading(events)
     code.watch_searches(events, search)
     code.watch_imports(events, search)
-    data.watch_variables(events)
-    data.watch_presence(events)
+    variables.watch_variables(events)
+    asking.watch_presence(events)
     data.watch_audit_events(events, every_file)
     if every_file:
-        data.watch_locating(events)
+        asking.watch_locating(events)
     else:
-        data.retry_interrupted(events)
+        asking.retry_interrupted(events)
     return events
 
 
