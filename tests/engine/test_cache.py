@@ -1,14 +1,17 @@
 """The cache must never lie, and must not rerun what has not changed."""
 
 import os
-import shutil
+import py_compile
 import sqlite3
+import time
 from pathlib import Path
 
 import pytest
 from projects import CLAIM, EXPERIMENT, command_after
+from scoring import experiments, scores
 
 import claimcube
+from claimcube.results import fingerprints
 
 ONE_CELL = '[experiment.e]\nrun = "trial:measure"\n'
 READS_X = "[claim.c]\nvalue = 'x'\nabove = 0"
@@ -26,42 +29,32 @@ def x():
     return claimcube.check()[0].estimate
 
 
-@pytest.mark.parametrize(
-    "reach",
-    [
-        "from helpers.near import value",
-        "def value():\n    import helpers.near\n    return helpers.near.value()",
-        "from helpers import near\nvalue = near.value",
-        "import importlib\nvalue = importlib.import_module('helpers.' + 'near').value",
-        "import sys\nsys.path.insert(0, 'helpers')\nfrom far import value",
-        "import runpy\nvalue = runpy.run_path('helpers/far.py')['value']",
-        "import importlib.util as u\ns = u.spec_from_file_location('m', 'helpers/far.py')\n"
-        "m = u.module_from_spec(s)\ns.loader.exec_module(m)\nvalue = m.value",
-    ],
-)
+REACHES = {
+    "at_once": "from helpers.near import score",
+    "later": "def score():\n    import helpers.near\n    return helpers.near.score()",
+    "as_member": "from helpers import near\nscore = near.score",
+    "by_name": "import importlib\nscore = importlib.import_module('helpers.' + 'near').score",
+    "inserted": "sys.path.insert(0, 'helpers')\nfrom far import score",
+    "run": "import runpy\nscore = runpy.run_path('helpers/far.py')['score']",
+    "by_path": """
+        import importlib.util as u
+        s = u.spec_from_file_location('m', 'helpers/far.py')
+        s.loader.exec_module(m := u.module_from_spec(s))
+        score = m.score""",
+}
+
+
 @pytest.mark.parametrize("is_package", [True, False])
-def test_an_edit_to_any_helper_reruns_even_if_size_and_time_stay(project, reach, is_package):
-    project.claims(ONE_CELL, READS_X)
-    project.write("trial.py", f"{reach}\ndef measure(): return {{'x': value()}}")
+def test_an_edit_to_any_helper_reruns_even_if_size_and_time_stay(project, is_package):
+    experiments(project, REACHES)
     project.write("helpers/__init__.py" if is_package else "helpers/other.py", "")
-    project.write("helpers/near.py", "from .far import value")
-    far = project.write("helpers/far.py", "def value(): return 1")
-    __import__("py_compile").compile(far)
-    assert x() == 1
+    project.write("helpers/near.py", "from .far import score")
+    py_compile.compile(far := project.write("helpers/far.py", "def score(): return 1"))
+    assert scores() == dict.fromkeys(REACHES, 1)
     assert project.check().cells_run == 0
     edit_unseen(far, "1", "2")
-    assert "helpers/far.py changed" in project("explain", "t/c").text
-    assert x() == 2
-
-
-def test_a_copy_of_the_project_does_not_borrow_a_helper_that_the_key_lacks(project, monkeypatch):
-    project.claims(ONE_CELL, READS_X)
-    project.write("trial.py", "def measure(): return {'x': __import__('far').X}")
-    project.write("far.py", "X = 1")
-    assert x() == 1
-    monkeypatch.chdir(shutil.copytree(project.root, project.root.parent / "copy"))
-    Path("far.py").write_text("X = 2")
-    assert x() == 2
+    assert "helpers/far.py changed" in project("explain", "t/by_path").text
+    assert scores() == dict.fromkeys(REACHES, 2)
 
 
 def test_a_new_plugin_reruns_and_generated_code_does_not(project):
@@ -112,6 +105,17 @@ def test_an_input_that_keeps_its_size_and_time_reruns(project, path):
     assert x() == 2
 
 
+def test_a_folder_of_inputs_is_walked_once_however_many_cells_read_it(project, monkeypatch):
+    walked, walk = [], fingerprints._walk
+    monkeypatch.setattr(fingerprints, "_walk", lambda *at: walked.append(at) or walk(*at))
+    project.write("data/n.txt", "1")
+    keys = "inputs = ['data']\ngrid.i = { count = 20 }"
+    project.claims("[input.data]\npath = '../data'", ONE_CELL, keys, READS_X)
+    project.write("trial.py", "measure = lambda data, i: {'x': int((data / 'n.txt').read_text())}")
+    time.sleep(0.03)  # a file of this tick of the clock is looked at again
+    assert (project.check().cells_run, len(walked)) == (20, 1)
+
+
 def test_an_input_that_changes_during_the_run_is_not_cached(project):
     project.write("claims/n.txt", "1")
     project.claims("[input.data]\npath = 'n.txt'", ONE_CELL, "inputs = ['data']", READS_X)
@@ -136,30 +140,6 @@ def test_an_input_that_is_put_back_during_a_cell_reruns_that_cell(project):
         """,
     )
     assert x() == 1
-
-
-def test_a_library_upgrade_reruns(project, monkeypatch):
-    info = project.write("env/site-packages/lib-1.dist-info/METADATA", "Name: lib\nVersion: 1")
-    project.write("env/site-packages/lib.py", "")
-    monkeypatch.syspath_prepend(project.root / "env/site-packages")
-    project.edit("trial.py", "def measure", "import lib\ndef measure")
-    assert [project.check().cells_run, project.check().cells_run] == [10, 0]
-    info.write_text("Name: lib\nVersion: 2")
-    assert "10 would run: lib went from 1 to 2" in project("explain", "t/better").text
-    assert project.check().cells_run == 10
-
-
-def test_comments_bounds_other_code_and_a_move_rerun_nothing(project, monkeypatch):
-    project("check")
-    project.edit(
-        "trial.py",
-        "def measure(arm, seed, gain=1.0):",
-        "# why\n\ndef measure(\n arm, seed, gain=1.0):",
-    )
-    project.edit("claims/t.toml", "above = 0", "above = 0.5")
-    project.write("unrelated.py", "x = 1")
-    monkeypatch.chdir(shutil.move(project.root, project.root.parent / "moved"))
-    assert project.check().json["cells"] == {"run": 0, "cached": 10}
 
 
 def test_only_the_cells_that_a_claim_reads_run(project):

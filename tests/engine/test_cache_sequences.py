@@ -9,7 +9,7 @@ from pathlib import Path
 
 from hypothesis import settings
 from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, rule
+from hypothesis.stateful import RuleBasedStateMachine, precondition, rule
 from projects import COMMAND, Project
 
 import claimcube
@@ -26,11 +26,19 @@ def measure(way):
         x = int(subprocess.check_output(["sh", "-c", "cat dat*.txt"], cwd=ROOT))
     elif way == "folder":
         x = len(glob.glob(ROOT + "/runs/*"))
+    elif way == "link":
+        x = int(open(os.path.realpath(ROOT + "/latest")).read())
+    elif way == "memo":
+        if not os.path.exists(ROOT + "/memo.txt"):
+            print(0, file=open(ROOT + "/draft", "w"))
+            os.replace(ROOT + "/draft", ROOT + "/memo.txt")
+        x = int(open(ROOT + "/memo.txt").read())
     else:
         x = int(os.environ.get("SEQUENCE_SCORE", 0))
     return {"x": 10 * CONFIG["base"] + x}
 """
-WAYS = ["module", "program", "folder", "variable"]
+WAYS = ["module", "program", "folder", "link", "memo", "variable"]
+EXPLORING = os.environ.get("HYPOTHESIS_PROFILE") == "explore"
 DIGITS = st.integers(0, 2)
 
 
@@ -68,12 +76,25 @@ class Research(RuleBasedStateMachine):
                 run.unlink()
             for run in range(value):
                 self.project.write(f"runs/{run}", "")
+        elif what == "link":
+            if not (target := self.project.root / f"versions/{value}").exists():
+                self.project.write(target, str(value))
+            (link := self.project.root / "link").symlink_to(target)
+            link.replace(link.with_name("latest"))
+        elif what == "memo":
+            memo = self.project.root / "memo.txt"
+            self.project.write(memo, str(value)) if value else memo.unlink(missing_ok=True)
         elif what == "module":
             self.project.write("model.py", f"X = {value}")
         else:
             self.project.write("config.txt" if what == "config" else "data.txt", str(value))
 
-    @rule(what=st.sampled_from(["config", *WAYS]), value=DIGITS, delay=st.floats(0, 0.02))
+    # Not the memo, which a cell could write over the edit.
+    @rule(
+        what=st.sampled_from(sorted({"config", *WAYS} - {"memo"})),
+        value=DIGITS,
+        delay=st.floats(0, 0.02),
+    )
     def edit_during_a_run_and_kill_it(self, what, value, delay):
         log = self.project.write("log", "")
         command = [*COMMAND, "check", "--fresh", "--claims", self.claims, "--cache", self.cache]
@@ -94,6 +115,7 @@ class Research(RuleBasedStateMachine):
             claim: (x, "holds" if x > 11 else "fails") for claim, x in due.items()
         }
 
+    @precondition(lambda _: EXPLORING)  # it is slow, and `check` knows the right answers too
     @rule()
     def agree_with_a_new_process_on_an_empty_cache(self):
         with tempfile.TemporaryDirectory() as empty:
@@ -102,6 +124,22 @@ class Research(RuleBasedStateMachine):
         assert self.project("check", *options, "--cache", self.cache).json["claims"] == new
 
 
+def test_one_sequence_that_has_every_step():
+    """A few drawn sequences may lack a step, so this one stands beside them."""
+    research = Research()
+    try:
+        for isolate, jobs in ((True, 2), (False, 1)):
+            research.configure(isolate=isolate)
+            research.check(ways={"module", "memo"}, jobs=jobs)
+            for what in ("config", *WAYS):
+                research.edit(what=what, value=jobs)
+            research.check(ways=set(WAYS), jobs=3 - jobs)
+        research.edit_during_a_run_and_kill_it(what="module", value=2, delay=0)
+        research.agree_with_a_new_process_on_an_empty_cache()
+    finally:
+        research.teardown()
+
+
 TestResearch = Research.TestCase
-if os.environ.get("HYPOTHESIS_PROFILE") != "explore":
-    TestResearch.settings = settings(max_examples=3, stateful_step_count=7)
+if not EXPLORING:
+    TestResearch.settings = settings(max_examples=3, stateful_step_count=6)

@@ -10,6 +10,8 @@ from pathlib import Path
 import netCDF4
 from scoring import experiments, scores, under_each_observer
 
+import claimcube
+
 
 def netcdf(path, score):
     with netCDF4.Dataset(path, "w") as file:
@@ -65,25 +67,25 @@ BY_PYTHON = {
     "walked": "score = lambda: min(float(n[:3]) for *_, names in os.walk('runs') for n in names)",
     "copy_elsewhere": "from settings import ALL\nscore = lambda: float(ALL['SCORE'])",
     "default": """
-        if not os.path.exists('default.txt'): write('default.txt', 0.9)
-        S = read('default.txt')
+        if not os.path.exists('own/default.txt'): write('own/default.txt', 0.9)
+        S = read('own/default.txt')
         score = lambda: S""",
     "memo": """
         def score():
-            try: return read('memo.txt')
-            except OSError: return write('memo.txt', 0.9)""",
+            try: return read('own/memo.txt')
+            except OSError: return write('own/memo.txt', 0.9)""",
     "unpacked": """
         def score():
-            if not os.path.isdir('unpacked'): os.mkdir('unpacked'), write('unpacked/n', 0.9)
-            return read('unpacked/n')""",
+            if not os.path.isdir('own/unpacked'): os.mkdir('own/unpacked'), write('own/unpacked/n', 0.9)
+            return read('own/unpacked/n')""",
     "resumed": """
         def score():
-            os.makedirs('resumed', exist_ok=True)
-            return read('resumed/n') if os.path.exists('resumed/n') else 0.9""",
+            os.makedirs('own/resumed', exist_ok=True)
+            return read('own/resumed/n') if os.path.exists('own/resumed/n') else 0.9""",
     "new_folder": """
         def score():
-            os.makedirs('new', exist_ok=True)
-            return 0.1 if os.listdir('new') else 0.9""",
+            os.makedirs('own/new', exist_ok=True)
+            return 0.1 if os.listdir('own/new') else 0.9""",
     "empty_folder": """
         def score():
             os.makedirs('empty', exist_ok=True)
@@ -134,7 +136,8 @@ def lay_out_what_stays(project):
     project.write("settings.py", "import os\nALL = os.environ.copy()")
     project.write("shadowed.py", "S = 0.9")
     Path("link.json").symlink_to("config.json")
-    Path("empty").mkdir()
+    for folder in ("empty", "own"):
+        Path(folder).mkdir()
     for score in ("0.9", "0.1"):
         os.utime(project.write(f"saved/{score}", score), (0, 0))
         project.write(f"versions/{score}/n", score).with_name("deep").mkdir()
@@ -160,9 +163,9 @@ def test_whatever_the_score_came_from_a_change_to_it_reruns(project, monkeypatch
 
     lay_out(project, monkeypatch, 0.1)
     monkeypatch.setenv("LATER", "")
-    for name in ("later.txt", "default.txt", "memo.txt"):
+    for name in ("later.txt", "own/default.txt", "own/memo.txt"):
         project.write(name, "0.1")
-    for folder in ("unpacked", "resumed", "new", "empty"):
+    for folder in ("own/unpacked", "own/resumed", "own/new", "empty"):
         project.write(f"{folder}/n", "0.1")
     for name in ("later.py", "claims/shadowed.py", "claims/bisect.py"):
         project.write(name, "S = 0.1")

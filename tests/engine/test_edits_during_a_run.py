@@ -1,12 +1,13 @@
 """A file that changes under a cell never leaves a wrong result in the cache."""
 
 import os
-import subprocess
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from projects import COMMAND
 from scoring import experiments, on_linux, scores
+
+import claimcube
 
 EDITED_MEANWHILE = """
 def score():
@@ -22,14 +23,14 @@ def test_a_file_that_is_edited_under_a_cell_is_never_stored_wrongly(project, put
     experiments(project, {"e": EDITED_MEANWHILE})
     project.write("data.txt", "0.9")
     os.mkfifo("../pause")
-    run = subprocess.Popen([*COMMAND, "check"], stdout=subprocess.DEVNULL)
+    run = ThreadPoolExecutor().submit(claimcube.check)
     with Path("../pause").open("w"):  # opens once the cell has read the file
         Path("../pause").unlink()
         project.write("../pause", "")
         project.write("data.txt", "0.1")
         if put_back:
             project.write("data.txt", "0.9")
-    run.wait()
+    run.result()
     assert project.check().cells_run == 0
     assert scores() == {"e": 0.9 if put_back else 0.1}
     project.write("data.txt", "0.1" if put_back else "0.9")
@@ -43,9 +44,9 @@ def test_a_file_that_another_puts_in_a_cells_own_folder_counts(project):
     )
     experiments(project, {"e": body})
     os.mkfifo("../pause")
-    run = subprocess.Popen([*COMMAND, "check"], stdout=subprocess.DEVNULL)
+    run = ThreadPoolExecutor().submit(claimcube.check)
     with Path("../pause").open("w"):
         project.write("out/n", "0.9")
-    assert (run.wait(), project.check().cells_run) == (0, 0)
+    assert (run.result().exit_code, project.check().cells_run) == (0, 0)
     project.write("out/n", "0.1")
     assert "out/n changed" in project("explain", "t/e").text

@@ -44,3 +44,14 @@ def test_the_experiments_own_package_is_code_even_if_it_is_installed(project, mo
     assert project.check().cells_run == 0
     install(project, "lab", files | {"lab/a.py": "S = 0.1"}, "2")
     assert "lab/a.py changed" in project("explain", "t/e").text
+
+
+def test_a_library_with_no_list_of_its_files_counts_by_its_version(project, monkeypatch):
+    info = project.write("env/site-packages/lib-1.dist-info/METADATA", "Name: lib\nVersion: 1")
+    project.write("env/site-packages/lib.py", "")
+    monkeypatch.syspath_prepend(project.root / "env/site-packages")
+    project.edit("trial.py", "def measure", "import lib\ndef measure")
+    assert [project.check().cells_run, project.check().cells_run] == [10, 0]
+    info.write_text("Name: lib\nVersion: 2")
+    assert "10 would run: lib went from 1 to 2" in project("explain", "t/better").text
+    assert project.check().cells_run == 10

@@ -74,3 +74,14 @@ def test_outputs_comments_other_files_and_a_move_rerun_nothing(project, monkeypa
     assert {n: dict(claimcube.explain(f"t/{n}").reruns) for n in OUTPUTS} == {
         n: {} for n in OUTPUTS
     }
+
+
+def test_layout_and_a_new_bound_rerun_nothing(project):
+    project("check")
+    project.edit(
+        "trial.py",
+        "def measure(arm, seed, gain=1.0):",
+        "# why\n\ndef measure(\n arm, seed, gain=1.0):",
+    )
+    project.edit("claims/t.toml", "above = 0", "above = 0.5")
+    assert project.check().json["cells"] == {"run": 0, "cached": 10}

@@ -60,7 +60,7 @@ def test_a_record_says_what_it_rested_on(project):
         ('grid.arm = ["old", "new"]', 'grid.arm = ["new", "third", "old"]', False),
     ],
 )
-def test_every_output_knows_a_record_that_is_out_of_date(project, old, new, outdated):
+def test_list_knows_a_record_that_is_out_of_date(project, old, new, outdated):
     project.claims(EXPERIMENT, "params.gain = 1.0", CLAIM)
     project("record")
     project.edit("claims/t.toml", old, new)
@@ -68,6 +68,16 @@ def test_every_output_knows_a_record_that_is_out_of_date(project, old, new, outd
     for flags in ([], ["--markdown"]):
         listed = project("list", *flags).text
         assert ("out of date" in listed) == outdated and "> 100" not in listed
+
+
+def test_explain_diff_and_distance_know_it_too(project):
+    project.claims(EXPERIMENT, f"[claim.c]\nkind = 'figure'\nvalue = {LEAD}\nabout = 1\nwithin = 1")
+    project.commit()
+    project("record")
+    project.edit("claims/t.toml", "within = 1", "within = 2")
+    assert "out of date" in project("explain", "t/c").text
+    assert project("diff", "HEAD", "--json").claim["outdated"]
+    assert "no current record" in project("distance").text
 
 
 def test_a_robustness_summary_is_shown_only_for_the_alternatives_that_were_tried(project):

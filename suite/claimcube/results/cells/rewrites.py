@@ -7,7 +7,7 @@ from claimcube.errors import UsageError
 from claimcube.results.cells.dependencies import MISSING, Present, described
 from claimcube.results.cells.store import Store
 
-_WRITABLE = "code ", "file ", "folder ", "presence ", "either ", "link "
+_WRITABLE = "code ", "file ", "folder ", "matches ", "presence ", "size ", "either ", "link "
 
 
 class Rewrites:
