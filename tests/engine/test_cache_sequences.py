@@ -142,4 +142,4 @@ def test_one_sequence_that_has_every_step():
 
 TestResearch = Research.TestCase
 if not EXPLORING:
-    TestResearch.settings = settings(max_examples=3, stateful_step_count=6)
+    TestResearch.settings = settings(max_examples=4, stateful_step_count=8)

@@ -76,7 +76,8 @@ BY_PYTHON = {
             except OSError: return write('own/memo.txt', 0.9)""",
     "unpacked": """
         def score():
-            if not os.path.isdir('own/unpacked'): os.mkdir('own/unpacked'), write('own/unpacked/n', 0.9)
+            if not os.path.isdir('own/unpacked'):
+                os.mkdir('own/unpacked'), write('own/unpacked/n', 0.9)
             return read('own/unpacked/n')""",
     "resumed": """
         def score():
