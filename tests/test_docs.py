@@ -55,3 +55,20 @@ def test_links_and_claim_ids_lead_somewhere(page):
     experiments = {e.id for source in PROJECT.sources.values() for e in source.experiments.values()}
     named = set(re.findall(rf"`((?:{'|'.join(PROJECT.sources)})/[\w-]+)`", text))
     assert named <= PROJECT.claims.keys() | experiments
+
+
+@pytest.mark.parametrize(("preset", "column"), [(None, 1), ("blind", 2)])
+def test_concepts_distance_follows_from_its_table_and_the_record(preset, column):
+    page = (ROOT / "docs/sources/concept.md").read_text()
+    table = re.search(r"\| Claim \| Measures .*\| Distance \| \| \| (\S+) \| (\S+) \|", page, re.S)
+    names = re.findall(r"^\| `([\w-]+)`", table[0], re.M)
+    results = {r.id: r for r in list_claims(claims=ROOT / "claims", preset=preset)}
+    misses = []
+    for name in names:
+        result = results.get(f"concept/{name}")
+        for point in result.record.points if result else ():
+            edges = [edge for edge in (point.lower, point.upper) if edge is not None]
+            gap = (edges[1] - edges[0]) / 2 if len(edges) == 2 else edges[0] - point.published
+            misses.append(min(3, abs((point.estimate - point.published) / gap)))
+    misses += [3] * (11 - len(misses))  # the blind reading lacks one claim, of two points
+    assert f"{sum(misses) / 11:.1f}" == table[column]

@@ -113,7 +113,7 @@ FAULTS = [
     ),
     Fault(
         "concepts leak a chunk's future",
-        "transformer/model.py",
+        "transformer/design.py",
         "+ 1) // CHUNK - 1 -",
         "+ 1) // CHUNK -",
         "concept/cond0-matches-dense",
