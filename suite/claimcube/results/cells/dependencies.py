@@ -46,11 +46,13 @@ def is_local(name: str, value: str) -> bool:
     if kind in (*_OF_PATHS, "module") and subject.startswith("/"):
         hidden_or_linked = "/." in subject or bool(re.search(r"\.so(\.|$)", subject))
         return hidden_or_linked or value == MISSING or kind in ("presence", "size", "module")
+    if kind == "either":
+        return subject.split(" ", 2)[2].startswith(("/", "../"))
     if kind == "link":
         return subject.startswith("/") or value.startswith("/")
     if ".git" in subject.split("/"):
         return True
-    return kind in ("program", "working", "time", "either") or name == "variable PYTHONPATH"
+    return kind in ("program", "working", "time") or name == "variable PYTHONPATH"
 
 
 class Present:

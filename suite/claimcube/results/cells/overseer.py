@@ -195,6 +195,7 @@ class _Host:
 
     def close(self) -> None:
         if self.serves and not self.setting.isolate:  # its cells may have left a file open
+            self.serves = False
             self._poll.unregister(self._run)
             with contextlib.suppress(OSError):
                 self._channel.shutdown(socket.SHUT_WR)
