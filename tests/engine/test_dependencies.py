@@ -221,3 +221,26 @@ def test_machine_code_is_not_reused_after_an_edit_to_what_it_calls_or_froze(proj
     assert scores() == {"e": 2}
     project.write("k", "3")
     assert scores() == {"e": 6}
+
+
+def test_a_copy_that_spells_out_the_originals_path_follows_the_original(project, monkeypatch):
+    root = project.root
+    bodies = {
+        "in_code": f"score = lambda: read('{root}/data.txt')",
+        "from_home": f"score = lambda: read(pathlib.Path.home() / '{root.name}' / 'data.txt')",
+        "from_above": f"score = lambda: read('../{root.name}/data.txt')",
+        "in_a_file": "score = lambda: read(open('manifest.csv').read())",
+        "in_a_variable": "score = lambda: read(os.environ['DATA'])",
+        "of_code": f"sys.path.insert(0, '{root}/src')\nfrom model import score",
+        "in_params": "score = lambda path: read(path)",
+    }
+    experiments(project, bodies)
+    project.edit("claims/t.toml", 's:measure"', f"s:measure\"\nparams.path = '{root}/data.txt'")
+    monkeypatch.setenv("HOME", str(root.parent))
+    monkeypatch.setenv("DATA", f"{root}/data.txt")
+    project.write("manifest.csv", f"{root}/data.txt")
+    for score in (0.9, 0.1):
+        project.write("data.txt", str(score))
+        project.write("src/model.py", f"score = lambda: {score}")
+        assert scores() == dict.fromkeys(bodies, score)
+        monkeypatch.chdir(shutil.copytree(root, root.parent / f"copy of {score}"))

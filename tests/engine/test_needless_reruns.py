@@ -60,7 +60,7 @@ def test_outputs_comments_other_files_and_a_move_rerun_nothing(project, monkeypa
     project.write("lib/helper.py", "S = 0.9")
     project.write("lib/main.py", "import helper\nprint(helper.S)")
     netCDF4.Dataset("old.nc", "w").close()
-    monkeypatch.setenv("DATA", str(project.write("../data.txt", "0.9")))
+    monkeypatch.setenv("DATA", str(project.write("../data.txt", "0.9").resolve()))
     assert [project.check().cells_run, project.check().cells_run] == [len(OUTPUTS), 0]
     for name in ("lib/helper.py", "lib/main.py"):
         project.write(name, (project.root / name).read_text() + "  # why")

@@ -52,7 +52,7 @@ def is_local(name: str, value: str) -> bool:
         return subject.startswith("/") or value.startswith("/")
     if ".git" in subject.split("/"):
         return True
-    return kind in ("program", "working", "time") or name == "variable PYTHONPATH"
+    return kind in ("program", "project", "working", "time") or name == "variable PYTHONPATH"
 
 
 class Present:
@@ -114,6 +114,8 @@ class Present:
                 return self._program(subject)
             case "working":
                 return self.names.name(self.places.working_folder)
+            case "project":
+                return self.places.root
             case "python":
                 return "{}.{}".format(*sys.version_info)
         return MISSING
@@ -165,5 +167,5 @@ def described(name: str, before: str | None, now: str | None) -> str:
     about = {"variable": "the variable ", "folder": "the list of files in ", "input": "input "}
     about |= {"depends": "a file in ", "program": "the place of ", "working": "the working "}
     about |= {"link": "the target of ", "time": "the time of ", "size": "the size of "}
-    about |= {"matches": "the list of files that match "}
+    about |= {"matches": "the list of files that match ", "project": "the project's "}
     return f"{about.get(kind, '')}{subject} changed"

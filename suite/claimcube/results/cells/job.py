@@ -18,7 +18,7 @@ from claimcube.labels import Label
 from claimcube.plan.reads import points_of
 from claimcube.results.cells.dependencies import Present
 from claimcube.results.cells.outcome import Batch, Outcome, Program, Reply, Setting
-from claimcube.results.cells.places import Places, search_path
+from claimcube.results.cells.places import Places, search_path, spells_out
 from claimcube.results.contract import FoundInput, RunOptions
 from claimcube.results.fingerprints import Fingerprints
 from claimcube.results.inputs import Watch
@@ -88,6 +88,9 @@ class Job:
             self.target = Program(tuple(origin.command), origin.read, experiment.dims)
             self.setting = Setting(present.places, "", True, paths)
         scope = digest_of(str(origin), self.target, self.setting.isolate)
+        arguments = repr((self.target, experiment.params, experiment.grid))
+        if spells_out(present.places.root, arguments.encode()):
+            scope = digest_of(scope, present.places.root)
         self.scope = scope.encode()
         if options.fresh:  # which puts `isolate = false` to the test
             self.setting = self.setting._replace(isolate=True)

@@ -1,6 +1,7 @@
 """Where a project's code and files are on this machine, and their names on any machine."""
 
 import os
+import re
 import sys
 from collections.abc import Mapping
 from importlib.machinery import all_suffixes
@@ -21,6 +22,19 @@ class Places(NamedTuple):
 
 def is_within(path: str, folder: str) -> bool:
     return path.startswith(folder) and (path[len(folder) : len(folder) + 1] in ("", "/"))
+
+
+def spells_out(root: str, text: bytes) -> bool:
+    """Whether a text gives the project's own place, as in `/lab/study` or `home() / "study"`.
+
+    A path that is built so leads to the same file from a copy of the project.
+    """
+    above, name = map(os.fsencode, os.path.split(root))
+    if name not in text:
+        return False
+    parent = re.escape(os.path.basename(above))
+    pattern = rb"(?:%b|~|\.\.|HOME|home)\W{0,8}[/'\"]%b(?![\w.-])" % (parent, re.escape(name))
+    return bool(re.search(pattern, text))
 
 
 def search_path(first: list[str], checkout: tuple[str, str] | None) -> tuple[str, ...]:

@@ -5,15 +5,16 @@ import re
 from collections import defaultdict
 from functools import cached_property
 
-from claimcube.results.cells.dependencies import Present, either, is_local
+from claimcube.results.cells.dependencies import MISSING, Present, either, is_local
 from claimcube.results.cells.hooks.events import ENGINE
 from claimcube.results.cells.libraries import site_of
+from claimcube.results.cells.places import spells_out
 
 _VARIABLE = re.compile(rb"""\$\{?(?:oc\.env:)?([A-Za-z]\w*)|["'({]([A-Z][A-Z0-9_]+)["')}]""")
 _OF_THE_SHELL = {"PWD", "OLDPWD", "PATH", "SHLVL"}
 _SCRIPTS = {".sh", ".bash", ".zsh", ".mk", ".r", ".jl", ".pl", ".rb", ".js", ".m"}
 _SCRIPTS |= {".yaml", ".yml", ".ini", ".cfg"}  # in which a library may fill in variables
-_LONGEST_SCRIPT = 1 << 20
+_LONGEST_SCRIPT, _START_OF_DATA = 1 << 20, 1 << 16
 _DATA = "file ", "folder ", "matches ", "presence "
 
 
@@ -98,10 +99,18 @@ class Usage:
             self.use(f"variable {variable}")
 
     def read(self, path: str) -> None:
-        if path.endswith(".py"):
+        is_code = path.endswith(".py")
+        is_script = not is_code and _is_script(path)
+        text = _start_of(path, _LONGEST_SCRIPT if is_code or is_script else _START_OF_DATA)
+        self._may_spell_root(text)
+        if is_code:
             self._code.add(path)
-        elif _is_script(path):
-            self.names_variables(_start_of(path))
+        elif is_script:
+            self.names_variables(text)
+
+    def _may_spell_root(self, text: bytes) -> None:
+        if spells_out(self._present.places.root, text):
+            self.use("project folder")
 
     @cached_property
     def _variables_in_code(self) -> set[str]:
@@ -115,6 +124,9 @@ class Usage:
                 self.use(f"variable {variable}")
         root = self._present.places.root
         for name, value in list(self.used.items()):
+            if name.startswith("variable ") and value != MISSING and not is_local(name, value):
+                for text in self._present.variables(name.removeprefix("variable ")).values():
+                    self._may_spell_root(os.fsencode(text))
             if self.knows_working_folder and name.startswith(_DATA) and not is_local(name, value):
                 self.use("working folder")
             # It may have been found from the project's own place, where a copy has another.
