@@ -26,8 +26,10 @@ digest = hashlib.sha256(b"".join(each.tobytes() for each in learned)).hexdigest(
 """
 
 
-@given(st.tuples(*[st.integers(1, 9)] * 4), st.sampled_from(["b", "out", None]), st.booleans())
-def test_a_product_of_any_shape_adds_to_its_own_place_alone(sizes, shared, transposed):
+@given(
+    st.tuples(*[st.integers(1, 9)] * 4), st.sampled_from(["b", "out", None]), *[st.booleans()] * 2
+)
+def test_a_product_of_any_shape_goes_to_its_own_place_alone(sizes, shared, transposed, adding):
     (g, i, k, j), rng = sizes, np.random.default_rng(sizes)
 
     def drawn(name, *shape):
@@ -37,8 +39,8 @@ def test_a_product_of_any_shape_adds_to_its_own_place_alone(sizes, shared, trans
     b, out = drawn("b", g, k, j), drawn("out", g, i + 1, j + 3)
     due = out.copy()
     rule = {"b": "gikl,gkj->gijl", "out": "gikl,gkjl->gij", None: "gikl,gkjl->gijl"}[shared]
-    due[:, :i, :j] += np.einsum(rule, a, b)
-    kernels.add_product(a, b, out[:, :i, :j])
+    due[:, :i, :j] = adding * due[:, :i, :j] + np.einsum(rule, a, b)
+    kernels.product(a, b, out[:, :i, :j], adding)
     np.testing.assert_allclose(out, due, atol=1e-4)
 
 

@@ -50,8 +50,8 @@ class Flat:
 
     def descend(self, rate: float, clip: float) -> float:
         """One step of Adam on the clipped gradient. Gives its norm before clipping."""
-        square = np.zeros((1, 1, 1), np.float32)
-        kernels.add_product(self.gradient, self.gradient.swapaxes(1, 2), square)
+        square = np.empty((1, 1, 1), np.float32)
+        kernels.product(self.gradient, self.gradient.swapaxes(1, 2), square, False)
         norm, self._steps = math.sqrt(square.item()), self._steps + 1
         shrink = clip / norm if norm > clip else 1.0
         rate, settled = rate / (1 - 0.9**self._steps), 1 - 0.999**self._steps

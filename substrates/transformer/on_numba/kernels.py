@@ -9,7 +9,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from numba import float32, intp
+from numba import boolean, float32, intp
 from numba.core.registry import cpu_target
 from numpy.typing import NDArray
 
@@ -28,7 +28,7 @@ from substrates.transformer.on_numba.lanes import (
 Floats = NDArray[np.float32]
 _OWN, _SHARED = float32[:, :, :, :], float32[:, :, :]
 # As many as the registers hold. Each sum is taken in the same order either way.
-_ROWS = 2 if "+avx512f" in cpu_target.target_context.codegen().magic_tuple()[2] else 1
+_ROWS = 4 if "+avx512f" in cpu_target.target_context.codegen().magic_tuple()[2] else 1
 _FLOOR = -40.0  # of an exponent: no probability is so small that its products go subnormal
 _LOG2_E, _LN_2 = 1 / math.log(2), math.log(2)
 _LN_2_HEAD = 355 / 512  # so few bits that its multiples are exact
@@ -48,34 +48,42 @@ def _compiled(*signatures: tuple[Any, ...]) -> Callable[[Callable[..., None]], A
     return compile_now
 
 
-@_compiled((_OWN, _SHARED, _OWN), (_OWN, _OWN, _OWN), (_OWN, _OWN, _SHARED))
-def add_product(a: Floats, b: Floats, out: Floats) -> None:
-    """out += a @ b, in tiles of _ROWS by 4, so that several sums are under way at a time."""
-    rows, columns = out.shape[1], out.shape[2]
+@inlined
+def _plus(x: Any, row: Any, sums: Any) -> Any:
+    first, second = fused(x, row[0], sums[0]), fused(x, row[1], sums[1])
+    return first, second, fused(x, row[2], sums[2]), fused(x, row[3], sums[3])
+
+
+@inlined
+def _put(out: Floats, g: int, i: int, j: int, sums: Any, adding: bool) -> None:
+    for place in range(4):
+        if i < out.shape[1] and j + place < out.shape[2]:
+            if adding:
+                add_to(out, g, i, j + place, sums[place])
+            else:
+                store(out, g, i, j + place, sums[place])
+
+
+@_compiled(*((_OWN, *kinds, boolean) for kinds in [(_SHARED, _OWN), (_OWN, _OWN), (_OWN, _SHARED)]))
+def product(a: Floats, b: Floats, out: Floats, adding: bool) -> None:
+    """out = a @ b, or out += a @ b, in tiles of _ROWS by 4, so that many sums are under way."""
+    bottom, last = out.shape[1] - 1, out.shape[2] - 1
     for g in range(out.shape[0]):
-        for i0 in range(0, rows, _ROWS):
-            i1 = min(i0 + 1, rows - 1)  # at an edge a tile repeats itself
-            for j0 in range(0, columns, 4):
-                last = columns - 1
-                j1, j2, j3 = min(j0 + 1, last), min(j0 + 2, last), min(j0 + 3, last)
-                s00 = s01 = s02 = s03 = s10 = s11 = s12 = s13 = every(0)
+        for i in range(0, bottom + 1, _ROWS):
+            # At an edge a tile repeats itself.
+            i1, i2, i3 = min(i + 1, bottom), min(i + 2, bottom), min(i + 3, bottom)
+            for j in range(0, last + 1, 4):
+                j1, j2, j3 = min(j + 1, last), min(j + 2, last), min(j + 3, last)
+                s0 = s1 = s2 = s3 = every(0), every(0), every(0), every(0)
                 for k in range(a.shape[2]):
-                    a0, a1 = load(a, g, i0, k), load(a, g, i1, k)
-                    b0, b1 = load(b, g, k, j0), load(b, g, k, j1)
-                    b2, b3 = load(b, g, k, j2), load(b, g, k, j3)
-                    s00, s10 = fused(a0, b0, s00), fused(a1, b0, s10)
-                    s01, s11 = fused(a0, b1, s01), fused(a1, b1, s11)
-                    s02, s12 = fused(a0, b2, s02), fused(a1, b2, s12)
-                    s03, s13 = fused(a0, b3, s03), fused(a1, b3, s13)
-                for i, s0, s1, s2, s3 in (i0, s00, s01, s02, s03), (i0 + 1, s10, s11, s12, s13):
-                    if i < min(i0 + _ROWS, rows):
-                        add_to(out, g, i, j0, s0)
-                        if j1 > j0:
-                            add_to(out, g, i, j1, s1)
-                        if j2 > j1:
-                            add_to(out, g, i, j2, s2)
-                        if j3 > j2:
-                            add_to(out, g, i, j3, s3)
+                    row = load(b, g, k, j), load(b, g, k, j1), load(b, g, k, j2), load(b, g, k, j3)
+                    s0, s1 = _plus(load(a, g, i, k), row, s0), _plus(load(a, g, i1, k), row, s1)
+                    s2, s3 = _plus(load(a, g, i2, k), row, s2), _plus(load(a, g, i3, k), row, s3)
+                _put(out, g, i, j, s0, adding)
+                if _ROWS == 4:
+                    _put(out, g, i + 1, j, s1, adding)
+                    _put(out, g, i + 2, j, s2, adding)
+                    _put(out, g, i + 3, j, s3, adding)
 
 
 @_compiled((_OWN, _OWN, float32, _OWN, _OWN))

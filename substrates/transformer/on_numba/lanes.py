@@ -1,6 +1,6 @@
 """A number type that numba lacks: sixteen floats side by side, one for each sequence of a batch.
 
-Every operation rounds each lane as IEEE 754 says, and `add_to` sums lanes in a fixed order. So a
+Every operation rounds each lane as IEEE 754 says, and lanes are summed in a fixed order. So a
 kernel gives the same bits whether the processor takes 4, 8 or 16 floats at a time.
 
 The names below are for use inside kernels, as are + - * / between lanes and numbers.
@@ -131,25 +131,26 @@ def load(_typing: Any, array: Any, g: Any, i: Any, j: Any) -> Any:
     return _lanes(array, *_PLACE), emit
 
 
-@_intrinsic
-def store(_typing: Any, array: Any, g: Any, i: Any, j: Any, value: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, operands: Any) -> None:
-        builder.store(operands[-1], _address(context, builder, signature, operands), align=4)
+def _writer(adding: bool) -> Any:
+    def write(_typing: Any, array: Any, g: Any, i: Any, j: Any, value: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, operands: Any) -> None:
+            address = _address(context, builder, signature, operands)
+            value = operands[-1] if array.ndim == 4 else _summed(builder, operands[-1])
+            if adding:
+                value = builder.fadd(builder.load(address, align=4), value)
+            builder.store(value, address, align=4)
 
-    return types.void(array, *_PLACE, _lanes), emit
+        return types.void(array, *_PLACE, _lanes), emit
+
+    return _intrinsic(write)
 
 
-@_intrinsic
-def add_to(_typing: Any, array: Any, g: Any, i: Any, j: Any, value: Any) -> Any:
-    """An array without lanes gets their sum."""
+def _summed(builder: Any, vector: Any) -> Any:
+    while (count := vector.type.count) > 1:
+        halves = list(range(count // 2)), list(range(count // 2, count))
+        vector = builder.fadd(*(_picked(builder, vector, half) for half in halves))
+    return builder.extract_element(vector, _INDEX(0))
 
-    def emit(context: Any, builder: Any, signature: Any, operands: Any) -> None:
-        address, value = _address(context, builder, signature, operands), operands[-1]
-        if array.ndim == 3:
-            while (count := value.type.count) > 1:
-                halves = list(range(count // 2)), list(range(count // 2, count))
-                value = builder.fadd(*(_picked(builder, value, half) for half in halves))
-            value = builder.extract_element(value, _INDEX(0))
-        builder.store(builder.fadd(builder.load(address, align=4), value), address, align=4)
 
-    return types.void(array, *_PLACE, _lanes), emit
+# As in `store(array, g, i, j, lanes)`. An array without lanes gets their sum.
+store, add_to = _writer(adding=False), _writer(adding=True)

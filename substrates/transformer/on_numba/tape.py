@@ -90,6 +90,7 @@ class Tape:
         self._rules: list[Callable[[], None]] = []
         # Gradients take turns in a few buffers, which then stay in the processor's cache.
         self._spare: dict[tuple[int, ...], list[Floats]] = defaultdict(list)
+        self._uncleared: dict[int, Floats] = {}  # buffers that are to be zero at their next use
 
     def replay(self) -> None:
         for call in self._calls:
@@ -105,10 +106,20 @@ class Tape:
         return self._arrived(down_to) if down_to else None
 
     def call(self, kernel: Callable[..., Any], *arguments: Any) -> None:
+        for argument in arguments:
+            if self._is_first_use(argument):
+                self._calls.append(partial(argument.base.view(np.uint8).fill, 0))  # a memset
         self._calls.append(partial(kernel, *arguments))
 
-    def _clear(self, array: Any) -> None:
-        self.call(array.base.view(np.uint8).fill, 0)  # as bytes, since that is a memset
+    def _product(self, a: Floats, b: Floats, out: Floats) -> None:
+        """`out` is all of its buffer, so the first product to reach that need not clear it."""
+        self.call(kernels.product, a, b, out, not self._is_first_use(out))
+
+    def _is_first_use(self, argument: Any) -> bool:
+        return self._uncleared.pop(id(getattr(argument, "base", None)), None) is not None
+
+    def _clear(self, array: Floats) -> None:
+        self._uncleared[id(array.base)] = array
 
     def _arrived(self, x: Tensor) -> Floats | None:
         return None if x.buffer.gradient is None else x.view(x.buffer.gradient)
@@ -163,13 +174,13 @@ class Tape:
         out = out or self.zeros(*a.shape[:2], b.shape[2], LANES)
         groups, rows, columns = out.shape  # the kernel checks no index
         assert (a.shape[:2], b.shape) == ((groups, rows), (groups, a.shape[2], columns))
-        self.call(kernels.add_product, a.values, b.values, out.values)
+        self._product(a.values, b.values, out.values)
 
         def rule(gradient: Floats) -> None:
             if a.taught:
-                self.call(kernels.add_product, gradient, b.T.values, self._gradient(a))
+                self._product(gradient, b.T.values, self._gradient(a))
             if b.taught:
-                self.call(kernels.add_product, a.T.values, gradient, self._gradient(b))
+                self._product(a.T.values, gradient, self._gradient(b))
 
         return self._wrote(out, rule)
 
