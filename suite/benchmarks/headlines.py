@@ -70,7 +70,7 @@ class Observing(Scratch):
         (self.root / "calls").write_bytes(pickle.dumps((str(request.experiment.origin), calls)))
         plain = [sys.executable, "-c", UNOBSERVED]
         self.cost(*plain)  # both have now compiled their kernels
-        return statistics.median(seconds(observed) / self.cost(*plain).seconds for _ in range(3))
+        return statistics.median(seconds(observed) / self.cost(*plain).seconds for _ in range(9))
 
     track_time_over_unobserved.unit = "times"
 

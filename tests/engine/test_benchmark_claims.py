@@ -82,7 +82,9 @@ def test_other_kinds_of_benchmark(race, name, variable):
 
 def test_explain_and_report_time_nothing(race):
     race.edit("benchmarks/speed.py", "class Race", "raise SystemExit\nclass Race")
-    assert "a timing is never cached" in race("explain", "t/faster").text
+    told = race("explain", "t/faster").text
+    assert "a timing is never cached" in told
+    assert "verdict not known until its cells have run" in told
     assert race("report").code == 0
 
 

@@ -13,6 +13,7 @@ from claimcube.errors import UsageError, nearest, within
 from claimcube.results.contract import (
     TIMED,
     Measured,
+    Problem,
     Producer,
     Receipt,
     Request,
@@ -41,7 +42,11 @@ class Timer(Producer):
         for experiment, its_requests in own.items():
             if not self.options.may_run:
                 why = "a timing is never cached"
-                yield [Receipt(r, reruns=dict.fromkeys(r.cells, why)) for r in its_requests]
+                untimed = Problem("skipped", why)
+                yield [
+                    Receipt(r, problem=untimed, reruns=dict.fromkeys(r.cells, why))
+                    for r in its_requests
+                ]
                 continue
             problem, seconds = None, 0.0
             try:
