@@ -16,7 +16,7 @@ from claimcube.results.fingerprints import Fingerprints
 
 Dependencies = Mapping[str, str]
 MISSING, _MET = "missing", "met"
-_OF_PATHS = "code", "file", "folder", "matches", "presence", "size"
+_OF_PATHS = "code", "file", "folder", "matches", "presence", "here", "size"
 
 
 def entries_of(folder: str, pattern: str = "") -> frozenset[str] | None:
@@ -85,6 +85,8 @@ class Present:
                 return listing_digest(entries_of(self.names.path(subject)))
             case "presence":
                 return presence(self.names.path(subject))
+            case "here":
+                return presence(os.path.join(self.places.working_folder, subject))
             case "matches":
                 folder, _, pattern = subject.rpartition("/")
                 return listing_digest(entries_of(self.names.path(folder or "/"), pattern))

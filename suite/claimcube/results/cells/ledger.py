@@ -57,6 +57,7 @@ class Ledger:
         self._read: dict[str, tuple[str, Stamp | None, int]] = {}
         self._listings = Listings(self._names, self.usage, self._outputs)
         self._asked: dict[str, str] = {}
+        self._shortened: set[str] = set()  # whose relative paths were made from their whole ones
         self._opens: dict[str, list[int]] = defaultdict(list)  # the flags of each, for reading
 
     def _counted(self, path: str) -> str | None:
@@ -179,7 +180,11 @@ class Ledger:
                 self._use(f"variable {subject}")
             case "variables":
                 usage.copied_variables = True
-            case "relative":
+            case "absent":
+                self._absent(subject, detail)
+            case "shortened":
+                self._shortened.add(plain(subject))
+            case "relative" if not (self._shortened and plain(subject) in self._shortened):
                 self._use("working folder")
             case "getcwd":
                 usage.knows_working_folder = True
@@ -202,10 +207,19 @@ class Ledger:
             case "mkdir" | "alter" | "rename":
                 self._changed(kind, [subject, detail] if detail else [subject])
 
+    def _absent(self, path: str, spelled: str) -> None:
+        """A library looked for it. Any working folder that has none is as good as this one."""
+        if path != spelled and path == os.path.join(self._present.places.working_folder, spelled):
+            self._use(f"here {spelled}", MISSING)
+            return
+        self.told("presence", path, MISSING)
+        if path != spelled:
+            self._use("working folder")
+
     def _argument(self, word: str, folder: str) -> None:
         self.usage.names_variables(os.fsencode(word))
-        if not self._natively:  # all that can be known of another program is its command line
-            self._use("working folder")
+        self._use("working folder")  # which another program inherits, and may use in any way
+        if not self._natively:  # all that can be known of it is its command line
             self._followed(folder)
             for part in {word, *re.split(r"[\s=<|;&'\"]+", word)} - {""}:
                 if os.path.isfile(path := os.path.join(folder, part)):

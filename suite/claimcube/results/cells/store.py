@@ -37,7 +37,7 @@ class Row(NamedTuple):
 
 class Store:
     def __init__(self, folder: Path) -> None:
-        self._database = Database(folder / "cells-2.sqlite", _TABLES)
+        self._database = Database(folder / "cells-3.sqlite", _TABLES)
         self._links: dict[bytes, tuple[bytes, dict[str, str]]] = {}
         self._bases: set[bytes] = set()
 

@@ -127,7 +127,7 @@ class Usage:
             if name.startswith("variable ") and value != MISSING and not is_local(name, value):
                 for text in self._present.variables(name.removeprefix("variable ")).values():
                     self._may_spell_root(os.fsencode(text))
-            if self.knows_working_folder and name.startswith(_DATA) and not is_local(name, value):
+            if self.knows_working_folder and name.startswith(_DATA):
                 self.use("working folder")
             # It may have been found from the project's own place, where a copy has another.
             kind, _, path = name.partition(" ")

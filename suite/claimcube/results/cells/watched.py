@@ -169,8 +169,8 @@ class WatchedHost:
         self._take_events()
         if self._lender and (error := _lend(self._lender, call)):
             return error
-        if call.relative:
-            self.ledger.told("relative")
+        for path in call.paths if call.relative else ():
+            self.ledger.told("relative", path)
         if call.action == "open":
             return 0 if self.ledger.opened(call.paths[0], call.flags) else errno.ENOENT
         self.ledger.told(call.action, *call.paths)

@@ -50,12 +50,47 @@ class _Retrying(_StandIn):
         return _retried(self._function, *arguments, **keywords)
 
 
-class _Locating(_StandIn):
-    """os.getcwd and os.readlink raise no audit event."""
+class _Following(_StandIn):
+    """os.readlink raises no audit event."""
 
-    def __call__(self, *path: Any, **keywords: Any) -> Any:
-        self._events.tell_once(*(("follow", absolute(*path)) if path else ("getcwd", "")))
-        return self._function(*path, **keywords)
+    def __call__(self, path: Any, **keywords: Any) -> Any:
+        self._events.tell_once("follow", absolute(path))
+        return self._function(path, **keywords)
+
+
+class _Locating(_StandIn):
+    """Nor does os.getcwd, whose answer may decide anything."""
+
+    def __call__(self) -> Any:
+        self._events.tell_once("getcwd", "")
+        if callers := _callers(self._events, sys._getframe().f_back):
+            source = _shortened(callers[0])
+            self._events.tell_once("shortened" if source else "relative", source)
+        return self._function()
+
+
+def _callers(events: Events, frame: Any) -> tuple[list[Any], Any] | None:
+    """The frames below first-party code, and its own. None if a library is being imported."""
+    between = []
+    while frame and not events.first_party(frame.f_code.co_filename):
+        if frame.f_code.co_name == "<module>":
+            return None
+        between.append(frame)
+        frame = frame.f_back
+    return between, frame
+
+
+def _through_a_library(frames: list[Any]) -> bool:
+    return any("-packages/" in frame.f_code.co_filename for frame in frames)
+
+
+def _shortened(frames: list[Any]) -> str:
+    """A source file whose path a library shortens, as numba does for messages that it drops."""
+    if len(frames) > 2 and frames[1].f_code.co_name == "relpath" and _through_a_library(frames):
+        path = os.fsdecode(frames[1].f_locals["path"])
+        if path.startswith("/") and path.endswith(".py"):
+            return path
+    return ""
 
 
 class _Asking(_StandIn):
@@ -69,18 +104,18 @@ class _Asking(_StandIn):
 
     def _tell(self, path: str, frame: Any) -> None:
         """Of what libraries look for, only what is missing, and not as they are being imported."""
-        between = []
-        while frame and not self._events.first_party(frame.f_code.co_filename):
-            if frame.f_code.co_name == "<module>":
-                return
-            between.append(frame.f_code)
-            frame = frame.f_back
-        found = presence(path)
-        if found != "missing" and any("-packages/" in code.co_filename for code in between):
+        if not (callers := _callers(self._events, frame)):
             return
-        self._events.tell("presence", whole := absolute(path), found)
+        frames, frame = callers
+        found, whole = presence(path), absolute(path)
+        if _through_a_library(frames):
+            if found == "missing":
+                self._events.tell("absent", whole, path)
+            return
+        self._events.tell("presence", whole, found)
         if whole != path:
             self._events.tell_once("relative", "")
+        between = [each.f_code for each in frames]
         functions = {code.co_name for code in between}
         if found == "file" and not functions & _WHETHER and not path.endswith(".py"):
             self._events.tell("size", whole, size_of(path))
@@ -135,8 +170,12 @@ def watch_presence(events: Events) -> None:
         _Asking(name, events)
 
 
-def watch_locating(events: Events) -> None:
-    for name in ("getcwd", "readlink"):
+def watch_links(events: Events) -> None:
+    _Following("readlink", events)
+
+
+def watch_working_folder(events: Events) -> None:
+    for name in ("getcwd", "getcwdb"):
         _Locating(name, events)
 
 

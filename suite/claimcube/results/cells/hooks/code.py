@@ -6,7 +6,7 @@ import builtins
 import importlib
 import os
 import sys
-from importlib.machinery import FileFinder, SourceFileLoader
+from importlib.machinery import FileFinder, PathFinder, SourceFileLoader
 
 from .events import Events
 
@@ -56,6 +56,19 @@ def watch_searches(events: Events, search: Collection[str]) -> None:
         return find_spec(self, name, target)
 
     finder.find_spec = find
+
+
+def watch_path(events: Events) -> None:
+    """With an entry such as "." or "src", what an import finds depends on the working folder."""
+    finder: Any = PathFinder
+    find_spec = finder.find_spec
+
+    def find(name: str, path: Any = None, target: Any = None) -> Any:
+        if path is None and not all(str(entry).startswith("/") for entry in sys.path):
+            events.tell_once("relative", "")
+        return find_spec(name, path, target)
+
+    finder.find_spec = staticmethod(find)
 
 
 def watch_imports(events: Events, search: Collection[str]) -> None:

@@ -58,7 +58,7 @@ def watch_audit_events(events: Events, every_file: bool) -> None:
         if every_file:
             events.tell("open", whole, f"{flags} {then}")
             if not os.path.isabs(path):
-                events.tell_once("relative", "")
+                events.tell_once("relative", whole)
         for_module = _is_import_system(_caller())
         is_data = events.first_party(whole) and not whole.startswith(("/proc/", "/sys/", "/dev/"))
         is_read = not (flags & os.O_ACCMODE or for_module or whole.endswith((".nbi", ".nbc")))

@@ -22,14 +22,16 @@ def observe(search: Collection[str] = ()) -> Events:
     every_file = bool(os.environ[AUDIT])
     code.watch_loading(events)
     code.watch_searches(events, search)
+    code.watch_path(events)
     code.watch_imports(events, search)
     variables.watch_variables(events)
     asking.watch_presence(events)
     data.watch_audit_events(events, every_file)
     if every_file:
-        asking.watch_locating(events)
+        asking.watch_links(events)
     else:
         asking.retry_interrupted(events)
+    asking.watch_working_folder(events)
     return events
 
 
