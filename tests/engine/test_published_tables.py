@@ -178,3 +178,10 @@ def test_a_number_in_the_claim_file_keeps_its_digits(project, keys, verdict):
     project.write("claims/r.json", '{"x": 0.72}')
     project.claims("[experiment.e]\nfile = 'r.json'", keys, "value = 'x'\nwithin = 'printed'")
     assert project.check().claim["verdict"] == verdict
+
+
+def test_a_printed_bound_keeps_to_its_column(project, against):
+    against(README.format("68.4"))
+    lines = project("check").out.splitlines()
+    titles, row = (next(line for line in lines if word in line) for word in ("bound", "as printed"))
+    assert row.index("as printed") == titles.index("bound")

@@ -79,7 +79,7 @@ class Table:
         claim = result.claim
         mark = "★" * claim.headline + "†" * claim.fitted if claim else ""
         _, bound, published = formatting.columns(result)
-        bound = bound.replace(" ± ", "±")
+        bound = bound.replace(" ± ", "±").removeprefix("pub ")
         if ", " in bound:
             bound = bound.replace(" ", "").replace(",", " ")
         verdict = formatting.verdict_shown(result)
