@@ -3,6 +3,7 @@
 import sys
 
 import pytest
+from scoring import experiments, scores
 
 import claimcube
 from claimcube.results.cells import runner
@@ -162,3 +163,19 @@ def test_output_to_a_full_disk_gets_one_message(project, form):
         2,
         "error: the output cannot be written: No space left on device\n",
     )
+
+
+@on_linux
+def test_calls_map_no_memory_however_deep_our_own_frames_put_them(project):
+    body = """
+        import resource
+        def faults(): return resource.getrusage(resource.RUSAGE_SELF).ru_minflt
+        def call(): pass
+        def descend(depth):
+            for _ in range(2000): call()
+            return depth and descend(depth - 1)
+        def score():
+            before = faults()
+            return descend(400) or faults() - before"""
+    experiments(project, {"e": body})
+    assert scores()["e"] < 1000

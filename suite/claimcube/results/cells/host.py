@@ -192,3 +192,9 @@ def serve(setting: Setting, own: str, scratch: str, channel: socket.socket, resu
         code = host.cell(target, pickle.loads(fixed) | point)
         os.write(descriptor, (code if code < 0 else min(code, 127)).to_bytes(signed=True))
     host.end()
+
+
+# CPython keeps frames in 16 kB blocks, and maps and unmaps one for every call that crosses the end
+# of one. So our frames below a cell's loop could slow it by chance. This one large frame gets a
+# block of 2 MB, whose unused half holds all the later frames.
+serve.__code__ = serve.__code__.replace(co_stacksize=1 << 17)
