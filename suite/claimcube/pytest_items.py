@@ -45,8 +45,9 @@ class ClaimFile(pytest.File):
         for source in records.sources:
             if self.path == project.files.get(source, project.folder / records.file_name(source)):
                 written = project.sources[source].claims if source in project.sources else {}
-                kinds = {name: old.kind for name, old in records.of(source).claims.items()}
-                kinds = {name: claim.kind for name, claim in written.items()} | kinds
+                kinds = {name: claim.kind for name, claim in written.items()}
+                recorded = records.of(source).claims
+                kinds |= {name: old.kind for name, old in recorded.items() if name not in kinds}
                 return {f"{source}/{name}": str(kind) for name, kind in kinds.items()}
         return {}
 

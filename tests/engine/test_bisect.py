@@ -140,3 +140,16 @@ def test_a_program_imports_each_commits_own_code(project, monkeypatch, install):
     project.claims("[experiment.e]", keys, CLAIM)
     good, culprit = culprit_among_five(project, lambda: origin.write_text("X = 0"))
     assert claimcube.bisect("t/c", good) == culprit
+
+
+def test_an_edit_that_kept_the_verdict_is_not_blamed_for_its_later_change(project):
+    project("record")
+    good = project.commit()
+    project.edit("claims/t.toml", "3, 4]", "3, 4, 5]")
+    project("record")
+    edited = project.commit()
+    assert claimcube.bisect("t/better", good) == edited
+    project.edit("trial.py", "gain=1.0", "gain=-1.0")
+    broken = project.commit()
+    project.commit()
+    assert claimcube.bisect("t/better", good) == broken

@@ -77,6 +77,8 @@ def test_explain_diff_and_distance_know_it_too(project):
     project.edit("claims/t.toml", "within = 1", "within = 2")
     assert "out of date" in project("explain", "t/c").text
     assert project("diff", "HEAD", "--json").claim["outdated"]
+    project.commit()
+    assert project("diff", "HEAD", "--exit-code").code == 1
     assert "no current record" in project("distance").text
 
 
@@ -89,6 +91,29 @@ def test_a_robustness_summary_is_shown_only_for_the_alternatives_that_were_tried
     project.edit("claims/t.toml", "[2.0]", "[-2.0]")
     assert claimcube.explain("t/better").robustness is None
     assert "holds in" not in claimcube.report().read_text()
+
+
+def test_nor_after_an_edit_that_could_alter_the_alternatives_alone(project):
+    project.claims(EXPERIMENT, "params.gain = 1.0\nalternatives.gain = [2.0]", CLAIM)
+    project("record")
+    project("robustness")
+    project.edit("trial.py", "(gain +", "(gain * (gain < 2) +")
+    project("record")
+    assert claimcube.explain("t/better").robustness is None
+    project.edit("trial.py", "gain < 2", "gain < 1.5")
+    project("robustness")
+    project("record")
+    assert claimcube.explain("t/better").robustness.judged == 2
+
+
+def test_a_folder_of_claims_may_be_a_link(project):
+    project.write("elsewhere/new.toml", "[experiment.e]\nextends = 't/trial'" + CLAIM)
+    project.edit("elsewhere/new.toml", "above", "below")
+    for link, target in {"linked": "../elsewhere", "loop": ".", "above": ".."}.items():
+        (project.root / "claims" / link).symlink_to(target)
+    verdicts = {result.id: result.verdict for result in claimcube.check()}
+    assert verdicts == {"t/better": "holds", "linked/new/better": "fails"}
+    assert [project(command).code for command in ("record", "check")] == [0, 0]
 
 
 def test_an_alternative_may_be_named_like_a_variable_of_the_sweep(project):

@@ -49,3 +49,23 @@ def test_a_variables_value_is_never_stored(project, monkeypatch):
     experiments(project, {"e": "score = lambda: len(os.environ['TOKEN'])"})
     assert project("record", "--cache", "kept").code == 0
     assert not any(b"open-sesame" in p.read_bytes() for p in project.root.rglob("*") if p.is_file())
+
+
+@pytest.mark.parametrize("changed", ["../.cache/weights", "../lib.so", "../site-packages/lab.py"])
+def test_a_change_outside_the_project_is_not_taken_for_another_processor(
+    project, monkeypatch, changed
+):
+    def install(text):
+        project.write(changed, text)
+        project.write("../site-packages/lab-1.dist-info/RECORD", f"lab.py,sha256={len(text)},1")
+
+    project.write("../site-packages/lab-1.dist-info/METADATA", "Version: 1")
+    project.write("../site-packages/lab-1.dist-info/direct_url.json", "{}")
+    monkeypatch.syspath_prepend(project.root.parent / "site-packages")
+    source = "from lab import S" if "lab" in changed else f"exec(open('{changed}').read())"
+    keys = "grid.seed = [0, 1, 2, 3, 4]\nreplicate = 'seed'"
+    experiments(project, {"e": f"{source}\nscore = lambda seed: S[seed]"}, keys)
+    install("S = 0.9, 0.92, 0.88, 0.91, 0.89")
+    project("record")
+    install("S = 0.62, 0.93, 0.6, 0.85, 0.7")
+    assert project.check().claim["drifted"]

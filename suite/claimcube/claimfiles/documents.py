@@ -20,8 +20,20 @@ _SECTIONS = "input", "experiment", "claim", "plot"
 
 def files_under(folder: Path, suffix: str) -> Iterator[Path]:
     """At any depth, in any case of letters. Editors' hidden lock files are left out."""
-    for parent, folders, names in os.walk(folder):
-        folders[:] = sorted(name for name in folders if name[0] != ".")
+    entered = [folder.resolve()]
+
+    def is_entered(inner: Path) -> bool:
+        """A link is followed to new TOML files alone, since it may lead to a great deal of data."""
+        if not inner.is_symlink():
+            return True
+        real = inner.resolve()
+        if any(real.is_relative_to(other) or other.is_relative_to(real) for other in entered):
+            return False
+        entered.append(real)
+        return any(real.glob("*.toml"))
+
+    for parent, folders, names in os.walk(folder, followlinks=True):
+        folders[:] = [n for n in sorted(folders) if n[0] != "." and is_entered(Path(parent, n))]
         wanted = sorted(name for name in names if name.lower().endswith(suffix) and name[0] != ".")
         yield from (Path(parent, name) for name in wanted)
 

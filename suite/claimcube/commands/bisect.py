@@ -52,8 +52,21 @@ def bisect(
     found = select_one({i: judgement.kind for i, judgement in records.items()}, claim_id)
     here = replace(options, claims=project.path, cache=cache_folder(options.cache), listener=None)
 
+    record, overturned = records[found], list[bool]()
+
     def answer(checkout: Checkout) -> tuple[int, str]:
-        return _answer(found, records[found], strict, here, checkout)
+        if (now := _judged_at(checkout, found, here)) is None:
+            overturned.append(False)
+            return BAD, "gone from the claim file"
+        difference = compare(record, now)
+        flipped = bool(difference.changed) and now.verdict != record.verdict
+        overturned.append(flipped and not strict)
+        # `bad` is asked first. If its verdict differs, an edit that kept the verdict is innocent.
+        if difference.changed and overturned[0] and not flipped:
+            return GOOD, f"changed, and still {now.verdict}"
+        if difference.changed:
+            return BAD, f"changed: {difference.changed}"
+        return (BAD, "drifted") if strict and difference.moves else (GOOD, "as recorded")
 
     try:
         return first_bad(home, good, bad, answer, listener_of(options).warned)
@@ -111,21 +124,16 @@ def _culprit(log: str) -> str | None:
     return None
 
 
-def _answer(
-    claim_id: str, record: Judgement, strict: bool, here: Options, checkout: Checkout
-) -> tuple[int, str]:
+def _judged_at(checkout: Checkout, claim_id: str, here: Options) -> Judgement | None:
     options = replace(here, claims=moved(str(here.claims), *checkout.places), checkout=checkout)
     working_folder = Path(moved(str(Path.cwd()), *checkout.places))
     working_folder.mkdir(parents=True, exist_ok=True)
     with contextlib.chdir(working_folder):
         project, records = load(options, or_bundled=False)
         if (claim := project.claims.get(claim_id)) is None:
-            return BAD, "gone from the claim file"
+            return None
         with producing(options, records, stand_ins=False) as producers:
             (result,) = judge_claims([claim], project, records, producers, options)
     if not (result.judgement.points or result.declared_skip):
-        return CANNOT_TELL, f"cannot be judged: {result.reason}"
-    difference = compare(record, result.judgement)
-    if difference.changed or (strict and difference.drifted):
-        return BAD, f"changed: {difference.changed}" if difference.changed else "drifted"
-    return GOOD, "as recorded"
+        raise UsageError(str(result.reason))
+    return result.judgement

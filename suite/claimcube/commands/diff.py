@@ -20,6 +20,8 @@ def diff(
 ) -> Results:
     """The claims whose record differs between two commits, or one and the working tree.
 
+    In the working tree, a record that is out of date counts too.
+
     As in git, `after` is a pattern if it names claims and no commit. Nothing is run.
     `exit_code` is 1 if there is any such claim.
     """
@@ -44,7 +46,7 @@ def diff(
         claim = project.claims.get(i) if after is None else None
         outdated = claim is not None and not is_current(claim, new[i])
         result = ClaimResult(i, new[i], claim, None, old.get(i), difference, outdated=outdated)
-        if result.changed or result.drifted or result.wavered:
+        if result.changed or result.drifted or result.wavered or outdated:
             results.append(result)
     return Results(results, exit_code=int(bool(results)), preset=options.preset)
 

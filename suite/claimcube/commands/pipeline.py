@@ -98,7 +98,7 @@ def judge_claims(
         contextlib.closing(_judged(requests, settled, producers, cache)) as groups,
     ):
         for group in groups:
-            results = [_compared(result, records) for result in group]
+            results = [_compared(result, records, options) for result in group]
             listener.judged(results)
             found |= {result.claim: result for result in results}
     return [found[claim] for claim in claims]
@@ -214,7 +214,7 @@ def _with_published(result: ClaimResult, cache: VerdictCache) -> ClaimResult:
     return _beside(result, _cached(cache, claim, "none", judge))
 
 
-def _compared(result: ClaimResult, records: Records) -> ClaimResult:
+def _compared(result: ClaimResult, records: Records, options: Options) -> ClaimResult:
     claim = result.claim
     assert claim
     recorded = records.recorded(claim.id)
@@ -223,7 +223,9 @@ def _compared(result: ClaimResult, records: Records) -> ClaimResult:
     if not (result.judgement.points or claim.skip):
         return replace(result, record=recorded)
     difference = compare(recorded, result.judgement)
-    # The record's sweep says nothing of a result that has since moved.
-    agrees = not (difference.changed or difference.moves)
-    robustness = current_robustness(claim, records.of(claim.source)) if agrees else None
+    if options.settings:  # which are tried, and no edit
+        difference = replace(difference, edit=None)
+    robustness = None
+    if not (difference.changed or difference.moves):
+        robustness = current_robustness(claim, records.of(claim.source), result.judgement.rests_on)
     return replace(result, record=recorded, difference=difference, robustness=robustness)

@@ -9,6 +9,7 @@ from typing import Unpack
 
 import numpy as np
 import xarray as xr
+from msgspec.structs import replace
 
 from claimcube.claimfiles.model import Claim, Experiment
 from claimcube.claimfiles.settings import on_experiment, with_settings
@@ -108,5 +109,6 @@ def _keep(claim: Claim, sweep: Sweep, records: Records, options: Options) -> Non
         why = "no record agrees with this run"
         listener_of(options).warned(f"{claim.id}: not recorded, since {why}")
         return
+    assert own.judgement.rests_on
     with records.editing(claim.source) as record:
-        record.robustness[claim.name] = sweep.summary
+        record.robustness[claim.name] = replace(sweep.summary, code=own.judgement.rests_on.code)

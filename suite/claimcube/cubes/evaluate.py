@@ -33,6 +33,7 @@ class Evaluation:
         self._value, self._cube = value, cube
         self._terms: dict[int, Term] = {}
         self._kept: dict[int, tuple[str, Any]] = {}  # the positions that a selection took
+        self.reduced: dict[str, int] = {}  # by dimension, the most labels that a step is over
         with np.errstate(all="ignore"):
             self.result = self._compute(value)
 
@@ -64,6 +65,8 @@ class Evaluation:
 
     def _along(self, node: Along, term: Term) -> Term:
         dim, array = node.dims[0], term.array
+        if node.method not in ("diff", "dropna"):
+            self.reduced |= {d: max(array.sizes[d], self.reduced.get(d, 0)) for d in node.dims}
         match node.method:
             case "rank":
                 return terms.ranks(term, dim)

@@ -138,7 +138,8 @@ def _magnitude(name: str, result: Floats, values: Any, sizes: Any) -> Floats:
     a, b, size_a, size_b = np.abs(values[0]), np.abs(values[-1]), sizes[0], sizes[-1]
     match name:
         case "+" | "-" | "negate" | "abs":
-            grown = np.maximum(size_a, size_b)
+            # Two runs that both return 1e30 for "diverged" differ by exactly nothing.
+            grown = np.where(result == 0, 0, np.maximum(size_a, size_b))
         case "*" | "/":
             grown = np.maximum(size_a * b, size_b * a) / (b * b if name == "/" else 1)
         case "**" | "sqrt":
@@ -148,7 +149,7 @@ def _magnitude(name: str, result: Floats, values: Any, sizes: Any) -> Floats:
         case "exp":
             grown = result * size_a
         case _:  # a comparison and a rounded number are exact
-            grown = 0
+            grown = np.zeros(())
     return np.asarray(np.fmax(np.abs(result), np.where(np.isfinite(grown), grown, 0)))
 
 

@@ -139,7 +139,8 @@ class Entry:
         lower = -math.inf if point.lower is None else point.lower
         upper = math.inf if point.upper is None else point.upper
         allowed = replace(self.assertion.bound.limits, lower=lower, upper=upper)
-        slack, edges = _ROUNDING * point.magnitude, (lower, upper)
+        edges = [edge for edge in (point.lower, point.upper) if edge is not None]
+        slack = _ROUNDING * max(point.magnitude, *map(abs, edges))
         values = [next((e for e in edges if abs(e - v) <= slack), v) for v in point.values]
         return f"met by {sum(map(allowed.holds, values, values))} of {len(values)}"
 
@@ -165,7 +166,7 @@ class Entry:
             return ""
         moves, told = result.difference.moves, []
         if record.digest != now.digest or not moves:
-            told.append(result.difference.changed)
+            told.append(result.difference.changed or result.difference.edit)
         if record.point.at == now.point.at and _edges(record.point) != _edges(now.point):
             told.append(f"the bound was {_edges(record.point)}, and is {_edges(now.point)}")
         if moves:

@@ -75,6 +75,7 @@ def explanation_lines(explanation: Explanation) -> Iterator[Line]:
         moves = [formatting.move(moved) for moved in difference.moves]
         state = f"changed: {difference.changed}" if difference.changed else "drifted" * bool(moves)
         edited = "out of date: the claim was edited since" * explanation.recorded.outdated
+        edited = edited or difference.edit or ""
         yield from _field("record", "\n".join([result.record.verdict, edited, state, *moves]))
     yield from _field("presets", "\n".join(formatting.under_presets(explanation.recorded)))
     if explanation.robustness:

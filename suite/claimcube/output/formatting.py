@@ -117,6 +117,7 @@ def differences(result: ClaimResult) -> list[str]:
         lines.append(f"and {more} more points: see `claimcube explain {result.id}`")
     if difference.changed:
         return [f"changed: {difference.changed}", *lines]
+    lines += filter(None, [difference.edit])
     lines[:1] = [f"drifted: {first}" for first in lines[:1]]
     if result.outdated:
         lines.append(f"the record ({result.verdict}) is out of date: the claim was edited since")

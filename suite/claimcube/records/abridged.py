@@ -71,7 +71,9 @@ def checksums(judgement: Judgement) -> Abridged:
         block = values[start : start + size]
         own = points[bisect_right(ends, start) : bisect_right(ends, start + size - 1) + 1]
         sums.append(float(f"{sum(map(mul, weights, block)):.12g}"))
-        scales.append(max(point.magnitude for point in own) * math.sqrt(len(block)) / size)
+        typical = abs(sorted(block, key=abs)[len(block) // 2])
+        least = min(point.magnitude for point in own)
+        scales.append(max(typical, least) * math.sqrt(len(block)) / size)
     return Abridged(
         points=len(points),
         replicates=len(judgement.replicates),
@@ -87,4 +89,4 @@ def moved_blocks(before: Abridged, now: Abridged, rounding: float) -> int:
     if len(before.sums) != len(now.sums):
         return len(now.sums)
     blocks = zip(before.sums, now.sums, before.scales, now.scales, strict=True)
-    return sum(abs(old - new) > rounding * max(scales) for old, new, *scales in blocks)
+    return sum(abs(old - new) > rounding * (scale or then) for old, new, then, scale in blocks)

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from claimcube.labels import describe
 from claimcube.records.abridged import checksums, moved_blocks
 from claimcube.results.contract import TIMED
-from claimcube.verdicts.judgement import Judgement, Point
+from claimcube.verdicts.judgement import Judgement, Point, basis
 
 ROUNDING = 1e-6  # of the numbers that were read
 # Another processor's rounding can send a chaotic run anywhere that another seed could. With two
@@ -27,6 +27,14 @@ class Move:
     now: Point
     unlisted: str = ""  # in their place, where what moved is not in an abridged record
 
+    def differ(self, before: Sequence[float], now: Sequence[float]) -> bool:
+        """By more than rounding. Each has its own, or one huge number would hide the rest."""
+        if before == now or len(before) != len(now):
+            return before != now
+        least = self.now.magnitude or self.before.magnitude
+        pairs = zip(before, now, strict=True)
+        return any(abs(a - b) > ROUNDING * max(least, abs(b)) for a, b in pairs)
+
 
 @dataclass(frozen=True)
 class Difference:
@@ -34,13 +42,43 @@ class Difference:
 
     changed: str | None = None
     moves: tuple[Move, ...] = ()
+    edit: str | None = None  # where nothing moved, how the claim is no longer the recorded one
 
     @property
     def drifted(self) -> bool:
-        return bool(self.moves) and not self.changed
+        return bool(self.moves or self.edit) and not self.changed
 
 
 def compare(before: Judgement, now: Judgement) -> Difference:
+    difference = _in_results(before, now)
+    return (
+        difference
+        if difference.changed or difference.moves
+        else Difference(edit=_edit(before, now))
+    )
+
+
+def _edit(before: Judgement, now: Judgement) -> str | None:
+    """A claim about fewer data sets may give the same numbers, and it says less."""
+    if not (before.rests_on and now.rests_on):
+        return None
+    for dim, count in before.reduced.items() if before.rests_on != now.rests_on else ():
+        if now.reduced.get(dim, count) != count:
+            return f"it is over {basis(dim, now.reduced[dim])}, and was recorded over {count}"
+    if before.rests_on.definition != now.rests_on.definition:
+        return "its settings, inputs or labels were edited since it was recorded"
+    recorded = {point.key: point.published for point in before.points}
+    for point in now.points:
+        if not same_published(recorded.get(point.key, point.published), point.published):
+            return "its published number was edited since it was recorded"
+    return None
+
+
+def same_published(a: float | None, b: float | None) -> bool:
+    return a == b if a is None or b is None else math.isclose(a, b, abs_tol=1e-12)
+
+
+def _in_results(before: Judgement, now: Judgement) -> Difference:
     recorded = {point.key: point for point in before.points}
     pairs = [Move(recorded[point.key], point) for point in now.points if point.key in recorded]
     if before.digest != now.digest:
@@ -53,6 +91,9 @@ def compare(before: Judgement, now: Judgement) -> Difference:
         pairs = list(map(_on_shared_replicates, pairs))
     if not len(pairs) == len(before.points) == len(now.points):
         return Difference("it covers other points than were recorded")
+    for pair in pairs if before.replicates == now.replicates else ():
+        if [*map(len, pair.before.samples)] != [*map(len, pair.now.samples)]:
+            return Difference("its samples have other sizes than were recorded", (pair,))
     # Only the same work may be excused by noise, since then the noise is another processor's.
     excusable = before.rests_on is not None and before.rests_on == now.rests_on
     timed = now.rests_on is not None and now.rests_on.code == TIMED
@@ -60,7 +101,7 @@ def compare(before: Judgement, now: Judgement) -> Difference:
     flips: list[Move] = []
     for pair in pairs:
         verdicts = {pair.before.verdict, pair.now.verdict}
-        moved = not timed and _beyond_rounding(pair)
+        moved = not timed and (_beyond_rounding(pair) or bool(now.clusters and _regrouped(pair)))
         moved = moved and (not excusable or _beyond_noise(pair, len(pairs)))
         in_doubt = excusable and "inconclusive" in verdicts and before.verdict != "holds"
         if len(verdicts) > 1 and (moved or not in_doubt):
@@ -96,8 +137,7 @@ def _by_checksums(before: Judgement, now: Judgement, pairs: Sequence[Move]) -> D
 
 
 def _estimate_moved(pair: Move) -> bool:
-    rounding = ROUNDING * max(pair.before.magnitude, pair.now.magnitude)
-    return abs(pair.now.estimate - pair.before.estimate) > rounding
+    return pair.differ([pair.before.estimate], [pair.now.estimate])
 
 
 def _on_shared_replicates(pair: Move) -> Move:
@@ -108,11 +148,15 @@ def _on_shared_replicates(pair: Move) -> Move:
 
 
 def _beyond_rounding(pair: Move) -> bool:
-    before, now = pair.before.values, pair.now.values
-    rounding = ROUNDING * max(pair.before.magnitude, pair.now.magnitude)
-    if before == now or len(before) != len(now):
-        return before != now
-    return any(abs(a - b) > rounding for a, b in zip(before, now, strict=True))
+    return pair.differ(pair.before.values, pair.now.values)
+
+
+def _regrouped(pair: Move) -> bool:
+    """The same values in other clusters have another interval."""
+    before, now = pair.before, pair.now
+    return before.values == now.values and pair.differ(
+        [before.low, before.high], [now.low, now.high]
+    )
 
 
 def _beyond_noise(pair: Move, points: int) -> bool:

@@ -15,6 +15,7 @@ from claimcube.errors import UsageError
 from claimcube.files import digest_of
 from claimcube.labels import Label, axis, canonical
 from claimcube.plan.reads import labels_read
+from claimcube.records.comparison import same_published
 from claimcube.records.format import Record, Robustness
 from claimcube.verdicts.digest import wording_digest
 from claimcube.verdicts.judgement import Judgement, RestsOn
@@ -75,16 +76,24 @@ def is_current(claim: Claim, recorded: Judgement) -> bool:
         return recorded.digest == wording_digest(
             claim.assertion, recorded.replicates, recorded.points
         )
+    published = claim.assertion.published
+    if published is not None and not same_published(published, recorded.points[0].published):
+        return False
     try:
         return recorded.rests_on.definition == _definition(claim.assertion)
     except UsageError:  # it reads a label that the grid no longer has
         return False
 
 
-def current_robustness(claim: Claim, record: Record) -> Robustness | None:
-    """The recorded summary, if it is of today's claim and today's alternatives."""
+def current_robustness(
+    claim: Claim, record: Record, now: RestsOn | None = None
+) -> Robustness | None:
+    """The recorded summary, if it is of today's claim, alternatives and, where known, code."""
     summary, recorded = record.robustness.get(claim.name), record.claims.get(claim.name)
     if not (summary and recorded and claim.assertion and is_current(claim, recorded)):
+        return None
+    swept_with = summary.code or (recorded.rests_on and recorded.rests_on.code)
+    if now and swept_with and swept_with != now.code:  # which may alter the alternatives alone
         return None
     choices = claim.assertion.experiment.choices
     today = {name: set(map(str, choice_labels(values))) for name, values in choices.items()}

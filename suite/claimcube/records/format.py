@@ -28,7 +28,7 @@ class Tally(Struct, omit_defaults=True):
         return cls(**Counter(map(str, verdicts)))
 
 
-class Robustness(Struct):
+class Robustness(Struct, omit_defaults=True):
     """A claim over its alternatives. `by_choice` tallies each value of each open choice."""
 
     combinations: int
@@ -37,6 +37,7 @@ class Robustness(Struct):
     moved_most_by: str | None
     effects: dict[str, float]  # how far each choice moves the claim's margin
     by_choice: dict[str, dict[str, Tally]]
+    code: str = ""  # what the claim itself then rested on; empty if that is as in its record
 
 
 class Record(Struct):

@@ -62,7 +62,7 @@ def _step(commit: Commit | None, before: Judgement | None, now: Judgement | None
     if difference.changed:
         return Step(commit, now, f"changed: {difference.changed}", point)
     if difference.drifted:
-        return Step(commit, now, "drifted", point)
+        return Step(commit, now, "edited" if difference.edit else "drifted", point)
     # Chance can carry an interval over the bound; the history must still end at today's verdict.
     wavered = before.verdict != now.verdict
     return Step(commit, now, f"from {before.verdict}, within noise", point) if wavered else None

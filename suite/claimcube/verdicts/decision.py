@@ -36,6 +36,12 @@ class Edges:
         lower, upper = np.broadcast_to(edges, (2, len(published)))
         return cls(lower, upper, bound.limits.open_below, bound.limits.open_above)
 
+    @property
+    def size(self) -> Floats:
+        return np.asarray(
+            np.abs(np.nan_to_num([self.lower, self.upper], posinf=0, neginf=0)).max(0)
+        )
+
     def at(self, rows: list[int]) -> "Edges":
         return Edges(self.lower[rows], self.upper[rows], self.open_below, self.open_above)
 

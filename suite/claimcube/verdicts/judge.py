@@ -29,11 +29,11 @@ def judge(assertion: Assertion, kind: ClaimKind, cube: xr.Dataset) -> Judged:
         uncovered = "; ".join(filter(None, [uncovered, source.unmatched(cube)]))
         raise UsageError(uncovered if asked.any() else ".where leaves out every point")
     replicates.refuse_gaps(kept)
-    estimates = Estimates(sample := replicates.sample(kept), replicates.choice)
     printed = source.printed(cube)[kept] if assertion.bound.to_printed_digits else None
     edges = Edges.of(assertion.bound, published[kept], printed)
+    estimates = Estimates(sample := replicates.sample(kept, edges.size), replicates.choice)
     decision = Decision(assertion, estimates, edges)
-    places, magnitudes = replicates.tables[0].places(kept), replicates.magnitudes[kept]
+    places, magnitudes = replicates.tables[0].places(kept), replicates.magnitudes[0][kept]
     points = _points(places, estimates, decision, edges, magnitudes, published[kept])
     worst = decision.worst
     judgement = Judgement(
@@ -47,6 +47,7 @@ def judge(assertion: Assertion, kind: ClaimKind, cube: xr.Dataset) -> Judged:
         every=assertion.every,
         all_equal=bool(estimates.constant.all()),
         uncovered=int(asked.sum() - kept.sum()),
+        reduced=replicates.reduced,
     )
     if assertion.replicate and not assertion.every:
         judgement.method, judgement.looks = estimates.method.name, list(assertion.looks)

@@ -21,7 +21,9 @@ class Point(Struct, omit_defaults=True):
     low: float
     high: float
     values: list[float]  # one a replicate
-    magnitude: float  # of the numbers that were read, which sets the size of rounding
+    magnitude: (
+        float  # of the numbers behind its smallest replicate, which sets the size of rounding
+    )
     lower: float | None = None  # the edges of the bound here
     upper: float | None = None
     published: float | None = None
@@ -95,6 +97,7 @@ class Judgement(Struct, omit_defaults=True):
     all_equal: bool = False  # at every point, so that there is no interval
     needed: int | None = None  # about how many replicates would decide an inconclusive claim
     uncovered: int = 0  # points that are not judged, since no published row covers them
+    reduced: dict[str, int] = {}  # how many labels its means, minima and the like are over
     abridged: Abridged | None = None  # if so, `points` and `replicates` are only a part
 
     def __post_init__(self) -> None:

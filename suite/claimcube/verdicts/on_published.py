@@ -42,7 +42,7 @@ class Published:
         if _gives_replicates(assertion) and (measured is not None or not assertion.cluster):
             return cls._sampled(assertion, Replicates(assertion, cube))
         table = Table.of(Evaluation(assertion.joined, cube).result, assertion.replicate)
-        return cls(assertion, mean(table.values), table.term.precision * table.magnitudes)
+        return cls(assertion, mean(table.values), table.term.precision * table.magnitudes[1])
 
     @classmethod
     def _sampled(cls, assertion: Assertion, replicates: Replicates) -> "Published":
@@ -58,7 +58,8 @@ class Published:
         values = np.full(len(rows), math.nan)
         if not rows.any():
             return cls(assertion, values)
-        estimates = Estimates(replicates.sample(rows, columns), replicates.choice)
+        edge = 0.0 if assertion.bound.about_published else Edges.of(assertion.bound, values).size[0]
+        estimates = Estimates(replicates.sample(rows, edge, columns), replicates.choice)
         values[rows] = estimates.estimate
         return cls(assertion, values, estimates=estimates)
 

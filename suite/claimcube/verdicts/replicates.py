@@ -19,8 +19,10 @@ from claimcube.plan.reads import different_labels
 from claimcube.results.contract import UNREAD
 from claimcube.verdicts.choice import Choice
 from claimcube.verdicts.forms import outcomes, quotient, readings
-from claimcube.verdicts.intervals.contract import Mask, Sample
+from claimcube.verdicts.intervals.contract import Mask, Numbers, Sample
 from claimcube.verdicts.tables import Table
+
+_MOST_ROUNDING = 1e-6
 
 
 class Replicates:
@@ -51,15 +53,21 @@ class Replicates:
         return first if self._assertion.paired else sorted({*first, *last})
 
     @property
+    def reduced(self) -> dict[str, int]:
+        return {dim: n for _, evaluation in self._sides for dim, n in evaluation.reduced.items()}
+
+    @property
     def asked(self) -> Mask:
         """The points that `.where` keeps."""
         return np.all([~t.rows(t.term.left_out).all(axis=1) for t in self.tables], axis=0)
 
     @property
-    def magnitudes(self) -> Floats:
-        """Of the numbers that went into each point's value."""
-        sizes = [table.magnitudes for table in self.tables]
-        return sizes[0] / sizes[1] if self._divides else np.max(sizes, axis=0)
+    def magnitudes(self) -> tuple[Floats, Floats]:
+        """Of the numbers that went into each point's value: the least, and the greatest."""
+        least, greatest = zip(*(table.magnitudes for table in self.tables), strict=True)
+        if self._divides:
+            return least[0] / greatest[1], greatest[0] / greatest[1]
+        return np.max(least, axis=0), np.max(greatest, axis=0)
 
     @property
     def _divides(self) -> bool:
@@ -77,9 +85,13 @@ class Replicates:
                     ".where leaves out some of a point's replicates: drop them with .dropna"
                 )
 
-    def sample(self, rows: Mask, columns: Mask | slice = slice(None)) -> Sample:
+    def sample(self, rows: Mask, edge: Numbers, columns: Mask | slice = slice(None)) -> Sample:
+        """`edge` is the size of the bound that it will be held to."""
         values, *others = (table.values[rows][:, columns] for table in self.tables)
-        rounding = max(table.term.precision for table in self.tables) * self.magnitudes[rows]
+        least, greatest = (sizes[rows] for sizes in self.magnitudes)
+        rounding = max(table.term.precision for table in self.tables) * greatest
+        # One replicate that has diverged must not blur the others.
+        rounding = np.minimum(rounding, _MOST_ROUNDING * np.maximum(least, edge))
         groups = self._groups
         if groups is not None and not isinstance(columns, slice):
             groups = np.unique(groups[columns], return_inverse=True)[1]

@@ -10,6 +10,8 @@ from functools import cached_property
 from claimcube.files import file_digest
 
 _SITE = re.compile(r"(.*/(?:site|dist)-packages)/(.+)")
+# Ends the value of one that was edited, or came from git or a folder: its version says little.
+UNRELEASED = " unreleased"
 
 
 def site_of(path: str) -> tuple[str, str] | None:
@@ -100,7 +102,9 @@ class Libraries:
             if found and "/tests/" not in file
         ]
         whole = "\n".join([*sorted(rows), *filter(None, edits)])
-        return f"{self.version(name)} {hashlib.sha256(whole.encode()).hexdigest()[:16]}"
+        is_own = any(edits) or os.path.exists(f"{info}/direct_url.json")
+        digest = hashlib.sha256(whole.encode()).hexdigest()[:16]
+        return f"{self.version(name)} {digest}{UNRELEASED * is_own}"
 
 
 def _edit(path: str, recorded: str, since: int) -> str:

@@ -8,6 +8,7 @@ from collections.abc import Iterable
 
 from claimcube.files import digest_of
 from claimcube.results.cells.dependencies import MISSING, Dependencies, Present, is_local
+from claimcube.results.cells.libraries import UNRELEASED
 from claimcube.results.cells.usage import Usage
 
 NOTHING = b""
@@ -27,7 +28,11 @@ def unpacked(link: bytes) -> tuple[bytes, dict[str, str]]:
 def in_record(name: str, value: str, present: Present) -> tuple[str, str] | None:
     """A dependency as it counts toward a record, which must be the same on any machine."""
     kind, _, subject = name.partition(" ")
-    if value == MISSING or is_local(name, value) or "-packages/" in subject:
+    if kind == "library" and value.endswith(UNRELEASED):
+        return name.partition(" in ")[0], value
+    # What was read counts wherever it lies. If it differs between machines, they do other work.
+    was_read = kind in ("code", "file") and ".git" not in subject.split("/")
+    if value == MISSING or "-packages/" in subject or (is_local(name, value) and not was_read):
         return None
     if kind == "variable":  # one that names a place counts by what is read there
         values = {k: v for k, v in present.variables(subject).items() if not v.startswith("/")}

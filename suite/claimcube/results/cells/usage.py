@@ -131,5 +131,5 @@ class Usage:
                 self.use("working folder")
             # It may have been found from the project's own place, where a copy has another.
             kind, _, path = name.partition(" ")
-            if path.startswith("/") and "/." not in path and kind not in ("link", "time"):
+            if path.startswith("/") and kind not in ("link", "time"):
                 self.allow(f"{kind} {os.path.relpath(path, root)}", value)

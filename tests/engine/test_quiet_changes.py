@@ -1,0 +1,115 @@
+"""Changes that an outlier could hide, or that move no number, still reach the gate."""
+
+import numpy as np
+import pytest
+import xarray as xr
+from judging import judged, judged_on
+from projects import CLAIM, EXPERIMENT
+
+import claimcube
+from claimcube.records.abridged import abridge
+from claimcube.records.comparison import compare
+
+MEDIAN = {"value": "x.median('seed')", "interval": "bootstrap"}
+
+
+def with_outlier(typical, outlier, count=20):
+    return [outlier if seed == 3 else typical * (1 + seed / count / 100) for seed in range(count)]
+
+
+@pytest.mark.parametrize(("dtype", "outlier"), [("f8", 1e19), ("f8", 1e100), ("f4", 1e9)])
+@pytest.mark.parametrize(
+    ("claim", "verdict"),
+    [
+        (MEDIAN | {"at_most": 19}, "fails"),
+        (MEDIAN | {"below": 21}, "holds"),
+        ({"value": "x", "interval": "wilcoxon", "about": 10, "within": 2}, "fails"),
+        ({"value": "x", "every": True, "at_least": 20.1}, "fails"),
+        ({"value": "x", "every": True, "above": 19.9}, "holds"),
+    ],
+)
+def test_one_diverged_run_blurs_no_bound(project, dtype, outlier, claim, verdict):
+    cube = xr.Dataset({"x": ("seed", np.array(with_outlier(20, outlier), dtype))})
+    assert claimcube.judge(cube, replicate="seed", **claim).verdict == verdict
+
+
+def test_nor_do_two_arms_that_diverge_to_the_same_number():
+    arms = {"a": (("seed", "set"), [[3, 1e30]] * 3), "b": (("seed", "set"), [[1, 1e30]] * 3)}
+    assert judged_on("(a - b).mean('set')", arms, at_most=0.5).verdict == "fails"
+
+
+def test_a_tie_with_the_bound_is_still_one_beside_a_tiny_replicate(project):
+    cube = xr.Dataset({"x": ("seed", np.array([1e-9, 0.3], "f4"))})
+    assert (
+        claimcube.judge(cube, value="x", replicate="seed", every=True, at_most=0.3).verdict
+        == "holds"
+    )
+
+
+@pytest.mark.parametrize("count", [20, 30_000])
+def test_one_diverged_run_hides_no_drift_in_the_others(count):
+    before, now, same = (
+        judged(with_outlier(typical, 1e9, count), code=str(typical), every=True, above=0)
+        for typical in (0.3, 0.31, 0.3 + 1e-9)
+    )
+    before = abridge(before) if count > 20 else before
+    assert compare(before, now).drifted and not compare(before, same).drifted
+
+
+WINS = "value = 'score.min(\"arm\")'\nat_least = 0\nevery = true"
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "told"),
+    [
+        ('["old", "new"]', '["old"]', "it is over 1 arm, and was recorded over 2"),
+        ("gain = 1.0", "gain = 2.0", "its settings, inputs or labels were edited"),
+        ("published = 0.11", "published = 0.25", "its published number was edited"),
+    ],
+)
+def test_an_edit_that_moves_no_number_is_a_drift(project, old, new, told):
+    project.claims(EXPERIMENT, "params.gain = 1.0", "[claim.c]", WINS, "published = 0.11")
+    project("record")
+    project.commit()
+    assert project("check", "--strict", "--set", "gain=2.0").code == 0
+    project.edit("claims/t.toml", old, new)
+    strict = project("check", "--strict")
+    assert (project("check").code, strict.code) == (0, 1) and f"drifted: {told}" in strict.text
+    assert project("list", "--json").claim["outdated"]
+    assert told in claimcube.report().read_text()
+    project("record")
+    assert told in project("diff", "HEAD").text and project("check", "--strict").code == 0
+
+
+def table(project, rows, keys):
+    project.write("claims/r.csv", "arm,seed,group,score\n" + "\n".join(map(",".join, rows)))
+    experiment = "[experiment.e]\nfile = 'r.csv'\ndims = ['arm', 'seed']\nreplicate = 'seed'"
+    project.claims(experiment, keys)
+    return project.check("--strict").claim
+
+
+def rows(group=lambda seed: seed // 2):
+    return [
+        (arm, str(seed), f"g{group(seed)}", str(lead + seed / 100))
+        for arm, lead in (("old", 0), ("new", 1))
+        for seed in range(8)
+    ]
+
+
+def test_rows_that_leave_a_file_narrow_the_claim(project):
+    table(project, rows(), f"[claim.c]\n{WINS}")
+    project("record")
+    assert table(project, rows()[:8], f"[claim.c]\n{WINS}")["drifted"]
+
+
+def test_an_unpaired_sample_that_loses_runs_has_changed(project):
+    table(project, rows(), CLAIM + "paired = false")
+    project("record")
+    assert table(project, rows()[:11], CLAIM + "paired = false")["changed"]
+
+
+def test_replicates_in_other_clusters_have_drifted(project):
+    claim = "[claim.c]\nvalue = 'score.sel(arm=\"new\")'\nabove = 0\ncluster = 'group'"
+    table(project, rows(), claim)
+    project("record")
+    assert table(project, rows(lambda seed: seed % 4), claim)["drifted"]
