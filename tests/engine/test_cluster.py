@@ -89,6 +89,14 @@ def test_the_cube_survives_a_killed_worker_and_other_code_is_refused(
             doomed.kill()
             assert cube.result(90).equals(claimcube.run("t/trial", cache=tmp_path / "local"))
 
+        (hidden := tmp_path / ".weights").touch()
+        for root in (project.root, copy):
+            (root / "other.py").write_text(f"m = lambda: {{'x': len(open('{hidden}').read())}}")
+            (root / "claims/u.toml").write_text("[experiment.e]\nrun = 'other:m'")
+        for text in ("", "new"):
+            hidden.write_text(text)
+            assert claimcube.run("u/e", scheduler=address).x == len(text)
+
         (copy / "pause.txt").write_text("0")
         error = on_cluster("all refused").json["error"]
         assert "every worker is refused" in error and "pause.txt changed" in error

@@ -74,6 +74,22 @@ BY_PYTHON = {
         def score():
             try: return read('own/memo.txt')
             except OSError: return write('own/memo.txt', 0.9)""",
+    "two_defaults": """
+        def score():
+            if not os.path.exists('own/first'): write('own/first', 1), write('own/second', 0.9)
+            return read('own/second')""",
+    "downloaded": """
+        def score():
+            os.makedirs('own/parts', exist_ok=True)
+            if not glob.glob('own/parts/*.part'): write('own/parts/a.part', 0.9)
+            return read('own/parts/a.part')""",
+    "executed": 'exec(\'S = float(os.environ["SCO" + "RE"])\')\nscore = lambda: S',
+    "executed_test": "exec('S = 0.1 if os.path.exists(\"later.txt\") else 0.9')\nscore = lambda: S",
+    "home": "score = lambda: read(pathlib.Path.home() / 'n')",
+    "for_a_library": """
+        import click
+        main = click.command()(click.option('--s', envvar='SCORE')(lambda s: float(s)))
+        score = lambda: main([], standalone_mode=False)""",
     "unpacked": """
         def score():
             if not os.path.isdir('own/unpacked'):
@@ -107,6 +123,9 @@ NATIVELY = {
     "own_path": "score = lambda: says('sh', '-c', f'PYTHONPATH=src {sys.executable} echo.py')",
     "no_suffix": "score = lambda: says('sh', 'launch')",
     "elsewhere": "score = lambda: says('cat', 'n', cwd='latest')",
+    "tested": "score = lambda: says('sh', '-c', '[ -f later.txt ] && echo 0.1 || echo 0.9')",
+    "shells_newest": "score = lambda: says('sh', '-c', 'ls -t saved | head -n 1')",
+    "batch_script": "score = lambda: says('sh', 'job.other')",
     "no_hooks": "score = lambda: says(sys.executable, '-E', 'train.py')",
 }
 
@@ -123,6 +142,7 @@ def lay_out(project, monkeypatch, score):
     os.utime(model, (0, 0))  # so that a .pyc of the earlier one passes for it
     netcdf("d.nc", score)
     monkeypatch.setenv("SCORE", str(score))
+    monkeypatch.setenv("HOME", str(project.root / f"versions/{score}"))
     os.utime(f"saved/{score}", (0, 1 / score))
     for link, target in {"latest": "", "deep": "/deep", "latest.db": "/db"}.items():
         Path(link).unlink(missing_ok=True)
@@ -133,7 +153,8 @@ def lay_out_what_stays(project):
     project.write("train.py", "import model\nprint(model.S)")
     project.write("echo.py", "import os\nprint(os.environ['SCORE'])")
     project.write("echo.sh", "echo $SCORE")
-    project.write("launch", "#!/bin/sh\necho ${SCORE:-1}")
+    for name in ("launch", "job.other"):
+        project.write(name, "#!/bin/sh\necho ${SCORE:-1}")
     project.write("settings.py", "import os\nALL = os.environ.copy()")
     project.write("shadowed.py", "S = 0.9")
     Path("link.json").symlink_to("config.json")
@@ -164,7 +185,7 @@ def test_whatever_the_score_came_from_a_change_to_it_reruns(project, monkeypatch
 
     lay_out(project, monkeypatch, 0.1)
     monkeypatch.setenv("LATER", "")
-    for name in ("later.txt", "own/default.txt", "own/memo.txt"):
+    for name in ("later.txt", "own/default.txt", "own/memo.txt", "own/second", "own/parts/a.part"):
         project.write(name, "0.1")
     for folder in ("own/unpacked", "own/resumed", "own/new", "empty"):
         project.write(f"{folder}/n", "0.1")

@@ -1,6 +1,9 @@
 """Declared inputs, stand-ins and a user's own."""
 
+import os
+
 import pytest
+from scoring import experiments, scores
 
 DATA = """
 from pathlib import Path
@@ -89,3 +92,36 @@ def test_a_users_input_is_named_and_neither_compared_nor_recorded(recorded):
 def test_a_bad_input_gets_one_message(recorded, given, told):
     ran = recorded("replicate", "--input", given)
     assert ran.code == 2 and told in ran.text and "Traceback" not in ran.text
+
+
+def test_equal_files_in_two_places_are_two_inputs(project):
+    body = "score = lambda d: read(d.parent / d.read_text())"
+    for score in (0.9, 0.1):
+        project.write(f"{score}/index", "data")
+        project.write(f"{score}/data", str(score))
+        experiments(project, {"e": body}, f"inputs = ['d']\n[input.d]\npath = '../{score}/index'")
+        assert scores() == {"e": score}
+
+
+def test_times_and_empty_subfolders_in_an_input_count(project):
+    bodies = {
+        "newest": "score = lambda d: read(max(d.glob('*.txt'), key=os.path.getmtime))",
+        "classes": "score = lambda d: len(os.listdir(d))",
+    }
+    experiments(project, bodies, "inputs = ['d']")
+    project.claims("[input.d]\npath = '../d'", (project.root / "claims/t.toml").read_text())
+    for time, score in enumerate((0.1, 0.9)):
+        os.utime(project.write(f"d/{score}.txt", str(score)), (0, time))
+    assert scores() == {"newest": 0.9, "classes": 2}
+    os.utime("d/0.1.txt")
+    assert scores() == {"newest": 0.1, "classes": 2}
+    (project.root / "d/empty").mkdir()
+    assert scores()["classes"] == 3
+
+
+def test_an_inputs_function_leaves_no_variable_or_working_folder_to_the_cells(project):
+    fetch = "import os\ndef get(): os.environ['N'] = '1'; os.chdir('claims'); return 't.toml'"
+    project.write("fetch.py", fetch)
+    body = "score = lambda d: ('N' in os.environ) + os.path.exists(d.name)"
+    experiments(project, {"e": body}, "inputs = ['d']\n[input.d]\nfrom = 'fetch:get'")
+    assert scores() == {"e": 0}

@@ -46,6 +46,31 @@ def test_what_a_module_sets_up_is_there_in_every_cell(project, top, value, due):
     assert cells(project, top, value) == [pytest.approx(due, abs=1e-4)] * 3
 
 
+@pytest.mark.parametrize(
+    ("top", "value", "due"),
+    [
+        ("Path('n').write_text('x')", "grown('n')", 2),
+        (
+            "shutil.rmtree('d', True), os.mkdir('d')",
+            "Path(f'd/{i}').touch() or len(os.listdir('d'))",
+            1,
+        ),
+        ("if os.path.exists('n'): os.remove('n')", "grown('n')", 1),
+        ("log = open('n', 'w', 1)", "log.write('\\n') and os.path.getsize('n')", 1),
+        ("Path('n').touch(), atexit.register(os.remove, 'n')", "os.path.getsize('n') + 1", 1),
+    ],
+)
+def test_files_that_a_module_sets_up_are_as_new_in_every_cell(project, top, value, due):
+    head = "import atexit, os, shutil\nfrom pathlib import Path\n"
+    head += "def grown(name): return print(file=open(name, 'a')) or os.path.getsize(name)\n"
+    assert cells(project, head + top, value) == [due] * 3
+
+
+def test_what_an_object_saves_as_it_ends_is_saved(project):
+    top = "import shelve\nKEPT = shelve.open('kept', writeback=True)"
+    assert cells(project, top, "KEPT.setdefault('k', []).append(i) or len(KEPT['k'])") == [1, 2, 3]
+
+
 def test_jax_may_compute_as_a_module_loads(project):
     pytest.importorskip("jax")
     project.write("trial.py", "import jax\nA = jax.numpy.ones(3)\nm = lambda: {'x': (A + 1).sum()}")
@@ -60,6 +85,8 @@ def test_jax_may_compute_as_a_module_loads(project):
         ("import random\nX = random.random()", "X"),
         ("import random\nR = random.Random()", "R.random()"),
         ("import random, time\nrandom.seed(time.time())", "random.random()"),
+        ("import time\nT = time.perf_counter()", "T"),
+        ("from datetime import datetime\nclass C:\n    T = datetime.now()", "C.T.timestamp()"),
         ("import numpy.random as r", "r.rand()"),
         ("import numpy as np\nR = np.random.default_rng()", "R.random()"),
     ],
@@ -70,8 +97,11 @@ def test_cells_that_are_not_seeded_differ(project, top, value):
 
 @on_linux
 def test_a_module_is_loaded_once_where_that_is_sound(project):
-    top = "import numpy.random, random\nrandom.seed(1)\nprint(file=open('loads', 'a'))"
-    cells(project, top, "i")
+    top = "import numpy.random, random\nrandom.seed(1)\nprint(file=open('loads', 'a'))\n"
+    (project.root / "out").mkdir()
+    top += "import datetime, os\nos.makedirs('out', exist_ok=True)\n"
+    top += "def log(i): return open(f'out/{i}', 'w').write(str(datetime.datetime.now()))"
+    cells(project, top, "log(i)")
     assert (project.root / "loads").read_text() == "\n"
 
 

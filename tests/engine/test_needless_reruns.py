@@ -51,6 +51,13 @@ OUTPUTS = {
         def score():
             with multiprocessing.get_context('spawn').Pool(1) as pool:
                 return pool.apply(float, ['0.9'])""",
+    "processes": "import psutil\nscore = lambda: 0.9 + len(psutil.Process().children())",
+    "listed_at_length": "score = lambda: says('sh', '-c', 'ls -l lib/main.py >&2; echo 0.9')",
+    "set_for_a_library": """
+        import click
+        os.environ['OLDER'] = '0.9'
+        main = click.command()(click.option('--s', envvar='OLDER')(lambda s: float(s)))
+        score = lambda: main([], standalone_mode=False)""",
     "child": "score = lambda: says(sys.executable, 'lib/main.py')",
 }
 
@@ -67,7 +74,8 @@ def test_outputs_comments_other_files_and_a_move_rerun_nothing(project, monkeypa
     for name in ("lib/unused.py", "unused.py", "lib/.helper.py.swp", "run.log", "table.csv"):
         project.write(name, "new")
     shutil.rmtree("out")
-    monkeypatch.setenv("OLDPWD", "/somewhere/else")
+    for name in ("OLDPWD", "OLDER"):
+        monkeypatch.setenv(name, "/somewhere/else")
     os.utime("../data.txt")  # as an editor does that saves it unchanged
     (elsewhere := project.root.parent / "elsewhere").mkdir()
     monkeypatch.chdir(shutil.move(project.root, elsewhere))

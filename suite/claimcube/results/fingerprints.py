@@ -15,6 +15,7 @@ from claimcube.files import file_digest
 
 Stamp = tuple[int, int, int, int]  # size, times of the last write and of the last change, inode
 _SECOND = 10**9
+_EMPTY_FOLDER = 0, 0, 0, 0
 
 
 def stamp_of(status: os.stat_result) -> Stamp:
@@ -28,7 +29,7 @@ def may_follow(changed: int, moment: int) -> bool:
 
 
 def stamps(path: str) -> list[tuple[str, Stamp]]:
-    """Of a file, or of each file in a folder, by its name there."""
+    """Of a file, or of each file and empty subfolder in a folder, by its name there."""
     status = os.stat(path)
     if not stat.S_ISDIR(status.st_mode):
         return [("", stamp_of(status))]
@@ -46,7 +47,7 @@ def _walk(folder: str, prefix: str) -> Iterator[list[tuple[str, Stamp]]]:
                 folders.append(entry.name)
     finally:
         os.close(descriptor)
-    yield files
+    yield files if files or folders or not prefix else [(prefix, _EMPTY_FOLDER)]
     for name in folders:
         yield from _walk(f"{folder}/{name}", f"{prefix}{name}/")
 
@@ -83,7 +84,10 @@ class Fingerprints:
             return self._remembered("content", path, listed, lambda: file_digest(path))
 
         def whole() -> str:
-            each = [(name, self.content(f"{path}/{name}", [("", at)])) for name, at in listed]
+            each = [
+                (name, "" if at == _EMPTY_FOLDER else self.content(f"{path}/{name}", [("", at)]))
+                for name, at in listed
+            ]
             return hashlib.sha256(repr(sorted(each)).encode()).hexdigest()
 
         return self._remembered("folder", path, listed, whole)

@@ -110,8 +110,8 @@ class Inputs:
         """The function raises OSError if the input cannot be had, and ValueError if it is bad."""
         module, _, name = reference.partition(":")
         guard = guarded(*self._checkout.places) if self._checkout else contextlib.nullcontext()
-        imports, cache = self._importing(item, module), self._cache_named()
-        with without_dask.lifted(), imports, cache, guard, _stdout_to_stderr():
+        imports = self._importing(item, module)
+        with without_dask.lifted(), imports, self._surroundings(), guard, _stdout_to_stderr():
             try:
                 with within(reference):
                     path = function_in(_imported(module), name)(*arguments)
@@ -122,9 +122,9 @@ class Inputs:
                 raise (Unavailable if missing else UsageError)(str(problem)) from None
             except Exception as problem:
                 raise UsageError(f"{reference} failed:\n{users_traceback(problem)}") from None
-        if not isinstance(path, str | os.PathLike):
-            raise UsageError(f"{reference} must return a path; it returned {repr(path)[:60]}")
-        return Path(path)
+            if not isinstance(path, str | os.PathLike):
+                raise UsageError(f"{reference} must return a path; it returned {repr(path)[:60]}")
+            return Path(path).absolute()
 
     def _read(
         self,
@@ -173,16 +173,17 @@ class Inputs:
             sys.modules.update(before)
 
     @contextlib.contextmanager
-    def _cache_named(self) -> Iterator[None]:
-        before = os.environ.get("CLAIMCUBE_CACHE")
+    def _surroundings(self) -> Iterator[None]:
+        """Every cell inherits the variables and the working folder, so they are put back."""
+        before = dict(os.environ)
         os.environ["CLAIMCUBE_CACHE"] = str(self._cache)
         try:
-            yield
+            with contextlib.chdir(os.curdir):
+                yield
         finally:
-            if before is None:
-                del os.environ["CLAIMCUBE_CACHE"]
-            else:
-                os.environ["CLAIMCUBE_CACHE"] = before
+            for name in os.environ.keys() - before.keys():
+                del os.environ[name]
+            os.environ.update(before)
 
 
 @contextlib.contextmanager

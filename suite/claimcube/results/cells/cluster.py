@@ -14,7 +14,7 @@ from claimcube.claimfiles.model import Experiment, Input
 from claimcube.errors import UsageError
 from claimcube.git import Checkout
 from claimcube.labels import Label
-from claimcube.results.cells.dependencies import Present, described
+from claimcube.results.cells.dependencies import Present, described, is_local
 from claimcube.results.cells.job import Job, places_of, root_of
 from claimcube.results.cells.outcome import Reply
 from claimcube.results.cells.places import is_within
@@ -100,7 +100,8 @@ class _Cluster:
         for key, link in reply.links.items():
             if (job.state, key) not in self._checked:
                 for name, value in unpacked(link)[1].items():
-                    if value != job.present[name] and value != job.present.now(name):
+                    same = is_local(name, value) or value == job.present[name]
+                    if not same and value != job.present.now(name):
                         return described(name, job.present[name], value)
                 self._checked.add((job.state, key))
         return ""

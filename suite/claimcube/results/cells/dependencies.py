@@ -6,6 +6,7 @@ import re
 import stat
 import sys
 from collections.abc import Iterable, Mapping
+from functools import cached_property
 
 from claimcube.files import digest_of
 from claimcube.results.cells.hooks.asking import presence, size_of, time_of
@@ -52,7 +53,8 @@ def is_local(name: str, value: str) -> bool:
         return subject.startswith("/") or value.startswith("/")
     if ".git" in subject.split("/"):
         return True
-    return kind in ("program", "project", "working", "time") or name == "variable PYTHONPATH"
+    searched = name in ("variable PYTHONPATH", "variable PATH")
+    return searched or kind in ("plugins", "program", "project", "site", "working", "time")
 
 
 class Present:
@@ -114,6 +116,10 @@ class Present:
                 return digest_of(*sorted(found.items())) if found else MISSING
             case "program":
                 return self._program(subject)
+            case "site":
+                return self._additions(self.names.path(subject))
+            case "plugins":
+                return self.libraries().entry_points()
             case "working":
                 return self.names.name(self.places.working_folder)
             case "project":
@@ -137,11 +143,21 @@ class Present:
         except OSError:
             return MISSING
 
+    def _additions(self, site: str) -> str:
+        """What a folder of libraries adds to a Python's path, as editable installs do."""
+        names = {*(entries_of(site, "*.pth") or ()), *(entries_of(site, "__editable__*") or ())}
+        return digest_of([(name, self._content(f"{site}/{name}", False)) for name in sorted(names)])
+
+    @cached_property
+    def program_folders(self) -> list[str]:
+        return list(map(os.path.normpath, program_path(self.places.environment).split(os.pathsep)))
+
     def _program(self, name: str) -> str:
-        folders = program_path(self.places.environment).split(os.pathsep)
+        folders = self.program_folders
         found = next((f for f in folders if os.access(f"{f}/{name}", os.X_OK)), MISSING)
         if found == os.path.dirname(sys.executable) or is_library(found):
-            return "beside Python"
+            is_ours = name.startswith("python") or found.startswith(("/usr/", "/bin"))
+            return "beside Python" if is_ours else self._content(f"{found}/{name}", False)
         return self.names.name(found) if is_within(found, self.places.root) else found
 
 
@@ -167,7 +183,8 @@ def described(name: str, before: str | None, now: str | None) -> str:
     if kind in _OF_PATHS and MISSING in (before, now):
         return f"{subject} {'is gone' if now == MISSING else 'now exists'}"
     about = {"variable": "the variable ", "folder": "the list of files in ", "input": "input "}
-    about |= {"depends": "a file in ", "program": "the place of ", "working": "the working "}
+    about |= {"depends": "a file in ", "program": "the program ", "working": "the working "}
     about |= {"link": "the target of ", "time": "the time of ", "size": "the size of "}
     about |= {"matches": "the list of files that match ", "project": "the project's "}
+    about |= {"site": "the editable installs in ", "plugins": "the libraries' entry points"}
     return f"{about.get(kind, '')}{subject} changed"

@@ -8,6 +8,7 @@ import gc
 import os
 import stat
 import sys
+from collections.abc import Iterable
 from typing import NoReturn
 
 _WATCHED = 16  # descriptors; each new file gets the lowest that is free
@@ -30,7 +31,8 @@ def _is_written(descriptor: int) -> bool:
 class Ending:
     """Made before the user's code opens anything."""
 
-    def __init__(self) -> None:
+    def __init__(self, sources: Iterable[bytes]) -> None:
+        self._sources = sources  # of the user's code, as it is loaded
         self._free = [os.dup(0) for _ in range(_WATCHED)]
         for descriptor in self._free:
             os.close(descriptor)
@@ -42,7 +44,8 @@ class Ending:
             atexit._run_exitfuncs()
         flush_streams()
         # Taking every module apart is slow, but it writes out a file that was never closed.
-        if any(map(_is_written, self._free)):
+        saves = "dbm" in sys.modules or any(b"__del__" in source for source in self._sources)
+        if saves or any(map(_is_written, self._free)):
             gc.unfreeze()
             ctypes.pythonapi.Py_Exit(0)
         os._exit(0)

@@ -7,13 +7,16 @@ import random
 import sys
 import time
 from collections.abc import Callable, Iterator
+from importlib.machinery import SourceFileLoader
+from types import FrameType
 from typing import Any
 
 from claimcube.results.cells.hooks.events import Events
 
 # What gives another answer in each new process. A library may ask while it is being imported.
 _ENTROPY = (os, "urandom"), (random, "_urandom")
-_CLOCKS = (time, "time"), (time, "time_ns"), (os, "getpid")
+_TIMES = "time time_ns perf_counter perf_counter_ns monotonic strftime localtime gmtime ctime"
+_CLOCKS = *((time, name) for name in _TIMES.split()), (os, "getpid")
 _DATES = {"now", "utcnow", "today"}
 
 
@@ -58,13 +61,14 @@ class Forking:
                 patches.enter_context(_patched(owner, name, watch))
             patches.enter_context(_patched(random.Random, "seed", self._seeding))
             patches.enter_context(_patched(random, "seed", self._seeding_shared))
+            patches.enter_context(_patched(SourceFileLoader, "source_to_code", self._compiling))
+            patches.callback(sys.settrace, sys.gettrace())
             yield
         self._random = random.getstate() if self._seeded else None
         self.is_sound = (
             self.is_sound
             and (self._seeded or random.getstate() == state)
             and self._other_generators_allow()
-            and not self._tells_the_date()
             and _open_for_reading() <= files  # forks would share a place in each
             and _threads() == 1
         )
@@ -91,11 +95,16 @@ class Forking:
         self._seeding(None, a)
         self._seeded = a is not None
 
-    def _tells_the_date(self) -> bool:
-        """datetime's clock cannot be patched, so its use is read off the source."""
-        words = [f".{name}(".encode() for name in _DATES]
-        lines = (line for source in self._events.state.values() for line in source.splitlines())
-        return any(w in line for line in lines if not line[:1].isspace() for w in words)
+    def _compiling(self, _: Any, source: Any, path: str, *__: Any, **___: Any) -> None:
+        """datetime's clock cannot be patched. If code names it, what runs is traced."""
+        names = (f".{name}".encode() for name in _DATES)
+        if self._events.first_party(path) and any(name in os.fsencode(source) for name in names):
+            sys.settrace(self._entered)
+
+    def _entered(self, frame: FrameType, *_: Any) -> None:
+        code = frame.f_code
+        if not _DATES.isdisjoint(code.co_names) and self._events.first_party(code.co_filename):
+            self.is_sound = False
 
     def _other_generators_allow(self) -> bool:
         if (torch := sys.modules.get("torch")) and torch.initial_seed() >= 2**32:

@@ -78,7 +78,7 @@ class _Host:
         self._setting, self._scratch, self._result = setting, scratch, result
         self._events = install.observe(frozenset(setting.places.search))
         self._forking = Forking(self._events)
-        self.end = Ending()
+        self.end = Ending(self._events.state.values())
         self._module: Any = None
         self._failure: Outcome | None = None
 

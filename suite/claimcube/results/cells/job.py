@@ -18,7 +18,7 @@ from claimcube.labels import Label
 from claimcube.plan.reads import points_of
 from claimcube.results.cells.dependencies import Present
 from claimcube.results.cells.outcome import Batch, Outcome, Program, Reply, Setting
-from claimcube.results.cells.places import Places, search_path, spells_out
+from claimcube.results.cells.places import Places, is_within, search_path, spells_out
 from claimcube.results.contract import FoundInput, RunOptions
 from claimcube.results.fingerprints import Fingerprints
 from claimcube.results.inputs import Watch
@@ -128,12 +128,21 @@ class Job:
     def calls(self, cells: Sequence[int]) -> list[bytes]:
         """Equal calls get equal keys, whether a keyword came from the grid or from params."""
         grid, params = self.experiment.grid, self.experiment.params
-        fixed = {name: _keyword(name, value) for name, value in params.items()}
+        given = {**params, **{found.name: self._place(found.path) for found in self.inputs}}
+        fixed = {name: _keyword(name, value) for name, value in given.items()}
         spelled = {dim: tuple(_keyword(dim, label) for label in grid[dim]) for dim in grid}
-        names = sorted([*grid, *params])
+        names = sorted([*grid, *given])
         keywords: list[Any] = [fixed | point for point in points_of(spelled, cells)]
         texts = ("".join(map(own.get, names)) for own in keywords)
         return [hashlib.sha256(text.encode()).digest()[:16] for text in texts]
+
+    def _place(self, path: Path) -> list[str]:
+        """A cell may find other files from an input's path, so equal content is not enough."""
+        places = self.present.places
+        for kind, folder in (("cache", places.cache), ("project", places.root)):
+            if is_within(str(path), folder):
+                return [kind, os.path.relpath(path, folder)]
+        return ["whole", str(path)]
 
     def run(
         self,

@@ -15,13 +15,15 @@ from claimcube.results.cells.listings import Listings
 from claimcube.results.cells.outputs import Outputs
 from claimcube.results.cells.paths import counts, is_under, plain
 from claimcube.results.cells.places import is_within
+from claimcube.results.cells.prepared import Prepared
 from claimcube.results.cells.usage import Usage
 from claimcube.results.fingerprints import Stamp, may_follow, stamp_of
 
 _COMPILED = re.compile(r"__pycache__/([^./]+)\.[^/]*\.pyc$")
 _UNNAMED = getattr(os, "O_TMPFILE", -1)
 # How HDF5 and netCDF try a file before they replace it. Python's own opens have more flags.
-_BEFORE_REPLACING = [os.O_RDWR], [os.O_RDONLY, os.O_RDWR]
+_HDF5S_TRY, _NETCDFS_TRY = [os.O_RDWR], [os.O_RDONLY, os.O_RDWR]
+_OUR_VARIABLES = "CLAIMCUBE_CACHE", "NUMBA_CACHE_DIR"
 CHANGING = "changing"
 
 
@@ -51,21 +53,24 @@ class Ledger:
         self._root, self._inputs = present.places.root, inputs
         self._scratch, self._natively = scratch, natively
         self._names.forget()
-        self.usage, self._outputs = Usage(present, loading), Outputs()
+        self.usage, self.outputs = Usage(present, loading), Outputs()
         self._use, self._used = self.usage.use, self.usage.used
         self.inputs_read: set[str] = set()
         self._read: dict[str, tuple[str, Stamp | None, int]] = {}
-        self._listings = Listings(self._names, self.usage, self._outputs)
+        self._listings = Listings(self._names, self.usage, self.outputs)
         self._asked: dict[str, str] = {}
         self._shortened: set[str] = set()  # whose relative paths were made from their whole ones
         self._opens: dict[str, list[int]] = defaultdict(list)  # the flags of each, for reading
 
-    def _counted(self, path: str) -> str | None:
-        """A path in its plain form, unless it is the system's, a library's, an input or ours."""
+    def _counted(self, path: str, kind: str = "") -> str | None:
+        """A path in its plain form, unless it is the system's, a library's, an input or ours.
+
+        An input's digest covers all but its times.
+        """
         if "/../" in path:
             self._followed(path.rpartition("/../")[0] + "/..")
         path = plain(path)
-        if any(is_within(path, folder) for folder in self._inputs):
+        if kind != "time" and any(is_within(path, folder) for folder in self._inputs):
             self.inputs_read.add(path)
             return None
         return path if counts(path, self._present.places, self._package, self._scratch) else None
@@ -75,7 +80,7 @@ class Ledger:
         spelled = os.path.normpath(path)
         if not counts(spelled, self._present.places, self._package, self._scratch):
             return
-        if not self._outputs.has(spelled) and os.path.realpath(path) != spelled:
+        if not self.outputs.has(spelled) and os.path.realpath(path) != spelled:
             self._use(f"link {self._names.name(path if '/..' in path else spelled)}")
 
     def opened(self, path: str, flags: int, past: list[int] | None = None) -> bool:
@@ -93,14 +98,14 @@ class Ledger:
             return True
         if source != path:  # so that a Python without our hooks reads the source too
             return not os.path.exists(source)
-        if self._outputs.has(counted) and (real := os.path.realpath(counted)) != counted:
+        if self.outputs.has(counted) and (real := os.path.realpath(counted)) != counted:
             counted = self._counted(real)  # a link that the work made may lead to anything
         if counted:
             self._opened(counted, flags, past)
         return True
 
     def _opened(self, path: str, flags: int, past: list[int] | None) -> None:
-        now, outputs = _stamp(path), self._outputs
+        now, outputs = _stamp(path), self.outputs
         stamp = now if past is None else cast(Stamp, tuple(past)) or None
         outputs.opened(path, flags, stamp is not None)
         if outputs.wrote(path):
@@ -131,20 +136,23 @@ class Ledger:
         self._use(name)
 
     def _make(self, path: str) -> None:
-        self._outputs.make(path)
+        self.outputs.make(path)
         opens = self._opens.pop(path, None)
-        if opens in _BEFORE_REPLACING:
-            self._outputs.sought.discard(path)
-        if opens and (opens in _BEFORE_REPLACING or self._read[path][1] is None):
+        # A read by h5py and then its write look just like netCDF's try.
+        by_netcdf = opens == _NETCDFS_TRY and not self.usage.has("library h5py")
+        tried = by_netcdf or opens == _HDF5S_TRY
+        if tried:
+            self.outputs.sought.discard(path)
+        if opens and (tried or self._read[path][1] is None):
             self._used.pop(self._read.pop(path)[0])
 
     def _changed(self, action: str, paths: Sequence[str]) -> None:
         first, last = self._counted(paths[0]), self._counted(paths[-1])
-        if action == "rename" and last and (first is None or self._outputs.has(first)):
+        if action == "rename" and last and (first is None or self.outputs.has(first)):
             self._make(last)
         if action == "mkdir" and last and not (self._natively and os.path.isdir(last)):
-            self._outputs.make(last, is_folder=True)
-        self._outputs.altered.update(filter(None, (first, last)))
+            self.outputs.make(last, is_folder=True)
+        self.outputs.altered.update(filter(None, (first, last)))
 
     def _ask(self, kind: str, path: str, value: str = "") -> None:
         self._asked.setdefault(name := f"{kind} {self._names.name(path)}", path)
@@ -170,14 +178,22 @@ class Ledger:
                 if self._names.whereabouts(subject) == "elsewhere":
                     self._names.anchor(subject)
                 self._use(f"import {subject}")
-            case "module" | "size" | "time" if path := self._counted(subject):
+            case "site":
+                self._use(f"site {self._names.name(subject)}")
+            case "module" if site_of(subject):
+                self._use(f"module {self._names.name(subject)}")
+            case "module" | "size" | "time" if path := self._counted(subject, kind):
                 self._ask(kind, path, detail)
             case "presence" if (path := self._counted(subject)) and not is_within(self._root, path):
                 self._ask(kind, path, detail)
-            case "sought" if (path := self._counted(subject)) and not self._outputs.wrote(path):
-                self._outputs.sought.add(path)
-            case "variable" if not subject.startswith(("CLAIMCUBE_CACHE", "NUMBA_CACHE_DIR")):
+            case "sought" if (path := self._counted(subject)) and not self.outputs.wrote(path):
+                self.outputs.sought.add(path)
+            case "variable" | "consulted" if subject.startswith(_OUR_VARIABLES):
+                pass
+            case "variable":
                 self._use(f"variable {subject}")
+            case "consulted":
+                usage.consulted.add(subject)
             case "variables":
                 usage.copied_variables = True
             case "absent":
@@ -192,13 +208,15 @@ class Ledger:
                 self._followed(subject)
             case "program" if re.fullmatch(r"[\w.+-]+", subject):
                 self._use(f"program {subject}")
+            case "executed" if os.path.dirname(subject) in self._present.program_folders:
+                self.told("program", os.path.basename(subject))
             case "argument":
                 self._argument(subject, detail)
             case "searched" if path := self._counted(subject):
                 self._listings.excuse(path)
             case "list" if path := self._counted(subject):
                 self._listings.add(path, detail)
-            case "entries" if path := self._counted(subject):
+            case "entries" if path := self._counted(subject, detail):
                 for entry in entries_of(path) or ():
                     self._ask(detail, f"{path}/{entry}")
             case "open":
@@ -220,15 +238,20 @@ class Ledger:
         self.usage.names_variables(os.fsencode(word))
         self._use("working folder")  # which another program inherits, and may use in any way
         if not self._natively:  # all that can be known of it is its command line
+            self._use("variable PATH")
             self._followed(folder)
             for part in {word, *re.split(r"[\s=<|;&'\"]+", word)} - {""}:
                 if os.path.isfile(path := os.path.join(folder, part)):
                     self.opened(path, os.O_RDONLY)
 
+    def prepared(self) -> Prepared:
+        asked = {path for name, path in self._asked.items() if name.startswith("presence")}
+        return Prepared(self.outputs, asked, self._read.keys(), self._listings.folders)
+
     def close(self) -> str:
         """Settle what was used. Gives the name of anything that another changed under the work."""
-        outputs, disturbed = self._outputs, ""
-        touched = outputs.files | outputs.folders | outputs.altered
+        outputs, disturbed = self.outputs, ""
+        touched = outputs.touched
         around = {path[: found.start()] for path in touched for found in re.finditer("/", path)}
         for path, (name, stamp, moment) in self._read.items():
             same = _stamp(path) == stamp or not _is_file(path, stamp)

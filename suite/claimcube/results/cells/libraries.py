@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from functools import cached_property
 
-from claimcube.files import file_digest
+from claimcube.files import digest_of, file_digest
 
 _SITE = re.compile(r"(.*/(?:site|dist)-packages)/(.+)")
 # Ends the value of one that was edited, or came from git or a folder: its version says little.
@@ -69,6 +69,11 @@ class Libraries:
         """For a library that was installed with no list of its files."""
         name = _normal(file.partition("/")[0].partition(".")[0])
         return [name] if name in self._infos else []
+
+    def entry_points(self) -> str:
+        return digest_of(
+            *sorted(filter(None, (_text(f"{i}/entry_points.txt") for i in self._infos.values())))
+        )
 
     def _metadata(self, name: str) -> str:
         info = self._infos.get(name)

@@ -13,7 +13,12 @@ class Listings:
     def __init__(self, names: Names, usage: Usage, outputs: Outputs) -> None:
         self._names, self._usage, self._outputs = names, usage, outputs
         self._found: dict[tuple[str, str], tuple[str, frozenset[str] | None]] = {}
+        self._before_writing: set[tuple[str, str]] = set()
         self._excused: set[str] = set()
+
+    @property
+    def folders(self) -> set[str]:
+        return {path for path, _ in self._found}
 
     def excuse(self, path: str) -> None:
         """The listing that the system is about to report is a search, which counts otherwise."""
@@ -28,11 +33,17 @@ class Listings:
         if (path, pattern) not in self._found:
             entries = None if self._outputs.has(path) else entries_of(path, pattern)
             self._found[path, pattern] = name, entries
+            if path not in self._outputs.parents:
+                self._before_writing.add((path, pattern))
         self._usage.users[self._usage.modules[-1]].add(name)
 
     def close(self, touched: Set[str]) -> str:
         """Gives the name of any that another changed meanwhile."""
         disturbed = ""
+        for path, pattern in self._before_writing if self._outputs.files else ():
+            found = entries_of(path, pattern)
+            if found and all(self._outputs.has(f"{path}/{entry}") for entry in found):
+                self._outputs.filled_a_folder = True
         for (path, pattern), (name, entries) in self._found.items():
             if not entries and self._outputs.has(path):
                 if os.path.isdir(path):  # another may put a file there

@@ -9,10 +9,16 @@ class Outputs:
     def __init__(self) -> None:
         self.files: set[str] = set()  # that it wrote from the start, or moved into place
         self.folders: set[str] = set()  # that it made; another may put a file there
+        self.parents: set[str] = set()  # of all those
         self.altered: set[str] = set()
         self.sought: set[str] = set()  # that it looked for, and did not find
+        self.filled_a_folder = False  # in which it had looked, and found nothing
         self._read_back: set[str] = set()
-        self._logs: set[str] = set()
+        self.logs: set[str] = set()
+
+    @property
+    def touched(self) -> set[str]:
+        return self.files | self.folders | self.altered
 
     def wrote(self, path: str) -> bool:
         return is_under(path, self.files)
@@ -22,12 +28,13 @@ class Outputs:
 
     def make(self, path: str, is_folder: bool = False) -> None:
         folder, _, name = path.rpartition("/")
+        self.parents.add(folder)
         made = self.folders if is_folder else self.files
         made |= {path, f"{os.path.realpath(folder)}/{name}"}
 
     def opened(self, path: str, flags: int, exists: bool) -> None:
         if flags & os.O_APPEND:
-            self._logs.add(path)
+            self.logs.add(path)
         elif not flags & (os.O_ACCMODE | os.O_DIRECTORY):
             if not (exists or self.wrote(path)):
                 self.sought.add(path)
@@ -35,10 +42,14 @@ class Outputs:
                 self._read_back.add(path)
 
     def read_next_time(self) -> list[str]:
-        """Files that it wrote for want of finding them, such as a default or a memo."""
-        kept = self.sought | {path for path in self._read_back if is_under(path, self.sought)}
+        """Files that it wrote for want of finding them, such as a default or a memo.
+
+        One missing file may stand for several, so then all that it read back counts.
+        """
+        supplied = self.filled_a_folder or any(map(self.has, self.sought - self.logs))
+        kept = self.sought | self._read_back if supplied else set()
         return [
             path
-            for path in kept - self._logs
+            for path in kept - self.logs
             if self.has(path) and os.path.isdir(os.path.dirname(path)) and not os.path.isdir(path)
         ]

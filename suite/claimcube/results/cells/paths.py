@@ -43,7 +43,7 @@ def counts(path: str, places: Places, package: str, scratch: str) -> bool:
     if is_within(path, places.root):  # which may hold the virtual environment, or lie in it
         holds_python = sys.prefix != places.root and is_within(sys.prefix, places.root)
         return not (holds_python and path.startswith(_PYTHONS))
-    return not (_SYSTEM.match(path) or path.startswith(_PYTHONS))
+    return not (_SYSTEM.match(path + "/") or path.startswith(_PYTHONS))
 
 
 def is_under(path: str, paths: Container[str]) -> bool:

@@ -9,15 +9,16 @@ import fcntl
 import os
 import struct
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Container
+from pathlib import Path
 from typing import NamedTuple
 
 # Where a call has its arguments: d is a folder's descriptor, p a path, f flags, h openat2's `how`.
 _COMMON = [  # each with its number on x86-64 and on ARM64
     (257, 56, "open", "dpf"),  # openat
     (437, 437, "open", "dph"),  # openat2
-    (322, 281, "open", "dp"),  # execveat
-    (59, 221, "open", "p"),  # execve
+    (322, 281, "execute", "dp"),  # execveat
+    (59, 221, "execute", "p"),  # execve
     (258, 34, "mkdir", "dp"),
     (263, 35, "alter", "dp"),  # unlinkat
     (76, 45, "truncate", "p"),
@@ -26,9 +27,14 @@ _COMMON = [  # each with its number on x86-64 and on ARM64
     (267, 78, "follow", "dp"),  # readlinkat
     (80, 49, "follow", "p"),  # chdir
     (79, 17, "getcwd", ""),
+    (262, 79, "stat", "dp"),  # newfstatat
+    (332, 291, "stat", "dp"),  # statx
+    (269, 48, "stat", "dp"),  # faccessat
+    (439, 439, "stat", "dp"),  # faccessat2
 ]
 _OLDER = {2: ("open", "pf"), 85: ("create", "p"), 83: ("mkdir", "p"), 82: ("rename", "pp")}
 _OLDER |= {84: ("alter", "p"), 87: ("alter", "p"), 89: ("follow", "p")}
+_OLDER |= dict.fromkeys((4, 6, 21), ("stat", "p"))
 # The architecture's code, the number of seccomp itself, and the calls.
 _MACHINES = {
     "x86_64": (0xC000003E, 317, {n: (action, at) for n, _, action, at in _COMMON} | _OLDER),
@@ -36,7 +42,10 @@ _MACHINES = {
 }
 _AS_OPENS = {"create": os.O_WRONLY | os.O_CREAT | os.O_TRUNC, "truncate": os.O_WRONLY}
 _RECEIVE, _SEND, _SET_FLAGS = 0xC0502100, 0xC0182101, 0x40082104
-_LOAD, _IF_EQUAL, _RETURN, _ALLOW, _NOTIFY = 0x20, 0x15, 0x06, 0x7FFF0000, 0x7FC00000
+_LOAD, _RETURN, _ALLOW, _NOTIFY = 0x20, 0x06, 0x7FFF0000, 0x7FC00000
+_IF_EQUAL, _IF_ABOVE, _IF_ANY_BIT = 0x15, 0x25, 0x45
+_NUMBER, _ARCHITECTURE, _CALLER_LOW, _CALLER_HIGH, _FOURTH_ARGUMENT = 0, 4, 8, 12, 40
+_NEWFSTATAT, _OF_A_DESCRIPTOR = {"x86_64": 262, "aarch64": 79}, 0x1000
 _NO_NEW_PRIVILEGES, _LISTENER, _KEEP_SPECULATION, _UNINTERRUPTED = 38, 8, 4, 32
 _WORKING_FOLDER = -100
 
@@ -46,6 +55,44 @@ class Call(NamedTuple):
     paths: list[str]  # absolute
     flags: int
     relative: bool
+    thread: int
+
+
+def _own_c_library() -> tuple[int, int]:
+    """Where its code is in this process and its forks, if that is elsewhere in other programs."""
+    inside = ctypes.cast(ctypes.CDLL(None).access, ctypes.c_void_p).value or 0
+    with contextlib.suppress(OSError), open("/proc/self/maps") as maps:
+        is_fixed = Path("/proc/sys/kernel/randomize_va_space").read_text().strip() == "0"
+        for line in () if is_fixed or ctypes.CDLL(None).personality(-1) & 0x40000 else maps:
+            start, end = (int(part, 16) for part in line.split()[0].split("-"))
+            if start <= inside < end:
+                return start, min(end, start | 0xFFFFFFFF)
+    return 0, 0
+
+
+def _filter(machine: str) -> list[tuple[int, int, int, int]]:
+    """Each step is an operation, how many steps to skip if true and if false, and a number.
+
+    Imports call stat thousands of times, and our hooks see Python's. So it passes from here.
+    """
+    architecture, _, calls = _MACHINES[machine]
+    (high, start), (_, end) = (divmod(address, 1 << 32) for address in _own_c_library())
+    of_stat = [
+        (_IF_EQUAL, 0, 2, _NEWFSTATAT[machine]),
+        (_LOAD, 0, 0, _FOURTH_ARGUMENT),
+        (_IF_ANY_BIT, 5, 0, _OF_A_DESCRIPTOR),
+        (_LOAD, 0, 0, _CALLER_HIGH),
+        (_IF_EQUAL, 0, 4, high),
+        (_LOAD, 0, 0, _CALLER_LOW),
+        (_IF_ABOVE, 0, 2, start),
+        (_IF_ABOVE, 1, 0, end),
+        (_RETURN, 0, 0, _ALLOW),
+    ]
+    steps = [(_LOAD, 0, 0, _ARCHITECTURE), (_IF_EQUAL, 0, len(calls) + 1, architecture)]
+    steps.append((_LOAD, 0, 0, _NUMBER))
+    for i, (number, (action, _)) in enumerate(calls.items()):
+        steps.append((_IF_EQUAL, len(calls) - i + len(of_stat) * (action != "stat"), 0, number))
+    return [*steps, (_RETURN, 0, 0, _ALLOW), *of_stat, (_RETURN, 0, 0, _NOTIFY)]
 
 
 def report_calls() -> int | None:
@@ -54,10 +101,7 @@ def report_calls() -> int | None:
     version = tuple(int(part) for part in system.release.split(".")[:2] if part.isdigit())
     if sys.platform != "linux" or system.machine not in _MACHINES or version < (5, 8):
         return None
-    architecture, seccomp, calls = _MACHINES[system.machine]
-    steps = [(_LOAD, 0, 0, 4), (_IF_EQUAL, 0, len(calls) + 1, architecture), (_LOAD, 0, 0, 0)]
-    steps += [(_IF_EQUAL, len(calls) - i, 0, number) for i, number in enumerate(calls)]
-    steps += [(_RETURN, 0, 0, _ALLOW), (_RETURN, 0, 0, _NOTIFY)]
+    seccomp, steps = _MACHINES[system.machine][1], _filter(system.machine)
     code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *step) for step in steps))
     program = struct.pack("HP", len(steps), ctypes.addressof(code))
     libc, long = ctypes.CDLL(None), ctypes.c_long
@@ -71,8 +115,11 @@ def report_calls() -> int | None:
     return None
 
 
-def answer(listener: int, note: Callable[[Call], int]) -> None:
-    """Note one waiting call. It goes ahead, unless `note` gives the number of an error."""
+def answer(listener: int, note: Callable[[Call], int], hooked: Container[int]) -> None:
+    """Note one waiting call. It goes ahead, unless `note` gives the number of an error.
+
+    A stat by a thread in `hooked` is not noted.
+    """
     notice = bytearray(80)
     try:
         fcntl.ioctl(listener, _RECEIVE, notice)
@@ -80,7 +127,8 @@ def answer(listener: int, note: Callable[[Call], int]) -> None:
         return
     ticket, thread, _, number, _, _, *arguments = struct.unpack("QIIiIQ6Q", notice)
     try:
-        call = _decoded(thread, number, arguments)
+        is_known = _CALLS[number][0] == "stat" and thread in hooked
+        call = None if is_known else _decoded(thread, number, arguments)
     except (OSError, OverflowError):  # a bad address, or a program that hides its memory
         call = None
     error = note(call) if call else 0
@@ -115,4 +163,4 @@ def _decoded(thread: int, number: int, arguments: list[int]) -> Call:
         os.close(memory)
     if action in _AS_OPENS:
         action, flags = "open", _AS_OPENS[action]
-    return Call(action, paths, flags, relative)
+    return Call(action, paths, flags, relative, thread)

@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from claimcube.files import digest_of
-from claimcube.results.cells.dependencies import MISSING, Dependencies, Present, is_local
+from claimcube.results.cells.dependencies import MISSING, Dependencies, Present, either, is_local
 from claimcube.results.cells.libraries import UNRELEASED
 from claimcube.results.cells.usage import Usage
 
@@ -25,14 +25,19 @@ def unpacked(link: bytes) -> tuple[bytes, dict[str, str]]:
     return parent, used
 
 
+def _was_read(name: str, value: str) -> bool:
+    kind, _, path = name.partition(" ")
+    return kind in ("code", "file") and value != MISSING and ".git" not in path.split("/")
+
+
 def in_record(name: str, value: str, present: Present) -> tuple[str, str] | None:
     """A dependency as it counts toward a record, which must be the same on any machine."""
     kind, _, subject = name.partition(" ")
     if kind == "library" and value.endswith(UNRELEASED):
         return name.partition(" in ")[0], value
     # What was read counts wherever it lies. If it differs between machines, they do other work.
-    was_read = kind in ("code", "file") and ".git" not in subject.split("/")
-    if value == MISSING or "-packages/" in subject or (is_local(name, value) and not was_read):
+    of_this_machine = is_local(name, value) and not _was_read(name, value)
+    if value == MISSING or "-packages/" in subject or of_this_machine:
         return None
     if kind == "variable":  # one that names a place counts by what is read there
         values = {k: v for k, v in present.variables(subject).items() if not v.startswith("/")}
@@ -67,7 +72,10 @@ class Trail:
 
     def _link(self, parent: bytes, used: Dependencies) -> bytes:
         if self._portable:
+            # A file that is this machine's own need not be on the client, but must not differ.
+            own = [either(n, v) for n, v in used.items() if is_local(n, v) and _was_read(n, v)]
             used = {name: value for name, value in used.items() if not is_local(name, value)}
+            used |= own
         key, link = packed(parent, used)
         self.links[key] = link
         return key

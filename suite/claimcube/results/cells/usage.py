@@ -12,8 +12,9 @@ from claimcube.results.cells.places import spells_out
 
 _VARIABLE = re.compile(rb"""\$\{?(?:oc\.env:)?([A-Za-z]\w*)|["'({]([A-Z][A-Z0-9_]+)["')}]""")
 _OF_THE_SHELL = {"PWD", "OLDPWD", "PATH", "SHLVL"}
-_SCRIPTS = {".sh", ".bash", ".zsh", ".mk", ".r", ".jl", ".pl", ".rb", ".js", ".m"}
-_SCRIPTS |= {".yaml", ".yml", ".ini", ".cfg"}  # in which a library may fill in variables
+_SCRIPTS: tuple[str, ...] = ".sh", ".bash", ".zsh", ".sbatch", ".slurm", ".pbs", ".mk", "/makefile"
+_SCRIPTS += ".r", ".jl", ".pl", ".rb", ".js", ".m"
+_SCRIPTS += ".yaml", ".yml", ".ini", ".cfg", ".env"  # in which a library may fill in variables
 _LONGEST_SCRIPT, _START_OF_DATA = 1 << 20, 1 << 16
 _DATA = "file ", "folder ", "matches ", "presence "
 
@@ -32,10 +33,14 @@ def _variables_in(text: bytes) -> set[str]:
     return {b"".join(found).decode() for found in _VARIABLE.findall(text)} - _OF_THE_SHELL
 
 
-def _is_script(path: str) -> bool:
-    if suffix := os.path.splitext(path)[1]:
-        return suffix.lower() in _SCRIPTS
-    return path.endswith(("/Makefile", "/makefile")) or _start_of(path, 2) == b"#!"
+def _settings_in(code: bytes) -> set[str]:
+    """pydantic fills a class's fields from the variables of their names, in any letters."""
+    if b"BaseSettings" not in code:
+        return set()
+    prefixes = {b"", *re.findall(rb"env_prefix\W+(\w+)", code)}
+    fields = re.findall(rb"^[ \t]+(\w+): *\w", code, re.MULTILINE)
+    names = {(prefix + field).decode() for prefix in prefixes for field in fields}
+    return {*names, *map(str.upper, names), *_variables_in(code)}
 
 
 class Usage:
@@ -50,6 +55,7 @@ class Usage:
         self.modules = [""]  # those that are being loaded, innermost last
         self.hooked: set[str] = set()  # the code that ran in a Python with our hooks
         self._code: set[str] = set()
+        self.consulted: set[str] = set()  # the variables that libraries read
         self.copied_variables: bool = bool(loading and loading.copied_variables)
         self.knows_working_folder: bool = bool(loading and loading.knows_working_folder)
 
@@ -58,6 +64,9 @@ class Usage:
         if name not in self.used:
             lasting = name.startswith(("library ", "version "))  # a loaded library stays as it was
             self.used[name] = value or (self._present[name] if lasting else self._present.now(name))
+
+    def has(self, name: str) -> bool:
+        return name in self.used or bool(self._loading and self._loading.has(name))
 
     def allow(self, name: str, value: str = "") -> None:
         """It may be missing, or as it is now, but nothing else."""
@@ -99,13 +108,16 @@ class Usage:
             self.use(f"variable {variable}")
 
     def read(self, path: str) -> None:
-        is_code = path.endswith(".py")
-        is_script = not is_code and _is_script(path)
+        is_code, is_script = path.endswith(".py"), path.lower().endswith(_SCRIPTS)
         text = _start_of(path, _LONGEST_SCRIPT if is_code or is_script else _START_OF_DATA)
         self._may_spell_root(text)
         if is_code:
             self._code.add(path)
-        elif is_script:
+            if b"entry_points" in text:
+                self.use("plugins ")
+            for variable in _settings_in(text):
+                self.use(f"variable {variable}")
+        elif is_script or text.startswith(b"#!"):
             self.names_variables(text)
 
     def _may_spell_root(self, text: bytes) -> None:
@@ -122,6 +134,9 @@ class Usage:
         if self.copied_variables or any(re.search(b"environ|getenv", s) for s in unhooked):
             for variable in self._variables_in_code:
                 self.use(f"variable {variable}")
+        elif self.consulted:  # for the code, which named them, as in `envvar="SEED"`
+            for variable in self.consulted & self._variables_in_code:
+                self.use(f"variable {variable}")
         root = self._present.places.root
         for name, value in list(self.used.items()):
             if name.startswith("variable ") and value != MISSING and not is_local(name, value):
@@ -131,5 +146,5 @@ class Usage:
                 self.use("working folder")
             # It may have been found from the project's own place, where a copy has another.
             kind, _, path = name.partition(" ")
-            if path.startswith("/") and kind not in ("link", "time"):
+            if path.startswith("/") and kind not in ("link", "site", "time"):
                 self.allow(f"{kind} {os.path.relpath(path, root)}", value)

@@ -17,6 +17,7 @@ from claimcube.results.cells.dependencies import Present
 from claimcube.results.cells.hooks.events import is_library
 from claimcube.results.cells.hooks.lending import REFUSAL, Lender
 from claimcube.results.cells.ledger import Ledger
+from claimcube.results.cells.others import note_stat
 from claimcube.results.cells.outcome import Batch, Outcome, Ran, Setting
 from claimcube.results.cells.trail import Trail
 from claimcube.results.cells.usage import Usage
@@ -47,7 +48,7 @@ def _hidden_modules(present: Present) -> list[str]:
 
 def _lend(lender: Lender, call: syscalls.Call) -> int:
     """The error for a call that would change the user's own file; else 0."""
-    for path in call.paths if call.action != "follow" else ():
+    for path in call.paths if call.action not in ("follow", "stat", "execute") else ():
         try:
             allowed = lender.allows(path, call.flags if call.action == "open" else None)
         except OSError as problem:
@@ -99,6 +100,7 @@ class WatchedHost:
         checkout = setting.places.checkout
         self._lender = Lender(*checkout, setting.places.cache) if checkout else None
         self._unread = b""
+        self._hooked: set[int] = set()  # Pythons, which tell better what they look for
         self._code: int | None = None
         self.serves = True
         self.trail: Trail | None = None
@@ -117,9 +119,11 @@ class WatchedHost:
             self._loading.used |= {name: self._present[name] for name in _ALWAYS}
             answer, problem = self._wait(batch.timeout)
             again, disturbed = bool(answer), self.ledger.close()
+            self._prepared = self.ledger.prepared()
             shared, inputs_read = not self.setting.isolate, self.ledger.inputs_read
             self.trail = Trail(self._loading, self._present, shared, self.setting.portable)
         self._begin()
+        self._hooked.clear()  # whose numbers may be used again
         outcome = b""
         if not problem:
             with contextlib.suppress(OSError):  # its death is noticed below
@@ -131,6 +135,7 @@ class WatchedHost:
             problem = problem or ("" if outcome else death(code))
         disturbed = self.ledger.close() or disturbed
         self.ledger.inputs_read |= inputs_read
+        again = again and (not self.setting.isolate or self._prepared.outlasts(self.ledger.outputs))
         self.serves = again and not disturbed and self._code is None
         outcome = outcome or msgspec.msgpack.encode(Outcome(error=problem))
         return Ran(outcome, self.trail.base, *self.trail.add(self.ledger.usage), disturbed)
@@ -154,7 +159,7 @@ class WatchedHost:
                 return 0, f"it was stopped after {timeout:g} s, which is its timeout"
             for listener, state in ready.items():
                 if state & select.POLLIN:
-                    syscalls.answer(listener, self._note)
+                    syscalls.answer(listener, self._note, self._hooked)
 
     def _take_events(self) -> None:
         while chunk := os.read(self._events, 1 << 16):
@@ -163,6 +168,8 @@ class WatchedHost:
             self._unread = b"\0".join([*fields[whole:], rest])
             texts = map(os.fsdecode, fields[:whole])
             for kind, subject, detail in zip(texts, texts, texts, strict=True):
+                if kind == "hooked":
+                    self._hooked.add(int(subject))
                 self.ledger.told(kind, subject, detail)
 
     def _note(self, call: syscalls.Call) -> int:
@@ -171,7 +178,13 @@ class WatchedHost:
             return error
         for path in call.paths if call.relative else ():
             self.ledger.told("relative", path)
-        if call.action == "open":
+        if call.action == "stat":
+            note_stat(call.paths[0], call.thread, self.ledger)
+            return 0
+        if call.action == "execute":
+            self._hooked.discard(call.thread)
+            self.ledger.told("executed", call.paths[0])
+        if call.action in ("open", "execute"):
             return 0 if self.ledger.opened(call.paths[0], call.flags) else errno.ENOENT
         self.ledger.told(call.action, *call.paths)
         return 0

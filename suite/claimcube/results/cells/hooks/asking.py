@@ -73,7 +73,7 @@ def _callers(events: Events, frame: Any) -> tuple[list[Any], Any] | None:
     """The frames below first-party code, and its own. None if a library is being imported."""
     between = []
     while frame and not events.first_party(frame.f_code.co_filename):
-        if frame.f_code.co_name == "<module>":
+        if frame.f_code.co_name == "<module>" and frame.f_code.co_filename != "<string>":
             return None
         between.append(frame)
         frame = frame.f_back
@@ -100,7 +100,7 @@ class _Asking(_StandIn):
         is_path = isinstance(path, (str, bytes, os.PathLike)) and keywords.get("dir_fd") is None
         if is_path and self._events.first_party(text := os.fsdecode(path)):
             self._tell(text, sys._getframe().f_back)
-        return self._function(path, *arguments, **keywords)
+        return _retried(self._function, path, *arguments, **keywords)
 
     def _tell(self, path: str, frame: Any) -> None:
         """Of what libraries look for, only what is missing, and not as they are being imported."""
@@ -179,7 +179,10 @@ def watch_working_folder(events: Events) -> None:
         _Locating(name, events)
 
 
-def retry_interrupted(events: Events) -> None:
+def retry_interrupted(events: Events, is_child: bool) -> None:
+    if is_child:  # where stat waits too
+        posix: Any = sys.modules["posix"]
+        posix.stat = lambda *arguments, **keywords: _retried(_stat, *arguments, **keywords)
     changes = "mkdir", "rmdir", "remove", "unlink", "rename", "replace", "truncate"
     for name in (*changes, "listdir", "scandir", "getcwd", "chdir", "readlink"):
         setattr(sys.modules["posix"], name, _Retrying(name, events))  # imports use this module

@@ -51,7 +51,10 @@ def watch_searches(events: Events, search: Collection[str]) -> None:
     def find(self: Any, name: str, target: Any = None) -> Any:
         if self.path in search and "." not in name:
             events.tell_once("import", name)
-        elif events.first_party(self.path + "/"):
+        # In a Python that a cell started, no folder is known, so each one's answer counts.
+        elif events.first_party(self.path + "/") or (
+            not search and self.path.endswith("-packages")
+        ):
             events.tell_once("module", f"{os.path.abspath(self.path)}/{name.rpartition('.')[2]}")
         return find_spec(self, name, target)
 

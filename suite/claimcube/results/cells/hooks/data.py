@@ -26,7 +26,8 @@ def _caller() -> Any:
 
 
 def _is_import_system(frame: Any) -> bool:
-    return bool(frame and str(frame.f_globals.get("__name__")).startswith(_SEARCHING))
+    searches = frame and str(frame.f_globals.get("__name__")).startswith(_SEARCHING)
+    return bool(searches and frame.f_code.co_name != "_listdir")  # of a package's data
 
 
 def _patterns(frame: Any) -> list[str]:

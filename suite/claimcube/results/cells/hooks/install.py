@@ -30,7 +30,7 @@ def observe(search: Collection[str] = ()) -> Events:
     if every_file:
         asking.watch_links(events)
     else:
-        asking.retry_interrupted(events)
+        asking.retry_interrupted(events, is_child=not search)
     asking.watch_working_folder(events)
     return events
 
@@ -47,6 +47,10 @@ def in_child() -> None:
     if os.path.exists(os.environ.get(LOG, "")):
         events = observe()
         events.tell("variable", "PYTHONPATH")
+        events.tell("hooked", str(os.getpid()))
+        for entry in sys.path:
+            if entry.endswith("-packages"):
+                events.tell("site", entry)
         script = getattr(sys, "argv", [""])[0]  # no loader sees it
         if os.path.isfile(script):
             events.tell("script", os.path.abspath(script))

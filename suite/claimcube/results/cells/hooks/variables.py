@@ -12,8 +12,13 @@ if TYPE_CHECKING:
     from typing import Any
 
 # Modules that read them on their caller's behalf.
-_PASSING_ON = {"os", "posixpath", "string", "configparser"}
-_PASSING_ON |= {"collections", "collections.abc", "_collections_abc"}
+_PASSING_ON = {"os", "posixpath", "pathlib", "shutil", "string", "configparser"}
+_PASSING_ON |= {"collections", "_collections_abc"}
+
+
+def _passes_on(frame: Any) -> bool:
+    module = str(frame.f_globals.get("__name__")).partition(".")[0]
+    return module in _PASSING_ON or frame.f_code.co_filename == "<string>"  # which exec runs
 
 
 def _names_in(code: Any) -> set[str]:
@@ -30,12 +35,13 @@ def _names_in(code: Any) -> set[str]:
 
 def watch_variables(events: Events) -> None:
     mapping: Any = type(os.environ)
-    get, iterate = mapping.__getitem__, mapping.__iter__
+    get, put, iterate = mapping.__getitem__, mapping.__setitem__, mapping.__iter__
+    assigned: set[str] = set()
     copying: list[Any] = []  # the names that a copy of the whole environment has yet to ask for
 
     def reader() -> Any:
         frame: Any = sys._getframe(1).f_back
-        while frame and frame.f_globals.get("__name__") in _PASSING_ON:
+        while frame and _passes_on(frame):
             frame = frame.f_back
         return frame if frame and events.first_party(frame.f_code.co_filename) else None
 
@@ -49,6 +55,8 @@ def watch_variables(events: Events) -> None:
             copying.pop()
         elif isinstance(name, (str, bytes)) and reader():
             note(os.fsdecode(name))
+        elif isinstance(name, str) and name not in assigned:
+            events.tell_once("consulted", name)
         return get(self, name)
 
     def get_all(self: Any) -> Any:
@@ -60,4 +68,8 @@ def watch_variables(events: Events) -> None:
                 events.tell_once("variable", name + "*")
         return iterate(self)
 
-    mapping.__getitem__, mapping.__iter__ = get_one, get_all
+    def put_one(self: Any, name: Any, value: Any) -> None:
+        put(self, name, value)
+        assigned.add(name)
+
+    mapping.__getitem__, mapping.__setitem__, mapping.__iter__ = get_one, put_one, get_all

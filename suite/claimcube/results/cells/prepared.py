@@ -1,0 +1,28 @@
+"""The files that a module set up or looked for as it loaded, which its forks all share."""
+
+import os
+from collections.abc import Set
+
+from claimcube.results.cells.dependencies import entries_of
+from claimcube.results.cells.hooks.asking import stamp
+from claimcube.results.cells.outputs import Outputs
+
+
+class Prepared:
+    """Once a cell has altered them, the next needs a new load, as a new process would have."""
+
+    def __init__(self, loading: Outputs, asked: Set[str], read: Set[str], listed: Set[str]) -> None:
+        self._made, self._listed = loading.folders, listed
+        self._files = (loading.files | read) - loading.logs
+        self._states = {p: self._state(p) for p in (loading.touched | asked) - loading.logs}
+
+    def _state(self, path: str) -> object:
+        if os.path.isdir(path):
+            return entries_of(path) if path in self._made else "folder"
+        return stamp(path)
+
+    def outlasts(self, cell: Outputs) -> bool:
+        """A file that the loading left open is written with no word to us, so states count too."""
+        same = (self._state(path) == state for path, state in self._states.items())
+        met = (p in self._files or os.path.dirname(p) in self._listed for p in cell.touched)
+        return not any(met) and all(same)
