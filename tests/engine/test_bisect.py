@@ -153,3 +153,12 @@ def test_an_edit_that_kept_the_verdict_is_not_blamed_for_its_later_change(projec
     broken = project.commit()
     project.commit()
     assert claimcube.bisect("t/better", good) == broken
+
+
+def test_strict_finds_an_edit_that_moved_no_number_unless_a_later_commit_moved_one(project):
+    project("record")
+    good = project.commit()
+    project.edit("claims/t.toml", "above = 0", "above = 0\npublished = 1")
+    assert project.commit() == claimcube.bisect("t/better", good, strict=True)
+    project.edit("trial.py", "gain=1.0", "gain=2.0")
+    assert project.commit() == claimcube.bisect("t/better", good, strict=True)

@@ -4,11 +4,14 @@ import numpy as np
 import pytest
 import xarray as xr
 from judging import judged, judged_on
+from msgspec.structs import replace
 from projects import CLAIM, EXPERIMENT
 
 import claimcube
 from claimcube.records.abridged import abridge
 from claimcube.records.comparison import compare
+from claimcube.records.format import Record, parse_record, record_text
+from claimcube.verdicts.judgement import RestsOn
 
 MEDIAN = {"value": "x.median('seed')", "interval": "bootstrap"}
 
@@ -54,6 +57,77 @@ def test_one_diverged_run_hides_no_drift_in_the_others(count):
     )
     before = abridge(before) if count > 20 else before
     assert compare(before, now).drifted and not compare(before, same).drifted
+
+
+def cube_of(dtype, dims="seed", **variables):
+    return xr.Dataset({name: (dims, np.array(x, dtype)) for name, x in variables.items()})
+
+
+def verdict_of(cube, value, **claim):
+    return claimcube.judge(cube, value=value, **claim).verdict
+
+
+def test_nor_where_all_the_other_runs_give_zero(project):
+    each = {"replicate": "seed", "every": True}
+    assert verdict_of(cube_of("f8", x=[0, 0, 0, 0, 1e30]), "x", at_least=5, **each) == "fails"
+    assert verdict_of(cube_of("f4", x=[1, 1e9, 1e9, 1e9]), "x", at_least=1.1, **each) == "fails"
+    before, now = (judged([x, x, x, x, 1e30], code=str(x), every=True, at_least=0) for x in (1, 0))
+    assert compare(before, now).drifted
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_a_median_or_an_extreme_has_the_rounding_of_the_entry_that_it_is(project, dtype):
+    wild = cube_of(dtype, "lr", a=[0.5, 0.52, 0.51, 3e20], b=[0.3, 0.31, 0.32, 2e20])
+    for method in ("median", "min"):
+        assert verdict_of(wild, f"(a - b).{method}('lr')", at_most=0) == "fails"
+    for base in range(50, 99):
+        tied = cube_of(dtype, "t", a=[base / 100] * 9 + [(base + 1) / 100], b=[base / 100] * 10)
+        assert verdict_of(tied, "(a - b).max('t')", at_most=0.01) == "holds"
+
+
+def test_each_replicate_ties_with_the_bound_by_its_own_rounding(project):
+    cube = cube_of("f4", a=[0.8, 5.3, 76.4, 90.3], b=[0.75, 5.25, 76.3, 90.2])
+    assert verdict_of(cube, "a - b", replicate="seed", every=True, at_most=0.1) == "holds"
+
+
+def on_record(value, code, variables, **claim):
+    judgement = replace(judged_on(value, variables, **claim), rests_on=RestsOn({}, "", code))
+    return parse_record(record_text(Record(claims={"c": judgement}))).claims["c"], judgement
+
+
+@pytest.mark.parametrize("count", [6, 200, 30_000])
+@pytest.mark.parametrize("value", ["a", "a - b"])
+def test_float32_noise_on_numbers_of_many_scales_is_no_drift(value, count):
+    generator = np.random.default_rng(0)
+    a = generator.lognormal(sigma=2, size=count)
+    b = np.where(generator.random(count) < 0.3, a, a * 0.999)
+
+    def run(code, factor):
+        return on_record(value, code, {"a": a * factor, "b": b}, above=-1e9)
+
+    before, noise = run("old", 1)[0], 1 + generator.uniform(-3e-7, 3e-7, count)
+    for now in run("new", noise):
+        assert not compare(before, now).drifted
+    assert compare(before, run("new", 1.0001)[1]).drifted
+
+
+def test_an_unpaired_ratio_of_tiny_numbers_drifts():
+    b = np.array([1, 1.1, 1.2]) * 1e-8
+    before, now = (
+        on_record("a / b", str(k), {"a": k * b, "b": b}, paired=False, below=1)[0]
+        for k in (0.1, 0.5)
+    )
+    assert compare(before, now).drifted
+
+
+@pytest.mark.parametrize(("labels", "ok"), [("abd", [1, 1, 1]), ("abc", [1, 1, 0])])
+def test_a_data_set_that_is_swapped_or_left_out_narrows_the_claim(labels, ok):
+    def run(labels, ok):
+        variables = {"x": ("set", [1.0, 2, 3]), "ok": ("set", np.array(ok, float))}
+        claim = {"coords": {"set": list(labels)}, "replicate": None, "above": 0}
+        return on_record("x.where(ok == 1).min('set')", f"{labels}{ok}", variables, **claim)[0]
+
+    assert "it is over" in compare(run("abc", [1, 1, 1]), run(labels, ok)).edit
 
 
 WINS = "value = 'score.min(\"arm\")'\nat_least = 0\nevery = true"

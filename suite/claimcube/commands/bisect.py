@@ -4,6 +4,7 @@ import contextlib
 import re
 from collections.abc import Callable
 from dataclasses import replace
+from enum import IntEnum
 from pathlib import Path
 from typing import Unpack
 
@@ -32,6 +33,25 @@ class WrongEnd(UsageError):
         self.revision, self.answer = revision, answer
 
 
+class _Step(IntEnum):
+    """How far a commit departs from the record."""
+
+    NONE, EDITED, MOVED, CHANGED, FLIPPED = range(5)
+
+
+def _departure(record: Judgement, now: Judgement | None) -> tuple[_Step, str]:
+    if now is None:
+        return _Step.CHANGED, "gone from the claim file"
+    difference = compare(record, now)
+    if difference.changed and now.verdict != record.verdict:
+        return _Step.FLIPPED, f"changed: from {record.verdict} to {now.verdict}"
+    if difference.changed:
+        return _Step.CHANGED, f"changed: {difference.changed}"
+    if difference.moves:
+        return _Step.MOVED, "drifted"
+    return (_Step.EDITED, difference.edit) if difference.edit else (_Step.NONE, "as recorded")
+
+
 def bisect(
     claim_id: str,
     good: str,
@@ -52,21 +72,14 @@ def bisect(
     found = select_one({i: judgement.kind for i, judgement in records.items()}, claim_id)
     here = replace(options, claims=project.path, cache=cache_folder(options.cache), listener=None)
 
-    record, overturned = records[found], list[bool]()
+    record, sought = records[found], list[_Step]()
 
     def answer(checkout: Checkout) -> tuple[int, str]:
-        if (now := _judged_at(checkout, found, here)) is None:
-            overturned.append(False)
-            return BAD, "gone from the claim file"
-        difference = compare(record, now)
-        flipped = bool(difference.changed) and now.verdict != record.verdict
-        overturned.append(flipped and not strict)
-        # `bad` is asked first. If its verdict differs, an edit that kept the verdict is innocent.
-        if difference.changed and overturned[0] and not flipped:
-            return GOOD, f"changed, and still {now.verdict}"
-        if difference.changed:
-            return BAD, f"changed: {difference.changed}"
-        return (BAD, "drifted") if strict and difference.moves else (GOOD, "as recorded")
+        step, words = _departure(record, _judged_at(checkout, found, here))
+        if not sought:  # `bad` is asked first, and a commit that departs by less is innocent
+            least, most = (_Step.EDITED, _Step.MOVED) if strict else (_Step.CHANGED, _Step.FLIPPED)
+            sought.append(min(max(step, least), most))
+        return BAD if step >= sought[0] else GOOD, words
 
     try:
         return first_bad(home, good, bad, answer, listener_of(options).warned)

@@ -1,5 +1,6 @@
 """Compute a value on a cube."""
 
+import itertools
 from typing import Any
 
 import numpy as np
@@ -19,11 +20,13 @@ from claimcube.cubes import terms
 from claimcube.cubes.assemble import PRECISION, labels_along, variable_of, why_unreadable
 from claimcube.cubes.terms import Term
 from claimcube.errors import UsageError
-from claimcube.labels import Label, describe
+from claimcube.files import digest_of
+from claimcube.labels import Label, canonical, describe
 from claimcube.plan.reads import check_diff, no_dimension
 from claimcube.plan.selection import check_positions, check_selector, selected
 
 Positions = dict[str, int]
+_MOST_NAMED = 1000
 
 
 class Evaluation:
@@ -33,7 +36,7 @@ class Evaluation:
         self._value, self._cube = value, cube
         self._terms: dict[int, Term] = {}
         self._kept: dict[int, tuple[str, Any]] = {}  # the positions that a selection took
-        self.reduced: dict[str, int] = {}  # by dimension, the most labels that a step is over
+        self.reduced: dict[str, tuple[int, str]] = {}  # as in a Judgement, of the widest step
         with np.errstate(all="ignore"):
             self.result = self._compute(value)
 
@@ -65,8 +68,8 @@ class Evaluation:
 
     def _along(self, node: Along, term: Term) -> Term:
         dim, array = node.dims[0], term.array
-        if node.method not in ("diff", "dropna"):
-            self.reduced |= {d: max(array.sizes[d], self.reduced.get(d, 0)) for d in node.dims}
+        for each in node.dims if node.method not in ("diff", "dropna") else ():
+            self.reduced[each] = max(_covered(term, each), self.reduced.get(each, (0, "")))
         match node.method:
             case "rank":
                 return terms.ranks(term, dim)
@@ -106,6 +109,16 @@ class Evaluation:
                 found = {dim: int(own[dim][i]) for dim, i in zip(own, index, strict=True)}
                 return self.why_not_finite(found, operand)
         return f"the value divides by zero, overflows or is undefined{place}"
+
+
+def _covered(term: Term, dim: str) -> tuple[int, str]:
+    """How many labels `.where` has kept, and unless they are very many, their digest."""
+    others = tuple(axis for axis, name in enumerate(term.array.dims) if name != dim)
+    kept = np.asarray(~term.left_out.all(axis=others))
+    if len(kept) > _MOST_NAMED:
+        return int(kept.sum()), ""
+    labels = itertools.compress(labels_along(term.array, dim), kept.tolist())
+    return int(kept.sum()), digest_of(sorted(str(canonical(label)) for label in labels))
 
 
 def _is_where(node: Node) -> bool:

@@ -179,11 +179,21 @@ def reduce(term: Term, dims: Sequence[str], method: str, option: Any) -> Term:
     data = np.where(missing, np.nan, np.where(infinite, np.inf, result.values))
     count = array.size // result.size
     if is_extreme:  # it is one of the numbers, so the size of the others does not blur it
-        magnitude = np.abs(data) + sizes / count
+        magnitude = np.abs(data) if not sizes.any() else _size_of_chosen(term, axes, data)
     else:
         magnitude = sizes / (1 if method == "sum" else np.maximum(1, count - skipped))
     left_out = (skipped == count) & (method != "sum")
     return Term(_like(result, data), np.asarray(magnitude), np.asarray(left_out), term.precision)
+
+
+def _size_of_chosen(term: Term, axes: tuple[int, ...], chosen: Floats) -> Floats:
+    """The magnitude of the numbers that a maximum or a median is, or lies between."""
+    values, at = term.array.values, np.expand_dims(chosen, axes)
+    below = values.max(axes, keepdims=True, where=values <= at, initial=-np.inf)
+    above = values.min(axes, keepdims=True, where=values >= at, initial=np.inf)
+    return np.asarray(
+        term.magnitude.max(axes, where=(values == below) | (values == above), initial=0)
+    )
 
 
 def _tallies(term: Term, axes: tuple[int, ...], beyond_own: bool) -> Floats:

@@ -3,9 +3,8 @@
 import heapq
 import math
 import random
-from bisect import bisect_right
 from collections.abc import Sequence
-from itertools import accumulate, chain
+from itertools import chain
 from operator import mul
 from typing import TypeVar
 
@@ -50,7 +49,8 @@ def _spread(items: Sequence[Item]) -> list[Item]:
 
 def _thinned(point: Point) -> Point:
     first, *second = map(_spread, point.samples)
-    return replace(point, values=list(chain(first, *second)), split=len(first) * len(second))
+    values, split = list(chain(first, *second)), len(first) * len(second)
+    return replace(point, values=values, split=split, powers=[])
 
 
 def checksums(judgement: Judgement) -> Abridged:
@@ -63,17 +63,14 @@ def checksums(judgement: Judgement) -> Abridged:
         return judgement.abridged
     points = judgement.points
     values = list(chain.from_iterable(point.values for point in points))
-    ends = list(accumulate(len(point.values) for point in points))
+    sizes = list(chain.from_iterable(point.sizes for point in points))
     size, draw = math.ceil(len(values) / BLOCKS) or 1, random.Random(0).random
     weights = [math.copysign(0.5 + draw() / 2, draw() - 0.5) / size for _ in range(size)]
     sums, scales = [], []
     for start in range(0, len(values), size):
         block = values[start : start + size]
-        own = points[bisect_right(ends, start) : bisect_right(ends, start + size - 1) + 1]
         sums.append(float(f"{sum(map(mul, weights, block)):.12g}"))
-        typical = abs(sorted(block, key=abs)[len(block) // 2])
-        least = min(point.magnitude for point in own)
-        scales.append(max(typical, least) * math.sqrt(len(block)) / size)
+        scales.append(math.hypot(*sizes[start : start + size]) / size)
     return Abridged(
         points=len(points),
         replicates=len(judgement.replicates),

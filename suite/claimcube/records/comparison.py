@@ -27,14 +27,6 @@ class Move:
     now: Point
     unlisted: str = ""  # in their place, where what moved is not in an abridged record
 
-    def differ(self, before: Sequence[float], now: Sequence[float]) -> bool:
-        """By more than rounding. Each has its own, or one huge number would hide the rest."""
-        if before == now or len(before) != len(now):
-            return before != now
-        least = self.now.magnitude or self.before.magnitude
-        pairs = zip(before, now, strict=True)
-        return any(abs(a - b) > ROUNDING * max(least, abs(b)) for a, b in pairs)
-
 
 @dataclass(frozen=True)
 class Difference:
@@ -62,9 +54,10 @@ def _edit(before: Judgement, now: Judgement) -> str | None:
     """A claim about fewer data sets may give the same numbers, and it says less."""
     if not (before.rests_on and now.rests_on):
         return None
-    for dim, count in before.reduced.items() if before.rests_on != now.rests_on else ():
-        if now.reduced.get(dim, count) != count:
-            return f"it is over {basis(dim, now.reduced[dim])}, and was recorded over {count}"
+    for dim, then in before.reduced.items() if before.rests_on != now.rests_on else ():
+        if (over := now.reduced.get(dim, then)) != then:
+            others = then[0] if then[0] != over[0] else "others"
+            return f"it is over {basis(dim, over[0])}, and was recorded over {others}"
     if before.rests_on.definition != now.rests_on.definition:
         return "its settings, inputs or labels were edited since it was recorded"
     recorded = {point.key: point.published for point in before.points}
@@ -137,26 +130,38 @@ def _by_checksums(before: Judgement, now: Judgement, pairs: Sequence[Move]) -> D
 
 
 def _estimate_moved(pair: Move) -> bool:
-    return pair.differ([pair.before.estimate], [pair.now.estimate])
+    return _apart(pair.before.estimate, pair.now.estimate, pair)
+
+
+def _apart(before: float, now: float, pair: Move) -> bool:
+    """Of numbers that all the replicates go into."""
+    return before != now and abs(now - before) > ROUNDING * max(abs(now), *pair.now.sizes)
 
 
 def _on_shared_replicates(pair: Move) -> Move:
     """Under `max_replicates` one run may stop before the other. Added seeds come last."""
     shared = min(len(pair.before.values), len(pair.now.values))
-    before, now = (replace(p, values=p.values[:shared]) for p in (pair.before, pair.now))
+    before, now = (
+        replace(p, values=p.values[:shared], powers=p.powers[:shared])
+        for p in (pair.before, pair.now)
+    )
     return Move(before, now)
 
 
 def _beyond_rounding(pair: Move) -> bool:
-    return pair.differ(pair.before.values, pair.now.values)
+    """Each replicate has its own, or one huge number would hide the rest."""
+    before, now = pair.before, pair.now
+    if before.values == now.values or len(before.values) != len(now.values):
+        return before.values != now.values
+    each = zip(before.values, now.values, before.sizes, now.sizes, strict=True)
+    return any(abs(a - b) > ROUNDING * (size or then) for a, b, then, size in each)
 
 
 def _regrouped(pair: Move) -> bool:
     """The same values in other clusters have another interval."""
     before, now = pair.before, pair.now
-    return before.values == now.values and pair.differ(
-        [before.low, before.high], [now.low, now.high]
-    )
+    ends = _apart(before.low, now.low, pair) or _apart(before.high, now.high, pair)
+    return ends and before.values == now.values
 
 
 def _beyond_noise(pair: Move, points: int) -> bool:

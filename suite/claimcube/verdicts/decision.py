@@ -37,10 +37,8 @@ class Edges:
         return cls(lower, upper, bound.limits.open_below, bound.limits.open_above)
 
     @property
-    def size(self) -> Floats:
-        return np.asarray(
-            np.abs(np.nan_to_num([self.lower, self.upper], posinf=0, neginf=0)).max(0)
-        )
+    def both(self) -> Floats:
+        return np.array([self.lower, self.upper])
 
     def at(self, rows: list[int]) -> "Edges":
         return Edges(self.lower[rows], self.upper[rows], self.open_below, self.open_above)

@@ -15,6 +15,7 @@ from claimcube.verdicts.digest import wording_digest
 from claimcube.verdicts.judgement import Judged, Judgement, Point, Verdict
 from claimcube.verdicts.on_published import Published
 from claimcube.verdicts.replicates import Replicates
+from claimcube.verdicts.rounding import for_records
 
 
 @np.errstate(all="ignore")
@@ -31,9 +32,9 @@ def judge(assertion: Assertion, kind: ClaimKind, cube: xr.Dataset) -> Judged:
     replicates.refuse_gaps(kept)
     printed = source.printed(cube)[kept] if assertion.bound.to_printed_digits else None
     edges = Edges.of(assertion.bound, published[kept], printed)
-    estimates = Estimates(sample := replicates.sample(kept, edges.size), replicates.choice)
+    estimates = Estimates(sample := replicates.sample(kept, edges.both), replicates.choice)
     decision = Decision(assertion, estimates, edges)
-    places, magnitudes = replicates.tables[0].places(kept), replicates.magnitudes[0][kept]
+    places, magnitudes = replicates.tables[0].places(kept), np.hstack(replicates.magnitudes)[kept]
     points = _points(places, estimates, decision, edges, magnitudes, published[kept])
     worst = decision.worst
     judgement = Judgement(
@@ -84,15 +85,16 @@ def _points(
     else:
         values = [row[np.isfinite(row)].tolist() for row in np.hstack(sample.sides)]
         splits = np.isfinite(sample.values).sum(axis=1).tolist()
-    sizes = np.where(np.isfinite(magnitudes), magnitudes, np.abs(estimates.estimate))
+    sizes, powers = for_records(np.hstack(sample.sides), magnitudes)
     columns = (
         places,
         map(WORST_FIRST.__getitem__, decision.verdicts.tolist()),
         *(column.tolist() for column in (estimates.estimate, decision.low, decision.high)),
         values,
-        (float(f"{size:.2g}") for size in sizes.tolist()),
+        sizes,
         *map(_or_none, (edges.lower, edges.upper, published, decision.p_value)),
         splits,
+        powers,
     )
     return list(map(Point, *columns))
 

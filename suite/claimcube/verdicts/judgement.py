@@ -21,14 +21,23 @@ class Point(Struct, omit_defaults=True):
     low: float
     high: float
     values: list[float]  # one a replicate
-    magnitude: (
-        float  # of the numbers behind its smallest replicate, which sets the size of rounding
-    )
+    magnitude: float  # of the numbers behind a smallish replicate; it sets the size of rounding
     lower: float | None = None  # the edges of the bound here
     upper: float | None = None
     published: float | None = None
     p_value: float | None = None  # two-sided, at the nearer edge; adjusted like the interval
     split: int = 0  # where `values` are two samples end to end, the size of the first
+    # For each value that came from far larger numbers than that and itself, their power of two.
+    powers: list[int | None] = []
+
+    @property
+    def sizes(self) -> list[float]:
+        """For each value, what its rounding is measured against."""
+        own = [abs(v) if abs(v) > self.magnitude else self.magnitude for v in self.values]
+        if not self.powers:
+            return own
+        pairs = zip(own, self.powers, strict=True)
+        return [size if power is None else 2.0 ** (power - 1) * 2 for size, power in pairs]
 
     @property
     def samples(self) -> list[list[float]]:
@@ -97,12 +106,14 @@ class Judgement(Struct, omit_defaults=True):
     all_equal: bool = False  # at every point, so that there is no interval
     needed: int | None = None  # about how many replicates would decide an inconclusive claim
     uncovered: int = 0  # points that are not judged, since no published row covers them
-    reduced: dict[str, int] = {}  # how many labels its means, minima and the like are over
+    # The labels that its means, minima and the like are over: their number, and a digest.
+    reduced: dict[str, tuple[int, str]] = {}
     abridged: Abridged | None = None  # if so, `points` and `replicates` are only a part
 
     def __post_init__(self) -> None:
         count = len(self.replicates) or 1
         whole = all(point.split or len(point.values) == count for point in self.points)
+        whole &= all(len(point.powers) in (0, len(point.values)) for point in self.points)
         if not whole or not 0 <= self.worst < max(1, len(self.points)):
             raise ValueError("its points do not agree with its replicates")
 

@@ -42,7 +42,7 @@ class Published:
         if _gives_replicates(assertion) and (measured is not None or not assertion.cluster):
             return cls._sampled(assertion, Replicates(assertion, cube))
         table = Table.of(Evaluation(assertion.joined, cube).result, assertion.replicate)
-        return cls(assertion, mean(table.values), table.term.precision * table.magnitudes[1])
+        return cls(assertion, mean(table.values), table.term.precision * mean(table.magnitudes))
 
     @classmethod
     def _sampled(cls, assertion: Assertion, replicates: Replicates) -> "Published":
@@ -58,8 +58,10 @@ class Published:
         values = np.full(len(rows), math.nan)
         if not rows.any():
             return cls(assertion, values)
-        edge = 0.0 if assertion.bound.about_published else Edges.of(assertion.bound, values).size[0]
-        estimates = Estimates(replicates.sample(rows, edge, columns), replicates.choice)
+        edges = np.zeros((2, rows.sum()))  # where they are its centre, they get no verdict
+        if not assertion.bound.about_published:
+            edges = Edges.of(assertion.bound, values[rows]).both
+        estimates = Estimates(replicates.sample(rows, edges, columns), replicates.choice)
         values[rows] = estimates.estimate
         return cls(assertion, values, estimates=estimates)
 

@@ -19,10 +19,9 @@ from claimcube.plan.reads import different_labels
 from claimcube.results.contract import UNREAD
 from claimcube.verdicts.choice import Choice
 from claimcube.verdicts.forms import outcomes, quotient, readings
-from claimcube.verdicts.intervals.contract import Mask, Numbers, Sample
+from claimcube.verdicts.intervals.contract import Mask, Sample
+from claimcube.verdicts.rounding import at_an_edge, typical
 from claimcube.verdicts.tables import Table
-
-_MOST_ROUNDING = 1e-6
 
 
 class Replicates:
@@ -53,7 +52,7 @@ class Replicates:
         return first if self._assertion.paired else sorted({*first, *last})
 
     @property
-    def reduced(self) -> dict[str, int]:
+    def reduced(self) -> dict[str, tuple[int, str]]:
         return {dim: n for _, evaluation in self._sides for dim, n in evaluation.reduced.items()}
 
     @property
@@ -61,13 +60,10 @@ class Replicates:
         """The points that `.where` keeps."""
         return np.all([~t.rows(t.term.left_out).all(axis=1) for t in self.tables], axis=0)
 
-    @property
-    def magnitudes(self) -> tuple[Floats, Floats]:
-        """Of the numbers that went into each point's value: the least, and the greatest."""
-        least, greatest = zip(*(table.magnitudes for table in self.tables), strict=True)
-        if self._divides:
-            return least[0] / greatest[1], greatest[0] / greatest[1]
-        return np.max(least, axis=0), np.max(greatest, axis=0)
+    @cached_property
+    def magnitudes(self) -> list[Floats]:
+        """By side, of the numbers that went into each value; NaN where there is none."""
+        return [np.where(np.isfinite(t.values), t.magnitudes, np.nan) for t in self.tables]
 
     @property
     def _divides(self) -> bool:
@@ -85,13 +81,14 @@ class Replicates:
                     ".where leaves out some of a point's replicates: drop them with .dropna"
                 )
 
-    def sample(self, rows: Mask, edge: Numbers, columns: Mask | slice = slice(None)) -> Sample:
-        """`edge` is the size of the bound that it will be held to."""
+    def sample(self, rows: Mask, edges: Floats, columns: Mask | slice = slice(None)) -> Sample:
+        """`edges` holds the lower and the upper edge of the bound at each of the rows."""
         values, *others = (table.values[rows][:, columns] for table in self.tables)
-        least, greatest = (sizes[rows] for sizes in self.magnitudes)
-        rounding = max(table.term.precision for table in self.tables) * greatest
-        # One replicate that has diverged must not blur the others.
-        rounding = np.minimum(rounding, _MOST_ROUNDING * np.maximum(least, edge))
+        sizes = [side[rows][:, columns] for side in self.magnitudes]
+        precision = max(table.term.precision for table in self.tables)
+        rounding = typical(sizes, self._divides, precision, edges)
+        if not others:
+            rounding = np.maximum(rounding, at_an_edge(values, precision * sizes[0], edges))
         groups = self._groups
         if groups is not None and not isinstance(columns, slice):
             groups = np.unique(groups[columns], return_inverse=True)[1]

@@ -48,11 +48,8 @@ class Table:
         return self.rows(self.term.array.values)
 
     @cached_property
-    def magnitudes(self) -> tuple[Floats, Floats]:
-        """At each point, the least that is not 0, and the greatest."""
-        sizes = self.rows(self.term.magnitude)
-        greatest = np.fmax.reduce(sizes, axis=1)
-        return np.fmin(greatest, sizes.min(axis=1, where=sizes > 0, initial=np.inf)), greatest
+    def magnitudes(self) -> Floats:
+        return self.rows(self.term.magnitude)
 
     def positions(self, row: int, column: int) -> dict[str, int]:
         flat = row * (len(self.replicates) or 1) + column

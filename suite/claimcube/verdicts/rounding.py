@@ -1,0 +1,52 @@
+"""How far rounding may have moved a point's numbers. One diverged replicate must not blur the rest.
+
+Each array has a row for each point and a column for each replicate, with NaN for an absent one.
+"""
+
+import numpy as np
+
+from claimcube.cubes.terms import Floats
+
+_MOST = 1e-3  # of the bound's size, where most replicates have diverged
+
+
+def quantile(sizes: Floats, share: float) -> Floats:
+    """Of each row. numpy's own loops in Python over rows that have gaps."""
+    places = (np.isfinite(sizes).sum(axis=1, keepdims=True) - 1) * share
+    return np.take_along_axis(np.sort(sizes), places.astype(int), axis=1)[:, 0]
+
+
+def typical(sides: list[Floats], divides: bool, precision: float, edges: Floats) -> Floats:
+    """In a number that is made of several replicates, as a median is. `sides` holds magnitudes."""
+    least, middle, greatest = np.stack([_spread(sizes) for sizes in sides], axis=1)
+    if divides:
+        least, middle, greatest = (of[0] / middle[1] for of in (least, middle, greatest))
+    else:
+        least, middle, greatest = (of.max(axis=0) for of in (least, middle, greatest))
+    edge = np.where(np.isfinite(edges), np.abs(edges), 0).max(axis=0)
+    scale = np.where(edge > 0, edge, least)
+    return np.asarray(np.minimum(precision * np.clip(scale, middle, greatest), _MOST * scale))
+
+
+def _spread(sizes: Floats) -> Floats:
+    """The least that is not 0, the median and the greatest."""
+    greatest = np.fmax.reduce(sizes, axis=1)
+    least = np.fmin(greatest, sizes.min(axis=1, where=sizes > 0, initial=np.inf))
+    return np.array([least, quantile(sizes, 0.5), greatest])
+
+
+def at_an_edge(values: Floats, roundings: Floats, edges: Floats) -> Floats:
+    """The greatest among the replicates that are an edge of the bound but for their own."""
+    touches = np.any([np.abs(values - edge[:, None]) <= roundings for edge in edges], axis=0)
+    return np.asarray(roundings.max(axis=1, where=touches, initial=0))
+
+
+def for_records(values: Floats, sizes: Floats) -> tuple[list[float], list[list[int | None]]]:
+    """Each point's `magnitude` and `powers`."""
+    floor = np.nan_to_num(quantile(sizes, 0.25), posinf=0)
+    larger = np.isfinite(sizes) & (sizes > 2 * np.maximum(floor[:, None], np.abs(values)))
+    powers: list[list[int | None]] = [[] for _ in floor]
+    for row in np.flatnonzero(larger.any(axis=1)):
+        own = np.where(larger[row], np.frexp(sizes[row])[1].astype(object), np.array(None))
+        powers[row] = own[np.isfinite(values[row])].tolist()
+    return [float(f"{size:.2g}") for size in floor.tolist()], powers
