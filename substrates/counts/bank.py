@@ -2,13 +2,13 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 
+from substrates.counts.column import Column
 from substrates.counts.mixing import Floats, Pooled, pool
-from substrates.counts.table import CountTable
-from substrates.counts.views import View, count, recall
+from substrates.counts.views import View
 from substrates.text import Symbols
 
 _VIEW = re.compile(r"(?P<span>\d+)(?P<classes>c)?(?:@(?P<offset>\d+))?")
@@ -33,17 +33,11 @@ class Vote:
     fall_back: bool  # on an unseen context, use the longest end of it that was seen; or abstain
 
 
-@dataclass(eq=False)
-class Column:
-    view: View
-    table: CountTable = field(default_factory=CountTable)
-
-
 class Bank:
     """A fixed set of columns, which all count every character."""
 
     def __init__(self, views: Iterable[View], vote: Vote) -> None:
-        self.columns = [Column(view) for view in views]
+        self.columns = [Column(view, vote.fall_back) for view in views]
         if not self.columns:
             raise ValueError("a bank needs at least one view")
         self.vote = vote
@@ -58,15 +52,12 @@ class Bank:
         """Count a text, or the next chunk of one."""
         joined = np.concatenate([self._past, text])
         for column in self.columns:
-            count(column.table, column.view, joined, len(self._past), self.vote.fall_back)
+            column.learn(joined, len(self._past))
         self._past = joined[max(len(joined) - self._remembered, 0) :].copy()
 
-    def poll(self, text: Symbols) -> Pooled:
-        """The prediction at each position, and each column's share in it."""
-        counts = (
-            recall(column.table, column.view.keys(text), column.view.span, self.vote.fall_back)
-            for column in self.columns
-        )
+    def poll(self, text: Symbols, keep: bool = False) -> Pooled:
+        """The prediction at each position, and each column's share in it. See `Column.recall`."""
+        counts = (column.recall(text, keep) for column in self.columns)
         return pool(counts, alpha=self.vote.alpha, power=self.vote.power)
 
     def predict(self, text: Symbols) -> Floats:
@@ -74,5 +65,5 @@ class Bank:
         return self.poll(text).distribution
 
     def contexts(self) -> int:
-        """How many contexts are stored, over all columns."""
-        return sum(column.table.contexts() for column in self.columns)
+        """How many contexts have counts, over all columns."""
+        return sum(column.contexts() for column in self.columns)

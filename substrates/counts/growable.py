@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from substrates.counts.bank import Bank, Column, Vote
+from substrates.counts.bank import Bank, Vote
+from substrates.counts.column import Column
 from substrates.counts.mixing import Floats
 from substrates.counts.views import View
 from substrates.text import CONTEXT_ONLY, Symbols, bits_per_character
@@ -71,6 +72,9 @@ class GrowableBank(Bank):
             super().learn(text[: self._until_check])
             text, self._until_check = text[self._until_check :], self.growth.chunk
             self._check()
+        if not self._may_grow():  # then it never asks about the probe again
+            for column in self.columns:
+                column.release()
         super().learn(text)
         self._until_check -= len(text)
 
@@ -83,7 +87,7 @@ class GrowableBank(Bank):
         return bool(self._ladder) and (self.growth.prune or len(self.columns) < self.growth.cap)
 
     def _check(self) -> None:
-        distribution, shares = self.poll(self._probe)
+        distribution, shares = self.poll(self._probe, keep=True)
         self._bits.append(bits_per_character(lambda _: distribution, self._probe))
         duties = USES[self.growth.duty](shares[:, CONTEXT_ONLY:]).mean(axis=1)
         for column, duty in zip(self.columns, duties, strict=True):
@@ -93,7 +97,7 @@ class GrowableBank(Bank):
         if len(self.columns) == self.growth.cap:
             self._prune()
         if len(self.columns) < self.growth.cap:
-            self.columns.append(Column(self._ladder.pop(0)))
+            self.columns.append(Column(self._ladder.pop(0), self.vote.fall_back))
             self._duties[self.columns[-1]] = []
             # An empty column abstains, so this check is also the new set's first.
             self._bits = self._bits[-1:]

@@ -6,6 +6,9 @@ whole distribution is one short scan. A context is any integer from 0 to 2**56 -
 32 bits.
 """
 
+import ctypes
+import sys
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -120,11 +123,28 @@ def _items(slots: Slots, most: int, mask: int = _WHOLE_KEY) -> tuple[Keys, Symbo
     return keys[:found], symbols[:found], counts[:found]
 
 
+def _blocks(slots: Slots, mask: int = _WHOLE_KEY) -> Iterator[tuple[Keys, Symbols, Counts]]:
+    for start in range(0, len(slots) - 1, BLOCK):
+        yield _items(slots[:-1][start : start + BLOCK], BLOCK, mask)
+
+
+def _release_freed_memory() -> None:
+    """glibc keeps freed blocks of up to 32 MB, though tables that only grow seldom reuse them."""
+    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        trim(ctypes.c_size_t(0))
+
+
 def _checked(keys: Keys) -> Keys:
     keys = np.asarray(keys).astype(np.int64, order="C", casting="same_kind", copy=False)
     if keys.ndim != 1 or not 0 <= np.bitwise_or.reduce(keys) <= _WHOLE_KEY:
         raise ValueError(f"contexts must be a row of integers from 0 to 2**{KEY_BITS} - 1")
     return keys
+
+
+def distinct(keys: Keys) -> int:
+    """How many different keys there are. It sorts them in place."""
+    keys.sort()
+    return int(np.count_nonzero(keys[1:] != keys[:-1])) + (len(keys) > 0)
 
 
 class CountTable:
@@ -140,11 +160,14 @@ class CountTable:
 
     def _reserve(self, pairs: int) -> Slots:
         """The slots, with room for so many new pairs."""
-        needed, old = int((len(self) + pairs) / _LOAD), self._slots
-        if needed > len(old):
-            grown = 4 * len(old) if len(old) < _SMALL else 3 * len(old) // 2
-            self._slots = np.zeros(max(needed, grown), _SLOT)
+        needed, size = int((len(self) + pairs) / _LOAD), len(self._slots)
+        if needed > size:
+            grown = 4 * size if size < _SMALL else 3 * size // 2
+            old, self._slots = self._slots, np.zeros(max(needed, grown), _SLOT)
             self._take(old, _WHOLE_KEY)
+            del old
+            if size >= _SMALL:
+                _release_freed_memory()
         return self._slots
 
     def add(self, keys: Keys, symbols: Symbols, counts: Counts | None = None) -> None:
@@ -179,13 +202,14 @@ class CountTable:
         """The context, symbol and count of every pair, in no set order."""
         return _items(self._slots[:-1], len(self))
 
+    def blocks(self) -> Iterator[tuple[Keys, Symbols, Counts]]:
+        """The items a few at a time, which spares a copy of the whole table."""
+        return _blocks(self._slots)
+
     def contexts(self) -> int:
         """How many distinct contexts are stored."""
-        keys = self.items()[0]
-        keys.sort()
-        return int(np.count_nonzero(keys[1:] != keys[:-1])) + (len(keys) > 0)
+        return distinct(self.items()[0])
 
     def _take(self, slots: Slots, mask: int) -> None:
-        for start in range(0, len(slots) - 1, BLOCK):
-            part = slots[:-1][start : start + BLOCK]
-            _add_all(self._slots, *_items(part, BLOCK, mask), self._homes)
+        for block in _blocks(slots, mask):
+            _add_all(self._slots, *block, self._homes)

@@ -10,12 +10,13 @@ from benchmarks.texts import generated
 from benchmarks.twins import bank as plain
 from benchmarks.twins.ngram import unique_ngram
 from substrates.counts.bank import Bank, Vote, parse_views
+from substrates.counts.column import Column
 from substrates.counts.growable import USES, GrowableBank, Growth, has_slowed
 from substrates.counts.kneser_ney import KneserNey
 from substrates.counts.mixing import backoff_mixture, pool
 from substrates.counts.ngram import NGram
 from substrates.counts.table import CountTable
-from substrates.counts.views import View
+from substrates.counts.views import View, count, recall
 from substrates.text import ALPHABET, encode
 
 TEXT = encode(generated(80_000, words=300))
@@ -269,3 +270,28 @@ def test_views_are_parsed():
 def test_bad_settings_are_named(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+@pytest.mark.parametrize("view", parse_views("0 1 6 4@2 9c 11"), ids=str)
+def test_a_column_falls_back_as_if_it_stored_every_end_but_stores_none(view):
+    column, with_ends, without = Column(view, fall_back=True), CountTable(), CountTable()
+    probe, start = HELD_OUT, 0
+    for stop in (0, 3, 50, 3000, 40_000, 41_000):
+        column.learn(TEXT[:stop], start)
+        count(with_ends, view, TEXT[:stop], start, fall_back=True)
+        count(without, view, TEXT[:stop], start)
+        start = stop
+        for text, keep in ((probe, True), (probe[::-1].copy(), False)):
+            expected = recall(with_ends, view.keys(text), view.span, fall_back=True)
+            assert np.array_equal(column.recall(text, keep), expected)
+        assert column.contexts() == with_ends.contexts()
+        assert len(column.table) == len(without)
+
+
+def test_a_bank_keeps_its_probes_ends_only_while_it_may_grow():
+    bank = growable(vote=SHARP)
+    bank.learn(TEXT[:120])
+    assert any(column._kept for column in bank.columns)
+    bank.finish()
+    bank.predict(HELD_OUT[::-1].copy())
+    assert not any(column._kept for column in bank.columns)

@@ -1,3 +1,4 @@
+import weakref
 from collections import Counter
 
 import numpy as np
@@ -46,6 +47,17 @@ def test_more_than_a_block_at_once_with_given_counts():
     expected = np.zeros((len(distinct), ALPHABET), np.uint32)
     np.add.at(expected, (row, symbols), times)
     assert np.array_equal(table.counts(distinct), expected)
+
+
+def test_a_large_table_that_grows_hands_back_its_old_slots(monkeypatch):
+    table, freed = CountTable(), []
+    old = weakref.ref(table._slots)
+    monkeypatch.setattr("substrates.counts.table._SMALL", len(table._slots))
+    monkeypatch.setattr(
+        "substrates.counts.table._release_freed_memory", lambda: freed.append(old() is None)
+    )
+    table.add(*observations(0, 9000, 500))
+    assert freed == [True]
 
 
 @pytest.mark.parametrize("bits", [0, 7, 33, 64])
