@@ -1,11 +1,15 @@
 """Changes that an outlier could hide, or that move no number, still reach the gate."""
 
+import operator
+
 import numpy as np
 import pytest
 import xarray as xr
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from judging import judged, judged_on
 from msgspec.structs import replace
-from projects import CLAIM, EXPERIMENT
+from projects import CLAIM, EXPERIMENT, examples
 
 import claimcube
 from claimcube.records.abridged import abridge
@@ -71,6 +75,8 @@ def test_nor_where_all_the_other_runs_give_zero(project):
     each = {"replicate": "seed", "every": True}
     assert verdict_of(cube_of("f8", x=[0, 0, 0, 0, 1e30]), "x", at_least=5, **each) == "fails"
     assert verdict_of(cube_of("f4", x=[1, 1e9, 1e9, 1e9]), "x", at_least=1.1, **each) == "fails"
+    capped = cube_of("f4", x=[0.5, 0.6, 1e8])
+    assert verdict_of(capped, "x", at_least=1, at_most=1e8, **each) == "fails"
     before, now = (judged([x, x, x, x, 1e30], code=str(x), every=True, at_least=0) for x in (1, 0))
     assert compare(before, now).drifted
 
@@ -88,6 +94,20 @@ def test_a_median_or_an_extreme_has_the_rounding_of_the_entry_that_it_is(project
 def test_each_replicate_ties_with_the_bound_by_its_own_rounding(project):
     cube = cube_of("f4", a=[0.8, 5.3, 76.4, 90.3], b=[0.75, 5.25, 76.3, 90.2])
     assert verdict_of(cube, "a - b", replicate="seed", every=True, at_most=0.1) == "holds"
+
+
+HUNDREDTHS = st.integers(-300, 300) | st.sampled_from([0, 10**11, -(10**11), 10**32])
+
+
+@settings(max_examples=examples(150))
+@given(st.lists(st.tuples(HUNDREDTHS, HUNDREDTHS), min_size=2, max_size=7), st.data())
+def test_every_replicate_meets_a_bound_just_as_it_does_in_whole_numbers(pairs, data):
+    gaps = [a - b for a, b in pairs]
+    edge = data.draw(st.sampled_from([0, 10, *(gap for gap in gaps if abs(gap) < 1000)]))
+    arms = {name: [pair[i] / 100 for pair in pairs] for i, name in enumerate("ab")}
+    for key, meets in (("at_least", operator.ge), ("below", operator.lt)):
+        verdict = judged_on("a - b", arms, every=True, **{key: edge / 100}).verdict
+        assert (verdict == "holds") == all(meets(gap, edge) for gap in gaps)
 
 
 def on_record(value, code, variables, **claim):

@@ -46,12 +46,14 @@ class Edges:
     def verdicts(self, low: Floats, high: Floats, rounding: Numbers) -> np.ndarray:
         """As positions in WORST_FIRST. An end that is an edge but for rounding is that edge."""
 
-        def clears(gap: Floats, is_open: bool) -> Mask:
-            return gap > rounding if is_open else gap >= -rounding
+        at_lower, at_upper = np.broadcast_to(rounding, (2, len(self.lower)))
+
+        def clears(gap: Floats, tie: Numbers, is_open: bool) -> Mask:
+            return gap > tie if is_open else gap >= -tie
 
         def within(start: Floats, stop: Floats) -> Mask:
-            above = clears(start - self.lower, self.open_below)
-            return above & clears(self.upper - stop, self.open_above)
+            above = clears(start - self.lower, at_lower, self.open_below)
+            return above & clears(self.upper - stop, at_upper, self.open_above)
 
         return np.where(within(low, high), HOLDS, np.where(within(high, low), INCONCLUSIVE, FAILS))
 
@@ -103,7 +105,8 @@ class Decision:
         overflows = (largest > 1e150) & too_few & ~estimates.alone
         if (overflows | ~np.isfinite([estimates.estimate, self.low, self.high])).any():
             raise UsageError("the values are too large to have a finite interval")
-        verdicts = edges.verdicts(self.low, self.high, estimates.sample.rounding)
+        assert estimates.sample.ties is not None
+        verdicts = edges.verdicts(self.low, self.high, estimates.sample.ties)
         if assertion.every:
             verdicts = np.where(verdicts == HOLDS, HOLDS, FAILS)
         self.verdicts = np.where(self.too_few, INCONCLUSIVE, verdicts)

@@ -86,14 +86,15 @@ class Replicates:
         values, *others = (table.values[rows][:, columns] for table in self.tables)
         sizes = [side[rows][:, columns] for side in self.magnitudes]
         precision = max(table.term.precision for table in self.tables)
-        rounding = typical(sizes, self._divides, precision, edges)
+        ties = typical(sizes, self._divides, precision, edges)
         if not others:
-            rounding = np.maximum(rounding, at_an_edge(values, precision * sizes[0], edges))
+            ties = np.maximum(ties, at_an_edge(values, precision * sizes[0], edges))
+        ties = np.nan_to_num(ties)
         groups = self._groups
         if groups is not None and not isinstance(columns, slice):
             groups = np.unique(groups[columns], return_inverse=True)[1]
         second = others[0] if others else None
-        return Sample(values, np.nan_to_num(rounding), second, groups, self._divides)
+        return Sample(values, ties.min(axis=0), second, groups, self._divides, ties)
 
     @property
     def choice(self) -> Choice:

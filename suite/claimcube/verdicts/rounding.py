@@ -17,14 +17,13 @@ def quantile(sizes: Floats, share: float) -> Floats:
 
 
 def typical(sides: list[Floats], divides: bool, precision: float, edges: Floats) -> Floats:
-    """In a number that is made of several replicates, as a median is. `sides` holds magnitudes."""
+    """At each edge, in a number that is made of several replicates. `sides` holds magnitudes."""
     least, middle, greatest = np.stack([_spread(sizes) for sizes in sides], axis=1)
     if divides:
         least, middle, greatest = (of[0] / middle[1] for of in (least, middle, greatest))
     else:
         least, middle, greatest = (of.max(axis=0) for of in (least, middle, greatest))
-    edge = np.where(np.isfinite(edges), np.abs(edges), 0).max(axis=0)
-    scale = np.where(edge > 0, edge, least)
+    scale = np.where(edges == 0, least, np.abs(edges))
     return np.asarray(np.minimum(precision * np.clip(scale, middle, greatest), _MOST * scale))
 
 
@@ -36,9 +35,9 @@ def _spread(sizes: Floats) -> Floats:
 
 
 def at_an_edge(values: Floats, roundings: Floats, edges: Floats) -> Floats:
-    """The greatest among the replicates that are an edge of the bound but for their own."""
-    touches = np.any([np.abs(values - edge[:, None]) <= roundings for edge in edges], axis=0)
-    return np.asarray(roundings.max(axis=1, where=touches, initial=0))
+    """At each edge, the greatest among the replicates that are that edge but for their own."""
+    touching = (np.abs(values - edge[:, None]) <= roundings for edge in edges)
+    return np.array([roundings.max(axis=1, where=each, initial=0) for each in touching])
 
 
 def for_records(values: Floats, sizes: Floats) -> tuple[list[float], list[list[int | None]]]:

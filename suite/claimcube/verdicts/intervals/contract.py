@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -24,6 +24,7 @@ class Sample:
     others: Floats | None = None  # a second sample, where the value is the first less this one
     groups: NDArray[np.intp] | None = None  # each replicate's cluster, numbered from 0
     divides: bool = False  # the value is the first sample over the second, so in other units
+    ties: Floats | None = None  # the rounding at the bound's lower edge, and at its upper one
 
     @property
     def sides(self) -> list[Floats]:
@@ -45,7 +46,10 @@ class Sample:
 
     def at(self, rows: Mask | list[int]) -> "Sample":
         others = None if self.others is None else self.others[rows]
-        return replace(self, values=self.values[rows], rounding=self.rounding[rows], others=others)
+        ties = None if self.ties is None else self.ties[:, rows]
+        return Sample(
+            self.values[rows], self.rounding[rows], others, self.groups, self.divides, ties
+        )
 
 
 class Method(ABC):
