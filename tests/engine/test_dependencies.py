@@ -125,6 +125,8 @@ NATIVELY = {
     "elsewhere": "score = lambda: says('cat', 'n', cwd='latest')",
     "tested": "score = lambda: says('sh', '-c', '[ -f later.txt ] && echo 0.1 || echo 0.9')",
     "shells_newest": "score = lambda: says('sh', '-c', 'ls -t saved | head -n 1')",
+    "not_empty": "score = lambda: says('sh', '-c', '[ -s filled ] && echo 0.1 || echo 0.9')",
+    "kept_copy": "score = lambda: says('sh', '-c', 'cp -n versions/0.9/n own/copy; cat own/copy')",
     "batch_script": "score = lambda: says('sh', 'job.other')",
     "no_hooks": "score = lambda: says(sys.executable, '-E', 'train.py')",
 }
@@ -135,6 +137,7 @@ def lay_out(project, monkeypatch, score):
         project.write(name, str(score))
     project.write("documented.py", f'"{score}"')
     project.write("say.sh", f"echo {score}")
+    project.write("filled", "x" * (score < 0.5))
     project.write("sized", "x" * int(10 * score))
     project.write(f"runs/{score}.txt", "")
     project.write(f"tree/{score}/deep/{score}.x", str(score))
@@ -185,7 +188,14 @@ def test_whatever_the_score_came_from_a_change_to_it_reruns(project, monkeypatch
 
     lay_out(project, monkeypatch, 0.1)
     monkeypatch.setenv("LATER", "")
-    for name in ("later.txt", "own/default.txt", "own/memo.txt", "own/second", "own/parts/a.part"):
+    for name in (
+        "later.txt",
+        "own/default.txt",
+        "own/memo.txt",
+        "own/second",
+        "own/parts/a.part",
+        "own/copy",
+    ):
         project.write(name, "0.1")
     for folder in ("own/unpacked", "own/resumed", "own/new", "empty"):
         project.write(f"{folder}/n", "0.1")

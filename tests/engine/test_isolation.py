@@ -57,6 +57,11 @@ def test_what_a_module_sets_up_is_there_in_every_cell(project, top, value, due):
         ),
         ("if os.path.exists('n'): os.remove('n')", "grown('n')", 1),
         ("log = open('n', 'w', 1)", "log.write('\\n') and os.path.getsize('n')", 1),
+        (
+            "open('n', 'w'); log = open('n', 'a', 1)",
+            "log.write('\\n') and len(open('n').read())",
+            1,
+        ),
         ("Path('n').touch(), atexit.register(os.remove, 'n')", "os.path.getsize('n') + 1", 1),
     ],
 )
@@ -100,9 +105,27 @@ def test_a_module_is_loaded_once_where_that_is_sound(project):
     top = "import numpy.random, random\nrandom.seed(1)\nprint(file=open('loads', 'a'))\n"
     (project.root / "out").mkdir()
     top += "import datetime, os\nos.makedirs('out', exist_ok=True)\n"
-    top += "def log(i): return open(f'out/{i}', 'w').write(str(datetime.datetime.now()))"
+    top += "def log(i):\n    return open(f'out/{i}', 'w').write(str(datetime.datetime.now()))"
+    top += "\nif __name__ == '__main__':\n    datetime.datetime.now()"
     cells(project, top, "log(i)")
     assert (project.root / "loads").read_text() == "\n"
+
+
+@on_linux
+def test_a_library_may_draw_random_numbers_as_it_is_imported(project, monkeypatch):
+    library = project.write("../site-packages/colours.py", "import random\nID = random.random()")
+    monkeypatch.syspath_prepend(library.parent)
+    top = "import colours, random\nprint(file=open('loads', 'a'))"
+    assert len(set(cells(project, top, "random.random()"))) == 3
+    assert (project.root / "loads").read_text() == "\n"
+
+
+def test_a_module_keeps_the_real_clocks(project):
+    top = (
+        "import timeit, types\nfrom time import monotonic, time\nKEPT = timeit.default_timer, time"
+    )
+    value = "all(isinstance(clock, types.BuiltinFunctionType) for clock in (*KEPT, monotonic))"
+    assert cells(project, top, value) == [1, 1, 1]
 
 
 @on_linux

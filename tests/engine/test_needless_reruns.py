@@ -84,6 +84,18 @@ def test_outputs_comments_other_files_and_a_move_rerun_nothing(project, monkeypa
     }
 
 
+def test_cells_may_share_a_checkpoint_and_save_pictures_through_a_library(project, monkeypatch):
+    library = "import os\ndef save(path): return os.path.exists(path), open(path, 'w')"
+    monkeypatch.syspath_prepend(project.write("../site-packages/images.py", library).parent)
+    body = """
+        import images
+        def score(i):
+            if not os.path.exists(f'runs/{i}'): os.makedirs(f'runs/{i}')
+            return images.save(f'{i}.png') and write('best', i + 1) and read('best')"""
+    experiments(project, {"e": body}, "grid.i = [0, 1, 2]")
+    assert [project.check().cells_run, project.check().cells_run] == [3, 0]
+
+
 def test_layout_and_a_new_bound_rerun_nothing(project):
     project("check")
     project.edit(

@@ -34,6 +34,20 @@ def test_another_environment_comes_first_on_the_path(project, monkeypatch, obser
         assert scores() == dict.fromkeys(bodies, score)
 
 
+@on_linux
+def test_a_program_that_was_not_found_is_installed(project, monkeypatch):
+    bodies = {
+        "by_which": "import shutil\nscore = lambda: 0.1 if shutil.which('quick') else 0.9",
+        "by_shell": "score = lambda: says('type quick >&2 && echo .1 || echo .9', shell=True)",
+    }
+    experiments(project, bodies)
+    assert scores() == dict.fromkeys(bodies, 0.9)
+    monkeypatch.setenv("PATH", program(project, "../other/slow", 0), os.pathsep)
+    assert claimcube.check().cells_run == 0
+    monkeypatch.setenv("PATH", program(project, "../new/quick", 0), os.pathsep)
+    assert scores() == dict.fromkeys(bodies, 0.1)
+
+
 def test_a_script_that_is_installed_beside_python(project, monkeypatch):
     places, values = Places("", (), "", "", {"PATH": ""}), set()
     for score in (0.9, 0.1):
@@ -89,16 +103,15 @@ def test_a_plugin_is_installed(project, site):
 def test_a_library_fills_a_class_of_settings_from_the_environment(project, monkeypatch, site):
     library = """
         import os
-        class BaseSettings:
-            def __init__(self):
-                vars(self).update((k[4:].lower(), v) for k, v in os.environ.items())"""
-    project.write(site / "settings.py", library)
+        class EnvSettingsSource:
+            def __init__(self, cls):
+                self.settings_cls, self.env_prefix = cls, cls.prefix
+                self.found = {name.lower(): value for name, value in os.environ.items()}"""
+    project.write(site / "pydantic_settings.py", library)
     body = """
-        from settings import BaseSettings
-        class Ours(BaseSettings):
-            model_config = dict(env_prefix="lab_")
-            rate: float
-        score = lambda: float(Ours().rate)"""
+        from pydantic_settings import EnvSettingsSource
+        class Ours: prefix, model_fields = "lab_", {"rate": None}
+        score = lambda: float(EnvSettingsSource(Ours).found["lab_rate"])"""
     experiments(project, {"e": body})
     for score in (0.9, 0.1):
         monkeypatch.setenv("LAB_RATE", str(score))

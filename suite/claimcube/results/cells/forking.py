@@ -5,7 +5,6 @@ import fcntl
 import os
 import random
 import sys
-import time
 from collections.abc import Callable, Iterator
 from importlib.machinery import SourceFileLoader
 from types import FrameType
@@ -15,9 +14,9 @@ from claimcube.results.cells.hooks.events import Events
 
 # What gives another answer in each new process. A library may ask while it is being imported.
 _ENTROPY = (os, "urandom"), (random, "_urandom")
-_TIMES = "time time_ns perf_counter perf_counter_ns monotonic strftime localtime gmtime ctime"
-_CLOCKS = *((time, name) for name in _TIMES.split()), (os, "getpid")
 _DATES = {"now", "utcnow", "today"}
+_CLOCKS = {"time", "time_ns", "perf_counter", "perf_counter_ns", "monotonic", "getpid"}
+_CLOCKS |= {"strftime", "localtime", "gmtime", "ctime"}
 
 
 def _open_for_reading() -> set[str]:
@@ -47,6 +46,7 @@ class Forking:
         self.is_sound = sys.platform == "linux"  # elsewhere, system libraries do not survive it
         self._seeded = False
         self._random: Any = None
+        self._undrawn: Any = None  # the state of `random`, while our code has not drawn from it
         self._numpy_unseeded = False
 
     @contextlib.contextmanager
@@ -54,27 +54,58 @@ class Forking:
         if not self.is_sound:
             yield
             return
-        files, state = _open_for_reading(), random.getstate()
+        files, self._undrawn = _open_for_reading(), random.getstate()
         with contextlib.ExitStack() as patches:
-            for owner, name in (*_ENTROPY, *_CLOCKS):
-                watch = self._by_module if (owner, name) in _ENTROPY else self._by_caller
-                patches.enter_context(_patched(owner, name, watch))
+            for owner, name in _ENTROPY:
+                patches.enter_context(_patched(owner, name, self._by_module))
             patches.enter_context(_patched(random.Random, "seed", self._seeding))
             patches.enter_context(_patched(random, "seed", self._seeding_shared))
-            patches.enter_context(_patched(SourceFileLoader, "source_to_code", self._compiling))
-            patches.callback(sys.settrace, sys.gettrace())
+            patches.enter_context(self._watching_modules())
             yield
         self._random = random.getstate() if self._seeded else None
         self.is_sound = (
             self.is_sound
-            and (self._seeded or random.getstate() == state)
+            and (self._seeded or random.getstate() == self._undrawn)
+            and not self._tells_the_date()
             and self._other_generators_allow()
             and _open_for_reading() <= files  # forks would share a place in each
             and _threads() == 1
         )
 
-    def _by_caller(self, *_: Any, **__: Any) -> None:
-        if self._events.first_party(sys._getframe(2).f_code.co_filename):
+    @contextlib.contextmanager
+    def _watching_modules(self) -> Iterator[None]:
+        """Clocks are watched by profiling, since a wrapper that a module kept would slow them."""
+        loader: Any = SourceFileLoader
+        exec_module, in_library = loader.exec_module, [False]
+
+        def execute(own: Any, module: Any) -> None:
+            is_library = not self._events.first_party(own.path)
+            if is_library and in_library[-1]:
+                exec_module(own, module)
+                return
+            outer, undrawn = sys.getprofile(), random.getstate() == self._undrawn
+            sys.setprofile(None if is_library else self._called)
+            in_library.append(is_library)
+            try:
+                exec_module(own, module)
+            finally:
+                in_library.pop()
+                if is_library and undrawn:  # a library may draw for itself, as rich does
+                    self._undrawn = random.getstate()
+                sys.setprofile(outer)
+
+        loader.exec_module = execute
+        try:
+            yield
+        finally:
+            loader.exec_module = exec_module
+
+    def _called(self, frame: FrameType, event: str, function: Any) -> None:
+        if event != "c_call":
+            return
+        name = function.__name__
+        is_clock = name in _CLOCKS and function.__module__ in ("time", "posix")
+        if name in _DATES or (is_clock and self._events.first_party(frame.f_code.co_filename)):
             self.is_sound = False
 
     def _by_module(self, *_: Any, **__: Any) -> None:
@@ -95,16 +126,11 @@ class Forking:
         self._seeding(None, a)
         self._seeded = a is not None
 
-    def _compiling(self, _: Any, source: Any, path: str, *__: Any, **___: Any) -> None:
-        """datetime's clock cannot be patched. If code names it, what runs is traced."""
-        names = (f".{name}".encode() for name in _DATES)
-        if self._events.first_party(path) and any(name in os.fsencode(source) for name in names):
-            sys.settrace(self._entered)
-
-    def _entered(self, frame: FrameType, *_: Any) -> None:
-        code = frame.f_code
-        if not _DATES.isdisjoint(code.co_names) and self._events.first_party(code.co_filename):
-            self.is_sound = False
+    def _tells_the_date(self) -> bool:
+        """pandas reads the clock where no profile sees it, so the source is read too."""
+        words = [f".{name}(".encode() for name in _DATES]
+        lines = (line for source in self._events.state.values() for line in source.splitlines())
+        return any(w in line for line in lines if not line[:1].isspace() for w in words)
 
     def _other_generators_allow(self) -> bool:
         if (torch := sys.modules.get("torch")) and torch.initial_seed() >= 2**32:

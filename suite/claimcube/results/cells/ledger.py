@@ -5,7 +5,7 @@ import re
 import stat
 import time
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from typing import cast
 
 from claimcube.results.cells.dependencies import MISSING, Present, entries_of
@@ -149,6 +149,8 @@ class Ledger:
     def _changed(self, action: str, paths: Sequence[str]) -> None:
         first, last = self._counted(paths[0]), self._counted(paths[-1])
         if action == "rename" and last and (first is None or self.outputs.has(first)):
+            if os.path.exists(last) and not self.outputs.wrote(last):
+                self.outputs.replaced.add(last)
             self._make(last)
         if action == "mkdir" and last and not (self._natively and os.path.isdir(last)):
             self.outputs.make(last, is_folder=True)
@@ -208,7 +210,7 @@ class Ledger:
                 self._followed(subject)
             case "program" if re.fullmatch(r"[\w.+-]+", subject):
                 self._use(f"program {subject}")
-            case "executed" if os.path.dirname(subject) in self._present.program_folders:
+            case "on the path" if os.path.dirname(subject) in self._present.program_folders:
                 self.told("program", os.path.basename(subject))
             case "argument":
                 self._argument(subject, detail)
@@ -228,7 +230,8 @@ class Ledger:
     def _absent(self, path: str, spelled: str) -> None:
         """A library looked for it. Any working folder that has none is as good as this one."""
         if path != spelled and path == os.path.join(self._present.places.working_folder, spelled):
-            self._use(f"here {spelled}", MISSING)
+            self._asked.setdefault(name := f"here {spelled}", plain(path))
+            self._use(name, MISSING)
             return
         self.told("presence", path, MISSING)
         if path != spelled:
@@ -245,8 +248,12 @@ class Ledger:
                     self.opened(path, os.O_RDONLY)
 
     def prepared(self) -> Prepared:
-        asked = {path for name, path in self._asked.items() if name.startswith("presence")}
-        return Prepared(self.outputs, asked, self._read.keys(), self._listings.folders)
+        asked = {p for name, p in self._asked.items() if name.startswith(("presence", "here"))}
+        return Prepared(self.outputs, asked, self.files_read, self._listings.sought)
+
+    @property
+    def files_read(self) -> Set[str]:
+        return self._read.keys()
 
     def close(self) -> str:
         """Settle what was used. Gives the name of anything that another changed under the work."""
@@ -263,9 +270,12 @@ class Ledger:
         for name, path in self._asked.items():
             own = outputs.has(path) or path in touched or f"{path}.py" in outputs.files
             if own or (
-                name.startswith(("presence", "size")) and (path in around or path in self._read)
+                name.startswith(("presence", "here", "size"))
+                and (path in around or path in self._read)
             ):
                 del self._used[name]
+                if name.startswith("here"):
+                    self._use("working folder")
         for path in outputs.read_next_time():
             self.usage.allow(self._content_of(path))
         self.usage.close()

@@ -17,8 +17,9 @@ class Listings:
         self._excused: set[str] = set()
 
     @property
-    def folders(self) -> set[str]:
-        return {path for path, _ in self._found}
+    def sought(self) -> Set[tuple[str, str]]:
+        """Each folder, with its pattern."""
+        return self._found.keys()
 
     def excuse(self, path: str) -> None:
         """The listing that the system is about to report is a search, which counts otherwise."""
@@ -43,7 +44,7 @@ class Listings:
         for path, pattern in self._before_writing if self._outputs.files else ():
             found = entries_of(path, pattern)
             if found and all(self._outputs.has(f"{path}/{entry}") for entry in found):
-                self._outputs.filled_a_folder = True
+                self._outputs.filled.add(path)
         for (path, pattern), (name, entries) in self._found.items():
             if not entries and self._outputs.has(path):
                 if os.path.isdir(path):  # another may put a file there

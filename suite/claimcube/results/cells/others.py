@@ -18,15 +18,20 @@ def note_stat(path: str, thread: int, ledger: Ledger) -> None:
         return
     try:
         program = os.path.basename(os.readlink(f"/proc/{thread}/exe"))
-        words = Path(f"/proc/{thread}/cmdline").read_bytes() if program == "ls" else b""
+        words = Path(f"/proc/{thread}/cmdline").read_bytes() if program in ("ls", "cp") else b""
     except OSError:
         program, words = "", b""
-    found = presence(path)
+    found, options = presence(path), b"".join(re.findall(rb"\0-(\w+)", words))
+    if program in _SHELLS:
+        ledger.told("on the path", path)
     if found == "file" and program in _BUILDERS:  # to which its time stands for its content
         ledger.opened(path, os.O_RDONLY)
         return
     ledger.told("presence", path, found)
-    if found == "missing" and program in _BUILDERS | _SHELLS:  # where cp asks for ends of its own
+    decides = program in _BUILDERS | _SHELLS or (program == "cp" and b"n" in options)
+    if found == "missing" and decides:  # others ask before they overwrite it anyway
         ledger.told("sought", path)
-    elif re.search(rb"\0-\w*t", words):
+    elif found == "file" and program in _SHELLS:  # as in [ -s file ]
+        ledger.told("size", path)
+    elif program == "ls" and b"t" in options:
         ledger.told("time", path)

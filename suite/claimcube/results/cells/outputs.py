@@ -12,7 +12,8 @@ class Outputs:
         self.parents: set[str] = set()  # of all those
         self.altered: set[str] = set()
         self.sought: set[str] = set()  # that it looked for, and did not find
-        self.filled_a_folder = False  # in which it had looked, and found nothing
+        self.filled: set[str] = set()  # folders in which it had looked, and found nothing
+        self.replaced: set[str] = set()  # files that were there before it wrote them
         self._read_back: set[str] = set()
         self.logs: set[str] = set()
 
@@ -33,6 +34,8 @@ class Outputs:
         made |= {path, f"{os.path.realpath(folder)}/{name}"}
 
     def opened(self, path: str, flags: int, exists: bool) -> None:
+        if flags & os.O_ACCMODE and exists and not self.wrote(path):
+            self.replaced.add(path)
         if flags & os.O_APPEND:
             self.logs.add(path)
         elif not flags & (os.O_ACCMODE | os.O_DIRECTORY):
@@ -44,10 +47,12 @@ class Outputs:
     def read_next_time(self) -> list[str]:
         """Files that it wrote for want of finding them, such as a default or a memo.
 
-        One missing file may stand for several, so then all that it read back counts.
+        One missing file may stand for the new ones beside it, as when an archive is unpacked.
         """
-        supplied = self.filled_a_folder or any(map(self.has, self.sought - self.logs))
-        kept = self.sought | self._read_back if supplied else set()
+        guards = {path for path in self.sought - self.logs if self.has(path)}
+        around = {*map(os.path.dirname, guards), *self.filled}
+        new = {path for path in self._read_back - self.replaced if is_under(path, around)}
+        kept = self.sought | new | {path for path in self._read_back if is_under(path, guards)}
         return [
             path
             for path in kept - self.logs

@@ -10,7 +10,7 @@ from claimcube.results.cells.hooks.events import ENGINE
 from claimcube.results.cells.libraries import site_of
 from claimcube.results.cells.places import spells_out
 
-_VARIABLE = re.compile(rb"""\$\{?(?:oc\.env:)?([A-Za-z]\w*)|["'({]([A-Z][A-Z0-9_]+)["')}]""")
+_VARIABLE = re.compile(rb"""\$[{(]?(?:oc\.env:)?([A-Za-z]\w*)|["'({]([A-Z][A-Z0-9_]+)["')}]""")
 _OF_THE_SHELL = {"PWD", "OLDPWD", "PATH", "SHLVL"}
 _SCRIPTS: tuple[str, ...] = ".sh", ".bash", ".zsh", ".sbatch", ".slurm", ".pbs", ".mk", "/makefile"
 _SCRIPTS += ".r", ".jl", ".pl", ".rb", ".js", ".m"
@@ -31,16 +31,6 @@ def _start_of(path: str, size: int = _LONGEST_SCRIPT) -> bytes:
 
 def _variables_in(text: bytes) -> set[str]:
     return {b"".join(found).decode() for found in _VARIABLE.findall(text)} - _OF_THE_SHELL
-
-
-def _settings_in(code: bytes) -> set[str]:
-    """pydantic fills a class's fields from the variables of their names, in any letters."""
-    if b"BaseSettings" not in code:
-        return set()
-    prefixes = {b"", *re.findall(rb"env_prefix\W+(\w+)", code)}
-    fields = re.findall(rb"^[ \t]+(\w+): *\w", code, re.MULTILINE)
-    names = {(prefix + field).decode() for prefix in prefixes for field in fields}
-    return {*names, *map(str.upper, names), *_variables_in(code)}
 
 
 class Usage:
@@ -115,8 +105,6 @@ class Usage:
             self._code.add(path)
             if b"entry_points" in text:
                 self.use("plugins ")
-            for variable in _settings_in(text):
-                self.use(f"variable {variable}")
         elif is_script or text.startswith(b"#!"):
             self.names_variables(text)
 

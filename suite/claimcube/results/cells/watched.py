@@ -135,7 +135,8 @@ class WatchedHost:
             problem = problem or ("" if outcome else death(code))
         disturbed = self.ledger.close() or disturbed
         self.ledger.inputs_read |= inputs_read
-        again = again and (not self.setting.isolate or self._prepared.outlasts(self.ledger.outputs))
+        if again and self.setting.isolate:
+            again = self._prepared.outlasts(self.ledger.outputs.touched, self.ledger.files_read)
         self.serves = again and not disturbed and self._code is None
         outcome = outcome or msgspec.msgpack.encode(Outcome(error=problem))
         return Ran(outcome, self.trail.base, *self.trail.add(self.ledger.usage), disturbed)
@@ -178,12 +179,12 @@ class WatchedHost:
             return error
         for path in call.paths if call.relative else ():
             self.ledger.told("relative", path)
-        if call.action == "stat":
+        if call.action == "stat" or call.flags & os.O_PATH:
             note_stat(call.paths[0], call.thread, self.ledger)
             return 0
         if call.action == "execute":
             self._hooked.discard(call.thread)
-            self.ledger.told("executed", call.paths[0])
+            self.ledger.told("on the path", call.paths[0])
         if call.action in ("open", "execute"):
             return 0 if self.ledger.opened(call.paths[0], call.flags) else errno.ENOENT
         self.ledger.told(call.action, *call.paths)

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from typing import Any
 
 # Modules that read them on their caller's behalf.
-_PASSING_ON = {"os", "posixpath", "pathlib", "shutil", "string", "configparser"}
+_PASSING_ON = {"os", "posixpath", "pathlib", "string", "configparser"}
 _PASSING_ON |= {"collections", "_collections_abc"}
 
 
@@ -31,6 +31,30 @@ def _names_in(code: Any) -> set[str]:
         elif isinstance(constant, str) and constant.isidentifier() and constant.isupper():
             found.add(constant)
     return {name for name in found if len(name) > 2}
+
+
+def _is_which(frame: Any) -> bool:
+    return bool(frame.f_code.co_name == "which" and frame.f_globals.get("__name__") == "shutil")
+
+
+def _reads_settings(frame: Any) -> bool:
+    is_pydantics = str(frame.f_globals.get("__name__")).startswith("pydantic_settings")
+    return is_pydantics and hasattr(frame.f_locals.get("self"), "settings_cls")
+
+
+def _settings_being_read() -> set[str]:
+    """pydantic copies the environment, and fills a class's fields from the like-named variables."""
+    if "pydantic_settings" not in sys.modules:
+        return set()
+    frame: Any = sys._getframe()
+    while frame and not _reads_settings(frame):
+        frame = frame.f_back
+    source, names = frame and frame.f_locals["self"], set()
+    for name, field in source.settings_cls.model_fields.items() if frame else ():
+        alias = getattr(field, "validation_alias", None)
+        aliases = [each for each in getattr(alias, "choices", [alias]) if isinstance(each, str)]
+        names |= {getattr(source, "env_prefix", "") + name, *aliases}
+    return names | {name.upper() for name in names}
 
 
 def watch_variables(events: Events) -> None:
@@ -55,6 +79,8 @@ def watch_variables(events: Events) -> None:
             copying.pop()
         elif isinstance(name, (str, bytes)) and reader():
             note(os.fsdecode(name))
+        elif name == "PATH" and (caller := sys._getframe(1).f_back) and _is_which(caller):
+            events.tell_once("program", os.fsdecode(caller.f_locals["cmd"]))
         elif isinstance(name, str) and name not in assigned:
             events.tell_once("consulted", name)
         return get(self, name)
@@ -66,6 +92,8 @@ def watch_variables(events: Events) -> None:
             events.tell_once("variables", "")
             for name in _names_in(frame.f_code):
                 events.tell_once("variable", name + "*")
+        for name in _settings_being_read():
+            events.tell_once("variable", name + "*")
         return iterate(self)
 
     def put_one(self: Any, name: Any, value: Any) -> None:
