@@ -92,6 +92,10 @@ def test_jax_may_compute_as_a_module_loads(project):
         ("import random, time\nrandom.seed(time.time())", "random.random()"),
         ("import time\nT = time.perf_counter()", "T"),
         ("from datetime import datetime\nclass C:\n    T = datetime.now()", "C.T.timestamp()"),
+        (
+            "import time, colorsys\ndef now(): return time.time_ns() % 10**9\nif 1:\n    T = now()",
+            "T",
+        ),
         ("import numpy.random as r", "r.rand()"),
         ("import numpy as np\nR = np.random.default_rng()", "R.random()"),
     ],
@@ -106,6 +110,7 @@ def test_a_module_is_loaded_once_where_that_is_sound(project):
     (project.root / "out").mkdir()
     top += "import datetime, os\nos.makedirs('out', exist_ok=True)\n"
     top += "def log(i):\n    return open(f'out/{i}', 'w').write(str(datetime.datetime.now()))"
+    top += "\nimport logging\nlogging.getLogger('ours').error('loaded')"
     top += "\nif __name__ == '__main__':\n    datetime.datetime.now()"
     cells(project, top, "log(i)")
     assert (project.root / "loads").read_text() == "\n"

@@ -1,22 +1,26 @@
 """Whether a fork of a process that has loaded an experiment is as good as a new process."""
 
 import contextlib
+import cProfile
 import fcntl
 import os
 import random
+import re
 import sys
+from collections import Counter
 from collections.abc import Callable, Iterator
 from importlib.machinery import SourceFileLoader
-from types import FrameType
 from typing import Any
 
 from claimcube.results.cells.hooks.events import Events
 
 # What gives another answer in each new process. A library may ask while it is being imported.
 _ENTROPY = (os, "urandom"), (random, "_urandom")
-_DATES = {"now", "utcnow", "today"}
-_CLOCKS = {"time", "time_ns", "perf_counter", "perf_counter_ns", "monotonic", "getpid"}
-_CLOCKS |= {"strftime", "localtime", "gmtime", "ctime"}
+_DATES = "now", "utcnow", "today"
+_TIMES = "time|time_ns|perf_counter|perf_counter_ns|monotonic|strftime|localtime|gmtime|ctime"
+# As the profiler names them. A library may read the time for its own ends, as logging does.
+_TIME = rf"<built-in method (time\.({_TIMES})|posix\.getpid)>"
+_DATE = rf"<built-in method ({'|'.join(_DATES)})>"
 
 
 def _open_for_reading() -> set[str]:
@@ -76,37 +80,41 @@ class Forking:
     def _watching_modules(self) -> Iterator[None]:
         """Clocks are watched by profiling, since a wrapper that a module kept would slow them."""
         loader: Any = SourceFileLoader
-        exec_module, in_library = loader.exec_module, [False]
+        exec_module, profile, ours = loader.exec_module, cProfile.Profile(), [False]
 
         def execute(own: Any, module: Any) -> None:
-            is_library = not self._events.first_party(own.path)
-            if is_library and in_library[-1]:
-                exec_module(own, module)
-                return
-            outer, undrawn = sys.getprofile(), random.getstate() == self._undrawn
-            sys.setprofile(None if is_library else self._called)
-            in_library.append(is_library)
+            ours.append(self._events.first_party(own.path))
+            leaves_ours = ours[-2] and not ours[-1]
+            undrawn = leaves_ours and random.getstate() == self._undrawn
+            switch(ours[-2], ours[-1])
             try:
                 exec_module(own, module)
             finally:
-                in_library.pop()
-                if is_library and undrawn:  # a library may draw for itself, as rich does
+                if undrawn:  # a library may draw for itself, as rich does
                     self._undrawn = random.getstate()
-                sys.setprofile(outer)
+                switch(ours.pop(), ours[-1])
+
+        def switch(was_ours: bool, is_ours: bool) -> None:
+            if was_ours != is_ours:
+                (profile.enable if is_ours else profile.disable)()
 
         loader.exec_module = execute
         try:
             yield
         finally:
             loader.exec_module = exec_module
+        self.is_sound = self.is_sound and not self._read_a_clock(profile.getstats())
 
-    def _called(self, frame: FrameType, event: str, function: Any) -> None:
-        if event != "c_call":
-            return
-        name = function.__name__
-        is_clock = name in _CLOCKS and function.__module__ in ("time", "posix")
-        if name in _DATES or (is_clock and self._events.first_party(frame.f_code.co_filename)):
-            self.is_sound = False
+    def _read_a_clock(self, entries: list[Any]) -> bool:
+        calls = Counter({e.code: e.callcount for e in entries if isinstance(e.code, str)})
+        if any(re.match(_DATE, name) for name in calls):
+            return True
+        for caller in entries:
+            if isinstance(caller.code, str) or not self._events.first_party(
+                caller.code.co_filename
+            ):
+                calls.subtract({callee.code: callee.callcount for callee in caller.calls or ()})
+        return any(re.match(_TIME, name) for name in +calls)
 
     def _by_module(self, *_: Any, **__: Any) -> None:
         frame: Any = sys._getframe()
