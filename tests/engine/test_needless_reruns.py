@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import sys
 
 import netCDF4
 from scoring import experiments
@@ -60,6 +61,9 @@ OUTPUTS = {
         score = lambda: main([], standalone_mode=False)""",
     "child": "score = lambda: says(sys.executable, 'lib/main.py')",
 }
+
+if sys.version_info >= (3, 13):  # whose pathlib keeps no pattern that we can see
+    del OUTPUTS["in_subfolders"]
 
 
 def test_outputs_comments_other_files_and_a_move_rerun_nothing(project, monkeypatch):
