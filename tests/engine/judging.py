@@ -9,6 +9,7 @@ import xarray as xr
 from claimcube.claimfiles.load import assertion_of
 from claimcube.claimfiles.model import Experiment
 from claimcube.claimfiles.schema import ClaimTable
+from claimcube.records.format import Record, parse_record, record_text
 from claimcube.results.kinds.function import Function
 from claimcube.verdicts.judge import judge
 from claimcube.verdicts.judgement import RestsOn
@@ -36,3 +37,11 @@ def judged_on(value, variables, coords=None, **claim):
         for name, given in variables.items()
     }
     return judge(made(value, **claim), "finding", xr.Dataset(arrays, coords)).judgement
+
+
+def on_record(value, code, variables, **claim):
+    """A judgement as a record gives it back, and as it was made."""
+    judgement = msgspec.structs.replace(
+        judged_on(value, variables, **claim), rests_on=RestsOn({}, "", code)
+    )
+    return parse_record(record_text(Record(claims={"c": judgement}))).claims["c"], judgement
