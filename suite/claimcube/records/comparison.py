@@ -43,11 +43,9 @@ class Difference:
 
 def compare(before: Judgement, now: Judgement) -> Difference:
     difference = _in_results(before, now)
-    return (
-        difference
-        if difference.changed or difference.moves
-        else Difference(edit=_edit(before, now))
-    )
+    if difference.changed or difference.moves or before == now:
+        return difference
+    return Difference(edit=_edit(before, now))
 
 
 def _edit(before: Judgement, now: Judgement) -> str | None:
@@ -160,8 +158,8 @@ def _beyond_rounding(pair: Move) -> bool:
 def _regrouped(pair: Move) -> bool:
     """The same values in other clusters have another interval."""
     before, now = pair.before, pair.now
-    ends = _apart(before.low, now.low, pair) or _apart(before.high, now.high, pair)
-    return ends and before.values == now.values
+    ends = (before.low, now.low), (before.high, now.high)
+    return before.values == now.values and any(_apart(*end, pair) for end in ends)
 
 
 def _beyond_noise(pair: Move, points: int) -> bool:

@@ -47,7 +47,7 @@ class Table:
     def values(self) -> Floats:
         return self.rows(self.term.array.values)
 
-    @cached_property
+    @property
     def magnitudes(self) -> Floats:
         return self.rows(self.term.magnitude)
 

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -47,9 +47,8 @@ class Sample:
     def at(self, rows: Mask | list[int]) -> "Sample":
         others = None if self.others is None else self.others[rows]
         ties = None if self.ties is None else self.ties[:, rows]
-        return Sample(
-            self.values[rows], self.rounding[rows], others, self.groups, self.divides, ties
-        )
+        values, rounding = self.values[rows], self.rounding[rows]
+        return replace(self, values=values, rounding=rounding, others=others, ties=ties)
 
 
 class Method(ABC):
