@@ -1,20 +1,20 @@
 """Run one cell of a `command` experiment, and read its numbers."""
 
 import datetime
-import glob
 import json
 import os
 import re
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from claimcube.errors import UsageError, within
+from claimcube.errors import UsageError
 from claimcube.results.cells.outcome import Program
 from claimcube.results.kinds.command import PLACEHOLDER
+from claimcube.results.printed_output import printed_numbers, written_numbers
 
 _KEPT = 64 << 20  # bytes from the end of the output in which numbers are looked for
 _COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
@@ -55,7 +55,11 @@ def run(program: Program, keywords: dict[str, Any], scratch: str) -> Mapping[str
         try:
             if code:
                 raise UsageError(f"ended with {'signal' if code < 0 else 'exit code'} {abs(code)}")
-            return None if program.read is None else _numbers(program, folder, output, errors)
+            if program.read is None:
+                return None
+            if not program.read and any("{out}" in word for word in program.words):
+                return written_numbers(Path(folder, "out"), program.dims)
+            return printed_numbers(program.read, output, errors)
         except UsageError as mistake:
             ends = [line[-300:] for text in (output, errors) for line in text.splitlines()[-10:]]
             last = next((f": {line.strip()}" for line in reversed(ends) if line.strip()), "")
@@ -63,64 +67,3 @@ def run(program: Program, keywords: dict[str, Any], scratch: str) -> Mapping[str
             raise UsageError("\n    ".join([said, *ends[: len(ends) * (len(ends) > 1)]])) from None
     finally:
         shutil.rmtree(folder, ignore_errors=True)
-
-
-def _numbers(program: Program, folder: str, output: str, errors: str) -> Mapping[str, Any]:
-    if program.read:
-        return {name: _matched(name, p, output, errors) for name, p in program.read.items()}
-    if any("{out}" in word for word in program.words):
-        files = [Path(p) for p in glob.glob(f"{glob.escape(folder)}/out*") if os.path.isfile(p)]
-        files += filter(Path.is_file, Path(folder, "out").rglob("*"))
-        if len(files) != 1:
-            raise UsageError(f"wrote {len(files) or 'no'} files to {{out}}, where one is due")
-        with within("wrote to {out} what cannot be read"):
-            return _written(files[0], program.dims)
-    for line in reversed(output.splitlines()):
-        if (numbers := _json(line)) is not None:
-            if not numbers:
-                raise UsageError("printed no number in its last line of JSON")
-            return numbers
-    raise UsageError("printed no line of JSON: name its numbers with `read`, or pass it {out}")
-
-
-def _matched(name: str, pattern: str, output: str, errors: str) -> float:
-    for text in (output, errors):  # logging writes to the second
-        for found in reversed(list(re.finditer(pattern, text, re.MULTILINE))):
-            group = 1 if found.re.groups else 0
-            number, after = (found[group] or "").strip(), text[found.end(group) :][:4]
-            if re.match(r"[eE][-+]?\d|[.,]\d", after) and number[-1:].isdigit():
-                raise UsageError(f"printed {number}{after}, of which read.{name} takes only a part")
-            try:
-                return float(number.removesuffix(".") if number.count(".") > 1 else number)
-            except ValueError:
-                raise UsageError(
-                    f"printed {number!r} for read.{name}, which is no number"
-                ) from None
-    raise UsageError(f"printed nothing that matches read.{name}")
-
-
-def _json(text: str) -> dict[str, float] | None:
-    try:
-        document = json.loads(text) if text.lstrip().startswith("{") else None
-    except (ValueError, RecursionError):
-        return None
-    return None if document is None else dict(_flat(document, ""))
-
-
-def _flat(document: dict[str, Any], prefix: str) -> Iterator[tuple[str, float]]:
-    for key, value in document.items():
-        if isinstance(value, dict):
-            yield from _flat(value, f"{prefix}{key}.")
-        elif isinstance(value, int | float):
-            yield prefix + key, float(value)
-
-
-def _written(path: Path, dims: tuple[str, ...]) -> Mapping[str, Any]:
-    text = path.read_text(encoding="utf-8-sig", errors="replace").lstrip()
-    if not dims and (numbers := _json(text)):
-        return numbers
-    from claimcube.results.files.read import read_results
-
-    lines = ".jsonl" if text.startswith("{") and _json(text) is None else ".json"
-    suffix = None if path.suffix else lines if text.startswith(("{", "[")) else ".csv"
-    return {str(name): values for name, values in read_results(path, dims, suffix=suffix).items()}
