@@ -66,7 +66,7 @@ def _cell(headline: Headline, cell: Entry, x: int, top: int, width: int) -> Mark
     ]
     for i, line in enumerate(_own_bound(headline, cell, width)):
         marks.append(_text("small", line, x, top + 95 + i * LINE))
-    return svg.tag("g", "fitted" if result.fitted else result.verdict, marks)
+    return svg.tag("g", "fitted" if result.counted_apart else result.verdict, marks)
 
 
 def _key() -> Iterator[Markup]:

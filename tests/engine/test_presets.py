@@ -72,6 +72,14 @@ def test_the_headline_table_says_what_each_column_is_evidence_of(presets):
     assert "were fitted to the published" in told and "quick: Fewer seeds, and no gain." in told
 
 
+def test_a_preset_that_takes_the_headline_mark_away_has_no_column(presets):
+    more = (f"[claim.c{i}]\nvalue = {LEAD}\nabove = 0" for i in range(10))
+    presets.write("claims/u.toml", "\n".join([EXPERIMENT, *more]))
+    presets.edit("claims/t.toml", "claim.better.fitted", "claim.better.headline")
+    presets("record", "--preset", "quick")
+    assert "claim published default other data t/better" in presets("replicate").text
+
+
 def test_diff_and_bisect_follow_a_presets_record(presets):
     presets("record", "--preset", "quick")
     good = presets.commit()

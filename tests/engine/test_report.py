@@ -60,6 +60,21 @@ def test_every_mark_of_a_claim_stands_where_the_axis_says(project):
     assert "On them the claim holds" in text(entry)
 
 
+def test_a_fitted_claim_that_fails_counts_as_a_failure(project):
+    project.claims(
+        EXPERIMENT,
+        f"[claim.tuned]\nvalue = {LEAD}\nabove = 0\nfitted = true",
+        f"[claim.missed]\nvalue = {LEAD}\nbelow = 0\nfitted = true",
+    )
+    told = project("check").text
+    assert "1 claim: 1 fails" in told and "so no evidence): 1 holds" in told
+    page = replicated(project)
+    assert text(classed(page, "total")[0]) == "1 fails 1 fitted"
+    missed = claim(page, "missed")
+    assert (missed.get("class"), missed.get("data-verdict")) == ("claim", "fails")
+    assert "fails, fitted" in text(missed) and "no evidence" not in text(missed)
+
+
 def test_counts_keep_fitted_claims_apart_and_the_page_gives_its_cautions(project):
     project.claims(
         EXPERIMENT,
@@ -83,7 +98,7 @@ def test_counts_keep_fitted_claims_apart_and_the_page_gives_its_cautions(project
     assert text(classed(page, "standings")[0]).startswith("4 have no record 1 not compared")
     assert "met by 3 of 5" in text(claim(page, "always"))
     assert "the data are gone" in text(claim(page, "far"))
-    assert "Of them, 1 holds." in text(page.find(".//header"))
+    assert "Of the rest, 1 holds." in text(page.find(".//header"))
     for caution in ("are no evidence", "does not refute its source", "a few will miss"):
         assert caution in text(page)
     header = reported(project, "--kind", "audit").find(".//header")

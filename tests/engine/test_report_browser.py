@@ -233,7 +233,7 @@ def test_a_run_on_the_stand_in_is_named_and_stands_beside_the_record(visit):
     assert "This run used spare, a stand-in" in page.inner_text(".notice")
     assert said(page, "h1, .total") == [
         "4 claims, tested on spare",
-        "1 fails 2 fitted 1 not run here",
+        "2 fail 1 fitted 1 not run here",
     ]
     assert said(page, "#headlines thead b") == ["this run", "closest", "other data", "blind"]
     recorded = ["As recorded" in told for told in said(page, "#headlines thead p")]

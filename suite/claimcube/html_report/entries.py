@@ -80,7 +80,9 @@ class Entry:
             return "removed"
         if self.from_record and self.apart:
             return "elsewhere"
-        return "outdated" if result.outdated else "fitted" if result.fitted else result.verdict
+        if result.outdated:
+            return "outdated"
+        return "fitted" if result.counted_apart else result.verdict
 
     @property
     def standing(self) -> str:

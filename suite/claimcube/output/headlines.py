@@ -25,7 +25,8 @@ def headline_columns(project: Project, results: ResultSet, recorded: ResultSet) 
         return []
     reading = next(project.sources[r.claim.source].reading for r in own.values() if r.claim)
     as_written = "The settings as the claim files have them."
-    shown = (r for i in own for r in (own[i], *recorded[i].presets.values()))
+    presets = {i: _where_a_headline(recorded[i].presets) for i in own}
+    shown = (r for i in own for r in (own[i], *presets[i].values()))
     if any(result.fitted for result in shown):
         as_written = (
             "Where † stands, the settings were fitted to the published numbers, so a claim that"
@@ -39,10 +40,14 @@ def headline_columns(project: Project, results: ResultSet, recorded: ResultSet) 
     if retests:
         evidence = "The same settings on data that nothing was fitted to: this is the evidence."
         columns.append(Column(RETESTED, evidence, {str(i): r for i, r in retests.items()}))
-    for name in dict.fromkeys(name for i in own for name in recorded[i].presets):
-        beside = {i: recorded[i].presets[name] for i in own if name in recorded[i].presets}
+    for name in dict.fromkeys(name for i in own for name in presets[i]):
+        beside = {i: presets[i][name] for i in own if name in presets[i]}
         columns.append(Column(name, says.get(name, as_written), beside))
     return columns
+
+
+def _where_a_headline(presets: Mapping[str, ClaimResult]) -> dict[str, ClaimResult]:
+    return {name: r for name, r in presets.items() if r.claim and r.claim.headline}
 
 
 def headline_table(columns: Sequence[Column]) -> Iterator[Line]:

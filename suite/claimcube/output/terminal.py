@@ -141,7 +141,9 @@ def summary(results: ResultSet, cells: bool = True) -> Iterator[Line]:
     groups = defaultdict(list)
     for result in results:
         shown = formatting.verdict_shown(result)
-        group = "fitted" * result.fitted if shown == result.verdict else shown
+        group = "fitted" if result.counted_apart else ""
+        if shown != result.verdict:
+            group = shown
         groups[group].append(result.verdict)
     yield line()
     for group, told in (("no record", "with no record"), ("out of date", "edited since recorded")):
@@ -159,6 +161,8 @@ def summary(results: ResultSet, cells: bool = True) -> Iterator[Line]:
     key = ["★ a headline"] * any(r.claim and r.claim.headline for r in results)
     levels = {r.judgement.confidence for r in results if r.method}
     level = f"{100 * min(levels):.10g}% " if len(levels) == 1 else ""
+    if any(result.fitted and not result.counted_apart for result in results):
+        key.append("† fitted, and counted as a failure where it fails")
     key += [f"± or [low, high] the {level}interval"] * bool(levels)
     if cells:
         key += [f"cells: {results.cells_run:,} run, {results.cells_cached:,} cached"]

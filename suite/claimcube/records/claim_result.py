@@ -89,8 +89,13 @@ class ClaimResult:
 
     @property
     def fitted(self) -> bool:
-        """Judged, and no evidence, since its numbers were used to choose the model."""
+        """Judged, and its numbers were used to choose the model."""
         return bool(self.claim and self.claim.fitted and self.judgement.points)
+
+    @property
+    def counted_apart(self) -> bool:
+        """Fitting favours a claim, so a fitted one is evidence only if it fails all the same."""
+        return self.fitted and self.verdict != "fails"
 
     @property
     def declared_skip(self) -> bool:
