@@ -5,6 +5,7 @@ import shutil
 import subprocess
 from decimal import Decimal
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import given, settings
@@ -27,7 +28,9 @@ def md(shown, says="t/c"):
 
 def against(number, text, name="p.md"):
     judgement = judged(number, below=1e300)
-    return checked(Path(name), text, lambda _: ClaimResult("t/c", judgement, record=judgement))
+    result = ClaimResult("t/c", judgement, record=judgement)
+    recorded = SimpleNamespace(result=lambda *_: result, has_source=lambda name: name == "t")
+    return checked(Path(name), text, recorded)
 
 
 @pytest.mark.parametrize(

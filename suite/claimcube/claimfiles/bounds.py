@@ -74,6 +74,8 @@ class Bound:
 def claim_table(raw: Any) -> ClaimTable:
     """Where a claim gives its own centre, `within = "printed"` becomes a distance here."""
     if isinstance(raw, dict):
+        if raw.get("kind") == "table":
+            raise UsageError("kind: a table is written as [table.NAME]")
         centre = raw.get("published" if raw.get("about") == "published" else "about")
         if raw.get("within") == "printed" and isinstance(centre, int | float):
             raw = raw | {"within": half_a_digit(centre)}
@@ -82,6 +84,8 @@ def claim_table(raw: Any) -> ClaimTable:
 
 
 def bound_of(table: ClaimTable) -> Bound:
+    if table.kind == "table":
+        return Bound(Range())
     given = {
         key: value
         for key in ("above", "at_least", "below", "at_most", "about", "within", "published")

@@ -15,7 +15,7 @@ from claimcube.claimfiles.spelling import Printed
 from claimcube.errors import UsageError, nearest, within
 from claimcube.files import read_text
 
-_SECTIONS = "input", "experiment", "claim", "plot"
+_SECTIONS = "input", "experiment", "claim", "plot", "table"
 
 
 def files_under(folder: Path, suffix: str) -> Iterator[Path]:

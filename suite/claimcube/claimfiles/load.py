@@ -3,6 +3,7 @@
 import glob
 import re
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from pathlib import Path
 
 from claimcube.claimfiles import schema
@@ -17,6 +18,7 @@ from claimcube.claimfiles.experiments import (
     split_keys,
 )
 from claimcube.claimfiles.inference import check_inference, looks_of
+from claimcube.claimfiles.layouts import Layout, split_table
 from claimcube.claimfiles.model import Assertion, Claim, Experiment, Plot, Source
 from claimcube.claimfiles.schema import convert
 from claimcube.claimfiles.syntax import parse
@@ -57,6 +59,14 @@ class Loader:
         for name, raw in tables.plot.items():
             with within(f"{place}: plot.{name}"):
                 plots.append(_plot(name, convert(raw, schema.PlotTable), experiments))
+        layouts = {}
+        for name, raw in tables.table.items():
+            with within(f"{place}: table.{name}"):
+                if name in tables.claim:
+                    raise UsageError("a claim has this name too, and they would share an ID")
+                layouts[name], keys = split_table(source, name, path, raw)
+                if keys is not None:
+                    claims[name] = _table_claim(layouts[name], keys, experiments)
         return Source(
             source,
             path,
@@ -69,6 +79,7 @@ class Loader:
             claims=claims,
             plots=tuple(plots),
             presets={name: preset.says for name, preset in tables.preset.items()},
+            tables=layouts,
         )
 
     def _place(self, source: str) -> str:
@@ -81,7 +92,7 @@ class Loader:
             document = self._read(path := self._files[source])
             with within(shown(path)):
                 tables = with_preset(document, self._preset)
-                for name in (*tables.experiment, *tables.claim, *tables.plot):
+                for name in (*tables.experiment, *tables.claim, *tables.plot, *tables.table):
                     # Names become file names, patterns and links.
                     if not re.fullmatch(r"\w[\w .+-]*", name):
                         raise UsageError(f"the name {name!r} may hold letters, digits and _ - + .")
@@ -176,6 +187,17 @@ def assertion_of(table: schema.ClaimTable, experiment: Experiment) -> Assertion:
     )
     check_inference(table, assertion)
     return assertion
+
+
+def _table_claim(
+    layout: Layout, keys: schema.ClaimTable, experiments: Mapping[str, Experiment]
+) -> Claim:
+    """The claim without a bound that records and checks a table's numbers."""
+    claim = claim_of(layout.source, layout.name, layout.claim_file, keys, experiments)
+    assert claim.assertion
+    if (replicate := claim.assertion.replicate) in layout.value_dims:
+        raise UsageError(f"to give each {replicate} a row or a column, set `replicate = false`")
+    return replace(claim, assertion=replace(claim.assertion, table_dims=layout.value_dims))
 
 
 def _plot(name: str, table: schema.PlotTable, experiments: Mapping[str, Experiment]) -> Plot:

@@ -9,6 +9,7 @@ from typing import Any, ClassVar
 from msgspec import Struct
 
 from claimcube.claimfiles.bounds import Bound
+from claimcube.claimfiles.layouts import Layout
 from claimcube.claimfiles.schema import ClaimKind, Fidelity
 from claimcube.claimfiles.syntax import Along, Node, Operation, operands, variables
 from claimcube.files import shown
@@ -110,6 +111,7 @@ class Assertion:
     confidence: float = 0.95
     correct: str | None = None
     looks: tuple[int, ...] = ()  # under `max_replicates`, the counts at which it may be judged
+    table_dims: tuple[str, ...] | None = None  # in a table, those of its rows and columns
 
     @property
     def reads(self) -> list[str]:
@@ -171,7 +173,8 @@ class Claim:
 
     @property
     def place(self) -> str:
-        return f"{shown(self.claim_file)}: claim.{self.name}"
+        section = "table" if self.kind == "table" else "claim"
+        return f"{shown(self.claim_file)}: {section}.{self.name}"
 
 
 @dataclass(frozen=True, eq=False)
@@ -205,3 +208,4 @@ class Source:
     claims: Mapping[str, Claim]
     plots: tuple[Plot, ...]
     presets: Mapping[str, str]  # what each of the file's presets says
+    tables: Mapping[str, Layout] = field(default_factory=dict)  # one with a value is a claim too

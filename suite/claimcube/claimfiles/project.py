@@ -9,6 +9,7 @@ from typing import Self
 
 from claimcube.claimfiles.documents import claim_files, claim_folders, read_document
 from claimcube.claimfiles.experiments import Kinds
+from claimcube.claimfiles.layouts import Layout
 from claimcube.claimfiles.load import Loader
 from claimcube.claimfiles.model import Claim, Experiment, Source
 from claimcube.claimfiles.schema import FileTable
@@ -95,6 +96,10 @@ class Project:
     @cached_property
     def claims(self) -> dict[str, Claim]:
         return {c.id: c for source in self.sources.values() for c in source.claims.values()}
+
+    @cached_property
+    def tables(self) -> dict[str, Layout]:
+        return {t.id: t for source in self.sources.values() for t in source.tables.values()}
 
     @property
     def preset_suffix(self) -> str:

@@ -11,9 +11,9 @@ from msgspec import Struct, field
 
 from claimcube.errors import UsageError, nearest
 
-ClaimKind = Literal["finding", "figure", "audit", "followup"]
+ClaimKind = Literal["finding", "figure", "audit", "followup", "table"]
 Fidelity = Literal["exact", "reconstructed", "miniature"]
-CLAIM_KINDS: tuple[ClaimKind, ...] = ("finding", "figure", "audit", "followup")
+CLAIM_KINDS: tuple[ClaimKind, ...] = ("finding", "figure", "audit", "followup", "table")
 
 
 class FileTable(Struct):
@@ -22,6 +22,7 @@ class FileTable(Struct):
     experiment: dict[str, Any] = {}
     claim: dict[str, Any] = {}
     plot: dict[str, Any] = {}
+    table: dict[str, Any] = {}
     preset: dict[str, Any] = {}
 
 
@@ -31,6 +32,7 @@ class PresetTable(Struct):
     experiment: dict[str, Any] = {}
     claim: dict[str, Any] = {}
     plot: dict[str, Any] = {}
+    table: dict[str, Any] = {}
 
 
 class SourceTable(Struct):

@@ -100,13 +100,16 @@ def record(call: Invocation, patterns: Patterns) -> int:
 
     A claim that cannot be judged keeps its old record, and the exit code is then 2.
     """
-    from claimcube.output.formatting import counted
+    from claimcube.output.formatting import counted, is_table
     from claimcube.output.terminal import line
 
     results = claimcube.record(*patterns, **call.options)
     refused = sum(result.status() == 2 for result in results)
     gone = sum(result.claim is None for result in results)
-    told = f"Recorded {counted(len(results) - refused - gone, 'claim')}"
+    tables = sum(map(is_table, results))
+    told = f"Recorded {counted(len(results) - refused - gone - tables, 'claim')}"
+    if tables:
+        told += f" and {counted(tables, 'table')}"
     told += f"; removed {gone}" * bool(gone)
     told += f"; refused {refused} that could not be judged" * bool(refused)
     call.results(results, told, [*_closing(results), line(f"{told}.", "bold")])

@@ -34,7 +34,7 @@ _OPTIONS = {
     ),
     "preset": click.option("--preset", metavar="NAME", help="Use this variant of the claim files."),
     "kind": _repeatable(
-        "--kind", "kind", "KIND", "Only this kind: finding, figure, audit or followup."
+        "--kind", "kind", "KIND", "Only this kind: finding, figure, audit, followup or table."
     ),
     "inputs": _repeatable("--input", "inputs", "NAME=PATH", "Use your own file for an input."),
     "settings": _repeatable(

@@ -24,6 +24,7 @@ from claimcube.records.format import Tally
 
 TEMPLATES = Path(__file__).parent / "templates"
 _KINDS = {"finding": "Findings", "figure": "Figures", "audit": "Audits", "followup": "Follow-ups"}
+_KINDS |= {"table": "Tables"}
 _FIDELITIES = {
     "exact": "the source's own procedure.",
     "reconstructed": "rebuilt from the source's description, which leaves choices open.",

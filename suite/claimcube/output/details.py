@@ -59,7 +59,7 @@ def explanation_lines(explanation: Explanation) -> Iterator[Line]:
         yield from _field("inputs", "; ".join(map(str, result.inputs)))
     judgement = result.judgement
     told = judgement.basis if judgement.points else judgement.reason
-    told = f"{judgement.verdict}: {told}"
+    told = f"{formatting.verdict_shown(result)}: {told}"
     if judgement.verdict == "skipped" and explanation.reruns:
         told = "not known until its cells have run"
     yield from _field("verdict", told, STYLES[judgement.verdict])
@@ -76,7 +76,10 @@ def explanation_lines(explanation: Explanation) -> Iterator[Line]:
         state = f"changed: {difference.changed}" if difference.changed else "drifted" * bool(moves)
         edited = "out of date: the claim was edited since" * explanation.recorded.outdated
         edited = edited or difference.edit or ""
-        yield from _field("record", "\n".join([result.record.verdict, edited, state, *moves]))
+        kept = result.record.verdict
+        if claim.kind == "table":
+            kept = formatting.entry_count(result.record)
+        yield from _field("record", "\n".join([kept, edited, state, *moves]))
     yield from _field("presets", "\n".join(formatting.under_presets(explanation.recorded)))
     if explanation.robustness:
         yield from _field("robustness", formatting.robustness(explanation.robustness))
@@ -101,7 +104,8 @@ def _point(judgement: Judgement, point: Point) -> Iterator[Line]:
     if point.published is not None:
         text += f", published {formatting.number(point.published)}"
     where = f"{describe(point.at)}: " * bool(point.at)
-    yield Line([(f"  {where}{text}  ", ""), (point.verdict, STYLES[point.verdict])])
+    verdict = "" if judgement.kind == "table" else point.verdict
+    yield Line([(f"  {where}{text}  ", ""), (verdict, STYLES[point.verdict])])
     if point.split:
         for name, values in zip(("first ", "second"), point.samples, strict=True):
             each = "  ".join(map(formatting.number, values[: 5 * _MOST_LISTED]))

@@ -124,9 +124,10 @@ def as_markdown(results: ResultSet, title: str, strict: bool = False) -> str:
     """For a pull request: what needs a look comes first, and the rest is folded away."""
     notable = [r for r in results if r.status(strict) or r.drifted]
     rest = [r for r in results if not (r.status(strict) or r.drifted)]
-    tally = formatting.tallied(Tally.of(r.verdict for r in results))
+    claims = [r for r in results if not formatting.is_table(r)]
+    tally = formatting.tallied(Tally.of(r.verdict for r in claims))
     lines = [f"### {markdown_text(title)}", ""]
-    lines += [f"{formatting.counted(len(results), 'claim')}{f': {tally}' * bool(tally)}.", ""]
+    lines += [f"{formatting.counted(len(claims), 'claim')}{f': {tally}' * bool(tally)}.", ""]
     if results.conditions:
         lines += [markdown_text(results.conditions), ""]
     if notable:

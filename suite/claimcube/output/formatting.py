@@ -66,6 +66,8 @@ def _beside_bound(point: Point) -> str:
 def columns(result: ClaimResult) -> tuple[str, str, str]:
     """Measured, bound and published."""
     judgement, assertion = result.judgement, result.claim and result.claim.assertion
+    if result.kind == "table":
+        return entry_count(judgement), "", ""
     bound = str(assertion.bound) if assertion and not result.outdated else _edges(judgement.point)
     return (
         measured(judgement.point, judgement.every),
@@ -77,7 +79,20 @@ def columns(result: ClaimResult) -> tuple[str, str, str]:
 def verdict_shown(result: ClaimResult) -> str:
     if result.skipped_for == "no record":
         return "no record"
-    return "out of date" if result.outdated else result.verdict
+    if result.outdated:
+        return "out of date"
+    return "table" if is_table(result) else result.verdict
+
+
+def is_table(result: ClaimResult) -> bool:
+    """Whether it is a table that has its numbers. With no bound to meet, it has no verdict."""
+    return result.kind == "table" and bool(result.judgement.points)
+
+
+def entry_count(table: Judgement) -> str:
+    if not table.points:
+        return ""
+    return "1 entry" if table.point_count == 1 else f"{table.point_count:,} entries"
 
 
 def under_presets(result: ClaimResult) -> list[str]:
@@ -92,7 +107,7 @@ def _edges(point: Point | None) -> str:
 
 
 def worst_of(judgement: Judgement) -> str | None:
-    if len(judgement.points) < 2 or judgement.point is None:
+    if len(judgement.points) < 2 or judgement.point is None or judgement.kind == "table":
         return None
     return f"worst of {judgement.point_count}: {describe(judgement.point.at)}"
 
@@ -132,6 +147,8 @@ def complaint(result: ClaimResult) -> str:
     if not result.judgement.points:
         return "; ".join(differences(result) or [f"{result.verdict}: {result.reason}"])
     parts = [f"{result.verdict}: {value} against {bound} ({result.judgement.basis})"]
+    if is_table(result):
+        parts = [f"a table of {value} ({result.judgement.basis})"]
     parts += filter(None, [worst_of(result.judgement), *differences(result)])
     return "; ".join(
         parts if result.record or not result.needs_record else [*parts, "it has no record"]

@@ -88,7 +88,9 @@ class Table:
     def _result(self, result: ClaimResult) -> Iterator[Line]:
         judgement, verdict = result.judgement, result.verdict
         value, ends = formatting.measured(judgement.point, judgement.every), ""
-        if len(value) > _MEASURED + self._spare:  # an interval's ends go beside its method
+        if formatting.is_table(result):
+            value = formatting.entry_count(judgement)
+        elif len(value) > _MEASURED + self._spare:  # an interval's ends go beside its method
             value, _, ends = value.partition(" ")
         yield from self._figures(result, value)
         notes = [] if verdict == "holds" else [formatting.worst_of(judgement)]
@@ -156,6 +158,8 @@ def summary(results: ResultSet, cells: bool = True) -> Iterator[Line]:
         if own := groups[group]:
             count, tally = formatting.counted(len(own), noun), formatting.tallied(Tally.of(own))
             yield from wrapped(f"{count}{aside}: {tally}", "bold" * (not aside))
+    if tables := groups["table"]:
+        yield line(formatting.counted(len(tables), "table"), "bold")
     if results.preset or results.settings or any(result.on_other_data for result in results):
         yield from wrapped(f"With {results.conditions}", "yellow")
     key = ["★ a headline"] * any(r.claim and r.claim.headline for r in results)

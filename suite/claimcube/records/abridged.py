@@ -33,7 +33,8 @@ def abridge(whole: Judgement) -> Judgement:
     def nearness(i: int) -> tuple[bool, int, float]:
         return i != whole.worst, _SEVERITY[points[i].verdict], points[i].margin
 
-    kept = sorted(heapq.nsmallest(POINTS_KEPT, range(len(points)), key=nearness))
+    most = len(points) if whole.kind == "table" else POINTS_KEPT  # a table prints them all
+    kept = sorted(heapq.nsmallest(most, range(len(points)), key=nearness))
     return replace(
         whole,
         points=[_thinned(points[i]) for i in kept],
@@ -50,7 +51,7 @@ def _spread(items: Sequence[Item]) -> list[Item]:
 def _thinned(point: Point) -> Point:
     first, *second = map(_spread, point.samples)
     values, split = list(chain(first, *second)), len(first) * len(second)
-    return replace(point, values=values, split=split, powers=[])
+    return replace(point, values=values, split=split, powers=[], summary=point.summarised())
 
 
 def checksums(judgement: Judgement) -> Abridged:

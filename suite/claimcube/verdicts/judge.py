@@ -16,6 +16,7 @@ from claimcube.verdicts.judgement import Judged, Judgement, Point, Verdict
 from claimcube.verdicts.on_published import Published
 from claimcube.verdicts.replicates import Replicates
 from claimcube.verdicts.rounding import for_records
+from claimcube.verdicts.tabulated import as_table, entries
 
 
 @np.errstate(all="ignore")
@@ -23,6 +24,8 @@ def judge(assertion: Assertion, kind: ClaimKind, cube: xr.Dataset) -> Judged:
     """Raises UsageError where the value cannot be computed, or rests on a missing number."""
     replicates, source = Replicates(assertion, cube), Published.of(assertion, cube)
     asked, labels = replicates.asked, replicates.labels
+    if assertion.table_dims is not None:
+        asked = entries(assertion.table_dims, replicates)
     published = np.broadcast_to(source.values, len(asked))
     kept = asked & np.isfinite(published) if assertion.bound.about_published else asked
     if not kept.any():
@@ -59,6 +62,8 @@ def judge(assertion: Assertion, kind: ClaimKind, cube: xr.Dataset) -> Judged:
         judgement.needed = _rounded_up(times * len(points[worst].values))
     caveats = _caveat(judgement, bool(decision.too_few[worst])), source.unmatched(cube)
     judgement.reason = "; ".join(filter(None, caveats)) or None
+    if assertion.table_dims is not None:
+        return Judged(as_table(judgement, replicates))
     return Judged(judgement, *source.verdict(asked))
 
 

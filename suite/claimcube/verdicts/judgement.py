@@ -1,6 +1,7 @@
 """What judging a claim gives: plain data, which the cache and the record store."""
 
 import math
+import statistics
 from typing import Any, Literal
 
 from msgspec import Struct
@@ -10,6 +11,14 @@ from claimcube.labels import Label
 
 Verdict = Literal["holds", "fails", "inconclusive", "skipped", "error"]
 VERDICTS: tuple[Verdict, ...] = ("holds", "fails", "inconclusive", "skipped", "error")
+
+
+class Summary(Struct):
+    """Of the replicates at one point."""
+
+    mean: float
+    median: float
+    std: float | None  # with n - 1 in the denominator, so None for one replicate
 
 
 class Point(Struct, omit_defaults=True):
@@ -29,6 +38,14 @@ class Point(Struct, omit_defaults=True):
     split: int = 0  # where `values` are two samples end to end, the size of the first
     # For each value that came from far larger numbers than that and itself, their power of two.
     powers: list[int | None] = []
+    summary: Summary | None = None  # stored only where `values` were abridged
+
+    def summarised(self) -> Summary | None:
+        """None for two unpaired samples, which give no number for each replicate."""
+        if self.summary or self.split:
+            return self.summary
+        spread = statistics.stdev(self.values) if len(self.values) > 1 else None
+        return Summary(statistics.mean(self.values), statistics.median(self.values), spread)
 
     @property
     def sizes(self) -> list[float]:
@@ -108,6 +125,7 @@ class Judgement(Struct, omit_defaults=True):
     uncovered: int = 0  # points that are not judged, since no published row covers them
     # The labels that its means, minima and the like are over: their number, and a digest.
     reduced: dict[str, tuple[int, str]] = {}
+    order: dict[str, list[Label]] = {}  # in a table, each dimension's labels as they are printed
     abridged: Abridged | None = None  # if so, `points` and `replicates` are only a part
 
     def __post_init__(self) -> None:
