@@ -76,7 +76,7 @@ def explanation_lines(explanation: Explanation) -> Iterator[Line]:
         state = f"changed: {difference.changed}" if difference.changed else "drifted" * bool(moves)
         edited = "out of date: the claim was edited since" * explanation.recorded.outdated
         edited = edited or difference.edit or ""
-        kept = result.record.verdict
+        kept: str = result.record.verdict
         if claim.kind == "table":
             kept = formatting.entry_count(result.record)
         yield from _field("record", "\n".join([kept, edited, state, *moves]))
