@@ -52,6 +52,7 @@ class Choices(StackChoices):
             apical = replace(
                 feedback,
                 rate=self.gentle["rate"],
+                wire_share=self.gentle.get("wire_share", 1.0),
                 norm_cap=self.gentle["norm_cap"],
                 burst_cap=self.burst_cap,
             )

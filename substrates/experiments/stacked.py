@@ -23,7 +23,8 @@ class StackChoices:
     slice_length: int = 0
     width: int
     window: int
-    input_code: dict[str, int] | None = None  # a sparse code's units and winners; none is one-hot
+    # A sparse code's `units` and `winners`, and whether it is `per_letter`. None is one-hot.
+    input_code: dict[str, int] | None = None
     activation: str
     weight_scale: float
     feedback_scale: float
@@ -50,6 +51,7 @@ class StackChoices:
             feedback_scale=self.feedback_scale,
             code_units=code["units"],
             code_winners=code["winners"],
+            code_per_letter=bool(code.get("per_letter", False)),
         )
 
     def probe(self, seed: int) -> Probe:

@@ -1,7 +1,8 @@
-"""What a stack sees of the text: a binary code of the last few characters.
+"""What a stack sees of the text: which units are on for the last few characters.
 
-It is the one-hot window itself, or a sparse code of it: the window goes through a fixed random
-projection, and the few units with the largest sums are on.
+It is the one-hot window itself, or one of two sparse codes of it. In the first, the window goes
+through a fixed random projection, and the few units with the largest sums are on. In the second,
+each letter has a few fixed units, and each place in the window has its own copy of them.
 """
 
 from typing import NamedTuple
@@ -43,6 +44,16 @@ def sparse(windows: Active, projection: Floats, winners: int) -> Active:
     sums, keys = np.empty(projection.shape[1], np.float32), np.empty(projection.shape[1], np.int64)
     _project(windows, projection, sums, keys, units)
     return Active(units, np.full(steps, winners, np.uint32))
+
+
+def per_letter(windows: Active, letters: Indices, size: int) -> Active:
+    """Row s of `letters` lists the units of symbol s, among the `size` that each place has."""
+    places, symbols = np.divmod(windows.units, np.uint32(ALPHABET))
+    units = letters[symbols] + places[..., None] * np.uint32(size)  # (step, place, winner)
+    winners = letters.shape[1]
+    return Active(
+        units.reshape(len(units), places.shape[1] * winners), windows.counts * np.uint32(winners)
+    )
 
 
 @kernel

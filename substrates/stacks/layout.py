@@ -12,6 +12,7 @@ class Settings(NamedTuple):
     """A `Design` and a `Rule` as plain numbers."""
 
     input_size: int
+    input_value: float
     width: int
     relu: bool
     winners: int
@@ -22,6 +23,7 @@ class Settings(NamedTuple):
     rule: int
     rate: float
     readout_rate: float
+    wire_share: float
     norm_cap: float
     normalised: bool
     gate: int

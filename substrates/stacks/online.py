@@ -77,7 +77,7 @@ def _run(
     for row in range(len(targets)):
         target, counts[0] = targets[row], seen.counts[row]
         for i in range(counts[0]):
-            rows[0, i], values[0, i] = seen.units[row, i], 1
+            rows[0, i], values[0, i] = seen.units[row, i], how.input_value
 
         for layer in range(depth + 1):
             units, size = (activity[layer], width) if layer < depth else (predicted, OUTPUTS)
@@ -130,6 +130,8 @@ def _run(
             else:
                 apical = layer < depth - 1
                 rate = how.rate * (out.gates[row] if apical or how.gate_all_levels else 1.0)
+                if apical:
+                    rate *= how.wire_share
                 if apical and how.norm_cap < np.inf:
                     norm = length(error, size) * length(input_values, count)
                     rate = min(rate, how.norm_cap / norm) if norm else rate

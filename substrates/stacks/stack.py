@@ -39,6 +39,7 @@ class Design:
     code_units: int = 0  # of a sparse code of the window; with none, the input is one-hot
     code_winners: int = 0  # how many of them are on
     priming: float = 0.0  # the gain of a level's last activity, sent down the apical wire
+    code_per_letter: bool = False  # each letter has such a code, and the window's has length one
 
     def __post_init__(self) -> None:
         if self.activation not in ACTIVATIONS:
@@ -51,12 +52,21 @@ class Design:
             raise ValueError(f"boost must be at least 0, and duty_rate from 0 to 1: {self}")
         if not (0 < self.code_winners <= self.code_units or self.code_units == 0):
             raise ValueError(f"{self.code_winners} of {self.code_units} input units cannot be on")
+        if self.code_per_letter and not self.code_units:
+            raise ValueError("a code for each letter needs a number of units and of winners")
         if not 0 <= self.priming < math.inf:
             raise ValueError(f"priming is {self.priming}, and must be finite and at least 0")
 
     @property
     def input_size(self) -> int:
+        if self.code_per_letter:
+            return self.window * self.code_units
         return self.code_units or self.window * ALPHABET
+
+    @property
+    def input_value(self) -> float:
+        """That of an input unit that is on."""
+        return 1 / math.sqrt(self.window * self.code_winners) if self.code_per_letter else 1.0
 
 
 @dataclass(frozen=True)
@@ -77,13 +87,15 @@ class Rule:
     gate_all_levels: bool = False  # the top level's update is gated too
     burst_cap: float = math.inf
     surprise_rate: float = 0.01  # of m and d
+    wire_share: float = 1.0  # the apical update's rate, as a share of `rate`
 
     def __post_init__(self) -> None:
         if self.name not in online.RULES:
             raise ValueError(f"the rule is {self.name!r}, not one of {online.RULES}")
         if self.gate is not None and self.gate not in online.GATES:
             raise ValueError(f"the gate is {self.gate!r}, not one of {online.GATES}")
-        if not all(x >= 0 for x in (self.rate, self.readout_rate, self.norm_cap, self.burst_cap)):
+        sizes = self.rate, self.readout_rate, self.wire_share, self.norm_cap, self.burst_cap
+        if not all(size >= 0 for size in sizes):
             raise ValueError(f"rates and caps must be at least 0: {self}")
         if not 0 <= self.surprise_rate <= 1:
             raise ValueError(f"surprise_rate is {self.surprise_rate}, and must be from 0 to 1")
@@ -121,6 +133,9 @@ class Stack:
         )
         shape = design.window * ALPHABET, design.code_units
         self.projection = _uniform(np.random.default_rng([seed, 0, 1]), shape, 1)
+        # A letter's own code is what the projection makes of that letter alone.
+        ranked = np.argsort(-self.projection[:ALPHABET], axis=1, kind="stable")
+        self.letters = ranked[:, : design.code_winners].astype(np.uint32)
         for layer, weights in enumerate(self.weights):
             # A stream for each layer, so that stacks of any depth share their input and readout.
             rng = np.random.default_rng([seed, 0 if layer == depth else layer + 1])
@@ -183,7 +198,8 @@ class Stack:
 
     def input_code(self, text: Symbols) -> Floats:
         """Row t is what the first level is given of text[:t]."""
-        return self._seen(text, np.arange(len(text))).dense(self.design.input_size)
+        on = self._seen(text, np.arange(len(text))).dense(self.design.input_size)
+        return on * np.float32(self.design.input_value)
 
     def _seen(self, text: Symbols, at: NDArray[np.intp]) -> inputs.Active:
         # The kernels check no index.
@@ -191,6 +207,8 @@ class Stack:
             raise ValueError(f"a text must be uint8 symbols below {ALPHABET}")
         design = self.design
         windows = inputs.one_hot(text, at, design.window, design.offset)
+        if design.code_per_letter:
+            return inputs.per_letter(windows, self.letters, design.code_units)
         if design.code_units:
             return inputs.sparse(windows, self.projection, design.code_winners)
         return windows
@@ -218,6 +236,7 @@ class Stack:
         # A whole number where a float is due would compile the kernel a second time.
         settings = Settings(
             input_size=design.input_size,
+            input_value=design.input_value,
             width=design.width,
             relu=design.activation == "relu",
             winners=design.winners,
@@ -228,6 +247,7 @@ class Stack:
             rule=online.RULES.index(rule.name),
             rate=float(rule.rate),
             readout_rate=float(rule.readout_rate),
+            wire_share=float(rule.wire_share),
             norm_cap=float(rule.norm_cap),
             normalised=rule.normalised,
             gate=online.GIVEN if gate is None else gate,

@@ -19,6 +19,7 @@ from substrates.stacks.stack import ACTIVATIONS, Design, Rule, Stack
 DENSE = Design(2, 20, 3, "relu", 1.4, 1.0)
 SPARSE = replace(DENSE, width=40, winners=5, boost=5, duty_rate=0.01, non_negative=True)
 CODED = replace(DENSE, code_units=50, code_winners=6)
+LETTERED = replace(DENSE, code_units=20, code_winners=3, code_per_letter=True)
 PRIMED = replace(DENSE, activation="tanh", priming=0.5)
 FEEDBACK = Rule("feedback", 0.02, 0.05)
 GATED = replace(FEEDBACK, norm_cap=0.02, gate="excess", burst_cap=1.5, surprise_rate=0.05)
@@ -59,6 +60,8 @@ def state_of(stack):
         (replace(SPARSE, winners=1), FEEDBACK),
         (replace(SPARSE, activation="tanh", non_negative=False), FEEDBACK),
         *[(design, rule) for design in (CODED, PRIMED) for rule in (OJA, GATED, BACKPROP)],
+        *[(LETTERED, rule) for rule in (OJA, GATED, BACKPROP)],
+        (replace(LETTERED, depth=3), replace(GATED, wire_share=0.1, norm_cap=0.002)),
         (replace(PRIMED, depth=3, code_units=100, code_winners=40), GATED),
         (replace(SPARSE, priming=0.2), FEEDBACK),
     ],

@@ -26,10 +26,16 @@ class NumpyStack:
         design = self.design
         last = t - design.offset
         rows = [i * ALPHABET + text[last - i] for i in range(min(design.window, last + 1))]
-        if design.code_units:
+        if design.code_per_letter:
+            rows = [
+                row // ALPHABET * design.code_units + unit
+                for row in rows
+                for unit in np.argsort(-self.projection[row % ALPHABET])[: design.code_winners]
+            ]
+        elif design.code_units:
             sums = self.projection[rows].sum(axis=0)
             rows = np.argsort(-sums, kind="stable")[: design.code_winners]
-        potential = self.weights[0][rows].sum(axis=0)
+        potential = self.weights[0][rows].sum(axis=0) * design.input_value
         levels, winners = [], []
         for level, above in enumerate(self.weights[1:]):
             if design.priming and level < design.depth - 1:
@@ -96,15 +102,20 @@ class NumpyStack:
             else:
                 apical = level < design.depth - 1
                 step = rule.rate * (gate if apical or rule.gate_all_levels else 1) * errors[level]
+                if apical:
+                    step *= rule.wire_share
                 if apical and rule.norm_cap < np.inf:
-                    inputs = float(levels[level - 1] @ levels[level - 1]) if level else len(rows)
+                    if level:
+                        inputs = float(levels[level - 1] @ levels[level - 1])
+                    else:
+                        inputs = len(rows) * design.input_value**2
                     norm = (float(step @ step) * inputs) ** 0.5
                     if norm > rule.norm_cap:
                         step *= rule.norm_cap / norm
             if level:
                 weights -= levels[level - 1][:, None] * step
             else:
-                weights[rows] -= step
+                weights[rows] -= step * design.input_value
             if design.non_negative:
                 np.maximum(weights, 0, out=weights)
         return surprise, gate
