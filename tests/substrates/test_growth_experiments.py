@@ -5,6 +5,7 @@ import pytest
 
 from claimcube import Skip
 from substrates import text
+from substrates.experiments import transformer_other_text, transformer_scaling
 from substrates.experiments.growth import MODELS, common, scaling, trained
 
 CLAIMS = tomllib.loads((Path(__file__).parents[2] / "claims" / "growth.toml").read_text())
@@ -50,6 +51,20 @@ def test_common_blocks_run_from_the_first_block_to_the_end(corpus):
         common(**cell, blocks=3, first_block=13_999)
     with pytest.raises(Skip, match="300,001"):
         common(**cell, blocks=3, first_block=298_501)
+
+
+def test_the_transformer_on_other_text_differs_only_in_the_text_that_it_is_scored_on(corpus):
+    cell = {"corpus": corpus, "scale": 20_000, "seed": 2}
+    cell |= CLAIMS["experiment"]["transformer"]["params"] | {"held_out": 500}
+
+    def scored_from(start):
+        return transformer_other_text.scaling(**cell, first_slice=start - 2000, slice_length=1000)
+
+    usual, later = transformer_scaling.scaling(**cell), scored_from(50_000)
+    assert scored_from(14_000) == usual
+    assert later["steps"] == usual["steps"] and later["bpc"] != usual["bpc"]
+    with pytest.raises(ValueError, match="trains past"):
+        scored_from(13_999)
 
 
 def test_short_text_skips_and_an_unknown_model_is_named(corpus):

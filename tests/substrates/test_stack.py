@@ -204,11 +204,32 @@ def test_a_sparse_input_code_has_its_winners_on_and_never_learns(passage, seed, 
     assert np.array_equal(learned.input_code(passage[:60]), code)
 
 
-@pytest.mark.parametrize("design", [DENSE, replace(DENSE, offset=2), CODED])
+@pytest.mark.parametrize("design", [DENSE, replace(DENSE, offset=2), CODED, LETTERED])
 def test_the_input_code_is_what_the_first_level_sums(design, passage):
     stack = Stack(design, GATED, 0)
     expected = np.maximum(stack.input_code(passage) @ stack.weights[0], 0)
     np.testing.assert_allclose(stack.read(passage).codes[0], expected, atol=1e-6)
+
+
+def test_a_letter_has_the_same_units_at_every_place_and_a_full_window_has_length_one(passage):
+    code = Stack(LETTERED, GATED, 0).input_code(passage)
+    places = code.reshape(len(passage), 3, 20)
+    assert np.count_nonzero(code[:5], axis=1).tolist() == [0, 3, 6, 9, 9]
+    np.testing.assert_allclose(np.linalg.norm(code[3:], axis=1), 1, rtol=1e-6)
+    assert np.array_equal(places[1:, 1:], places[:-1, :-1])
+    letter_and_units = zip(passage[:-1].tolist(), map(bytes, places[1:, 0]), strict=True)
+    assert len(set(letter_and_units)) == len(set(passage[:-1].tolist()))
+
+
+def test_the_wires_share_scales_the_lower_levels_update_alone(passage):
+    def first_update(share):
+        stack = trained(DENSE, replace(FEEDBACK, rate=0, readout_rate=0), passage[:10])
+        before = [matrix.copy() for matrix in stack.weights]
+        stack.rule = replace(FEEDBACK, wire_share=share)
+        stack.learn(passage[10:11])
+        return [np.linalg.norm(new - old) for new, old in zip(stack.weights, before, strict=True)]
+
+    assert np.divide(first_update(0.1), first_update(1)) == pytest.approx([0.1, 1, 1], rel=1e-3)
 
 
 def test_priming_carries_the_past_beyond_the_window_and_never_the_future(passage):
@@ -312,6 +333,8 @@ def test_a_seed_gives_the_same_bits_in_another_process_compiled_for_another_proc
         lambda: replace(SPARSE, boost=-1),
         lambda: replace(CODED, code_winners=0),
         lambda: replace(CODED, code_winners=51),
+        lambda: replace(DENSE, code_per_letter=True),
+        lambda: replace(GATED, wire_share=-1),
         lambda: replace(PRIMED, priming=math.nan),
         lambda: replace(GATED, gate="exess"),
         lambda: replace(GATED, name="hebb"),
