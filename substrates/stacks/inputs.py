@@ -49,11 +49,9 @@ def sparse(windows: Active, projection: Floats, winners: int) -> Active:
 def per_letter(windows: Active, letters: Indices, size: int) -> Active:
     """Row s of `letters` lists the units of symbol s, among the `size` that each place has."""
     places, symbols = np.divmod(windows.units, np.uint32(ALPHABET))
-    units = letters[symbols] + places[..., None] * np.uint32(size)  # (step, place, winner)
-    winners = letters.shape[1]
-    return Active(
-        units.reshape(len(units), places.shape[1] * winners), windows.counts * np.uint32(winners)
-    )
+    units = (letters[symbols] + places[..., None] * size).astype(np.uint32)
+    steps, window, winners = units.shape
+    return Active(units.reshape(steps, window * winners), windows.counts * np.uint32(winners))
 
 
 @kernel
