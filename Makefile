@@ -34,6 +34,7 @@ endif
 check: $(READY)
 	$(BIN)/claimcube check --strict $(ARGS)
 	$(BIN)/claimcube check --strict --preset blind $(BLIND) $(ARGS)
+	$(BIN)/claimcube check --strict --preset other-text $(ARGS)
 
 robustness: $(READY)
 	$(BIN)/claimcube robustness --headlines $(ARGS)
@@ -50,9 +51,10 @@ lint: $(READY)
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# The numbers and the figure that come from the records.
+# The numbers, the tables and the figure that come from the records.
 docs: $(READY)
 	$(BIN)/claimcube paper README.md docs/*.md docs/sources/*.md --write
+	$(BIN)/python tools/findings_table.py
 	$(BIN)/python tools/headline_figure.py
 
 RANGE ?= HEAD~5..HEAD

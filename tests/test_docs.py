@@ -37,6 +37,11 @@ def test_the_readmes_figure_is_of_the_records():
     assert figure(ROOT / "claims") == (ROOT / "docs/headlines.svg").read_text(), "run make docs"
 
 
+def test_the_count_of_findings_is_of_the_records():
+    page = runpy.run_path(str(ROOT / "tools/findings_table.py"))["page"]
+    assert page(ROOT / "claims") == (ROOT / "docs/findings.md").read_text(), "run make docs"
+
+
 def test_every_claim_is_recorded_as_it_is_written():
     for result in list_claims(claims=ROOT / "claims"):
         for reading in (result, *result.presets.values()):
@@ -60,15 +65,15 @@ def test_links_and_claim_ids_lead_somewhere(page):
 @pytest.mark.parametrize(("preset", "column"), [(None, 1), ("blind", 2)])
 def test_concepts_distance_follows_from_its_table_and_the_record(preset, column):
     page = (ROOT / "docs/sources/concept.md").read_text()
-    table = re.search(r"\| Claim \| Measures .*\| Distance \| \| \| (\S+) \| (\S+) \|", page, re.S)
-    names = re.findall(r"^\| `([\w-]+)`", table[0], re.M)
+    stated = re.search(r"distance is (\S+) for the closest reading and (\S+) for the blind", page)
+    names = set(re.findall(r"^\| `(concept/[\w-]+)`", page, re.M))
     results = {r.id: r for r in list_claims(claims=ROOT / "claims", preset=preset)}
     misses = []
     for name in names:
-        result = results.get(f"concept/{name}")
+        result = results.get(name)
         for point in result.record.points if result else ():
             edges = [edge for edge in (point.lower, point.upper) if edge is not None]
             gap = (edges[1] - edges[0]) / 2 if len(edges) == 2 else edges[0] - point.published
             misses.append(min(3, abs((point.estimate - point.published) / gap)))
     misses += [3] * (11 - len(misses))  # the blind reading lacks one claim, of two points
-    assert f"{sum(misses) / 11:.1f}" == table[column]
+    assert f"{sum(misses) / 11:.1f}" == stated[column]
