@@ -1,4 +1,4 @@
-"""Judge claims, and keep their cubes and the report."""
+"""Judge claims, and keep their cubes, their plots and the report."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -18,7 +18,7 @@ from claimcube.results.producers import Producers
 def replicate(
     *patterns: str, output: Path | str = "results", **given: Unpack[CheckOptions]
 ) -> Results:
-    """Judge the claims, headlines first, and write their cubes and the report to `output`.
+    """Judge the claims, headlines first, and write their cubes, plots and report to `output`.
 
     `exit_code` is 0 whatever the verdicts, and 2 if a claim is in error.
     """
@@ -30,9 +30,11 @@ def replicate(
         saved = _save_cubes(judged, Path(output), project.preset_suffix, producers, options)
         failed = not saved or any(result.verdict == "error" for result in judged)
         results = summed_up(judged, 2 * failed, producers, options)
-        from claimcube.commands.report import write_report  # no worker waits for its imports
+        from claimcube.commands import report  # no worker waits for its imports
 
-        write_report(results, gone, project, records, producers, options, Path(output))
+        contents = report.contents_of(results, gone, project, records, producers, options)
+        report.write_page(contents, Path(output))
+        report.write_plots(contents, Path(output), listener_of(options))
     return results
 
 

@@ -19,8 +19,11 @@ from claimcube.commands.pipeline import judge_claims, producing, summed_up
 from claimcube.commands.selection import choose, load, recorded_results
 from claimcube.errors import UsageError, within
 from claimcube.files import shown, write_text
+from claimcube.html_report.charts import charts
 from claimcube.html_report.contents import Contents, Cost, Plotted
+from claimcube.html_report.plot_files import plot_file
 from claimcube.html_report.render import page
+from claimcube.output.listener import Listener
 from claimcube.plan.reads import Outline, cells_read
 from claimcube.records.claim_result import ClaimResult, ResultSet
 from claimcube.records.history import history
@@ -44,18 +47,34 @@ def report(*patterns: str, output: Path | str = "results", **given: Unpack[Repor
     with producing(options, records, stand_ins=False, may_run=False) as producers:
         judged = judge_claims(claims, project, records, producers, options)
         results = summed_up(judged, 0, producers, options)
-        return write_report(results, gone, project, records, producers, options, Path(output))
+        contents = contents_of(results, gone, project, records, producers, options)
+    return write_page(contents, Path(output))
 
 
-def write_report(
+def write_page(contents: Contents, folder: Path) -> Path:
+    write_text(path := folder / "index.html", page(contents))
+    return path
+
+
+def write_plots(contents: Contents, folder: Path, listener: Listener) -> None:
+    """Each as an SVG file beside its source's cubes."""
+    for source, plotted in contents.plots.items():
+        for chart in charts(plotted):
+            path = folder / source / f"{chart.plot.name}{contents.project.preset_suffix}.svg"
+            if not chart.problem:
+                write_text(path, plot_file(chart))
+            elif path.exists():
+                listener.warned(f"{shown(path)} is left from an earlier run: {chart.problem}")
+
+
+def contents_of(
     results: ResultSet,
     gone: Sequence[ClaimResult],
     project: Project,
     records: Records,
     producers: Producers,
     options: Options,
-    folder: Path,
-) -> Path:
+) -> Contents:
     sources = dict.fromkeys(result.claim.source for result in results if result.claim)
     fitted = {c.assertion.experiment for c in project.claims.values() if c.fitted and c.assertion}
     plots = {
@@ -65,7 +84,7 @@ def write_report(
         ]
         for name in sources
     }
-    contents = Contents(
+    return Contents(
         project,
         results,
         gone,
@@ -77,8 +96,6 @@ def write_report(
         None if options.claims is None else shown(Path(options.claims)),
         *git.state(project.folder),
     )
-    write_text(path := folder / "index.html", page(contents))
-    return path
 
 
 def _plotted(plot: Plot, producers: Producers, options: Options) -> Plotted:

@@ -42,6 +42,7 @@ class Chart:
     legend: Sequence[tuple[str, str]] = ()  # class and label
     has_published: bool = False
     room: int = 0  # pixels: for the ticks left of lines, or the least height of a row
+    height: int = 0  # pixels, of a picture of lines
     across: int = 1  # pictures side by side in a panel, where there is room
     ruler: str = ""  # under rows
     above: str = ""  # what runs up, and what runs across
@@ -73,7 +74,7 @@ def _chart(plotted: Plotted, met: list[Label | None]) -> Chart:
         _extremes(found.estimate, found.published), _extremes(found.low, found.high)
     )
     has_published = not np.isnan(found.published).all()
-    label = plot.label + " (log scale)" * scale.log
+    label = _axis_name(plot.label, scale)
     chart = Chart(plot, has_published=has_published, note=_note(plotted, found, has_published))
     if plot.by or has_published:
         drawn = {one.style: one.name or "measured" for own in groups.values() for one in own}
@@ -113,11 +114,12 @@ def _as_lines(chart: Chart, groups: dict[str, list[Series]], scale: Scale, x: An
         chart,
         layout="apart" if apart else "lines",
         panels=panels,
+        height=frame.height + svg.RULER_HEIGHT,
         across=math.ceil(most / math.ceil(most / _MOST_ACROSS)),
         legend=() if apart else chart.legend,
         room=_CHARACTER * max(len(text) for _, text in scale.ticks) + 8,
-        below=plot.x + " (log scale)" * along.log,
-        note=chart.note + told * apart,
+        below=_axis_name(plot.x, along),
+        note=chart.note + told if apart else chart.note,
     )
 
 
@@ -139,10 +141,14 @@ def _as_rows(chart: Chart, groups: dict[str, list[Series]], scale: Scale, x: lis
     )
 
 
+def _axis_name(name: str, scale: Scale) -> str:
+    return f"{name} (log scale)" if scale.log else name
+
+
 def _note(plotted: Plotted, found: Curves, has_published: bool) -> str:
     rests_on = basis(found.replicate, len(found.replicates))
     has_bars = bool((found.low < found.high).any())
-    notes = [rests_on + f", with the {method_words(found.method)}" * has_bars]
+    notes = [f"{rests_on}, with the {method_words(found.method)}" if has_bars else rests_on]
     if missing := int(np.isnan(found.estimate).sum()):
         notes.append(f"Not run, or with no number: {missing:,} of {found.estimate.size:,} points")
     notes += [f"With {item}" for item in plotted.inputs if item.origin != "declared"]
@@ -159,7 +165,7 @@ def _styles(series: Sequence[Label | None], met: list[Label | None]) -> list[str
     """A label that earlier plots have `met` keeps its colour, while there are enough."""
     met += [label for label in series if label not in met]
     places = map(met.index, series) if len(met) <= MOST_SERIES else range(len(series))
-    return [f"series s{place % _COLOURS}{' dashed' * (place >= _COLOURS)}" for place in places]
+    return [f"series s{i % _COLOURS}{' dashed' if i >= _COLOURS else ''}" for i in places]
 
 
 def _name(label: Label | None) -> str:

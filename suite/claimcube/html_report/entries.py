@@ -2,13 +2,13 @@
 
 import heapq
 import json
-import math
 import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from claimcube.claimfiles.model import Assertion, Claim
 from claimcube.claimfiles.patterns import source_and_name
+from claimcube.html_report import replicates
 from claimcube.html_report.contents import Contents
 from claimcube.output import formatting, inference
 from claimcube.records.claim_result import ClaimResult
@@ -16,7 +16,9 @@ from claimcube.records.history import Step
 from claimcube.verdicts.judgement import Judgement, Point
 
 MOST_POINTS = 24
-_ROUNDING = 1e-12  # of the numbers that were read
+_MISSES_NAMED = 5
+# Of the reasons why a cell would run, those that tell of no edit. Any other casts doubt.
+_NO_CHANGE = "has not run", "`cache = false`", "never cached"
 
 # Each claim has exactly one outcome and one standing, so the counts of either add up to the whole.
 OUTCOMES = {  # as it is said of one claim, and of several
@@ -24,7 +26,9 @@ OUTCOMES = {  # as it is said of one claim, and of several
     "fails": ("fails", "fail"),
     "inconclusive": ("inconclusive", "inconclusive"),
     "fitted": ("fitted", "fitted"),
+    "table": ("table", "tables"),
     "error": ("in error", "in error"),
+    "stale": ("not rechecked", "not rechecked"),
     "outdated": ("out of date", "out of date"),
     "removed": ("removed", "removed"),
     "skipped": ("skipped", "skipped"),
@@ -33,6 +37,7 @@ OUTCOMES = {  # as it is said of one claim, and of several
 STANDINGS = {  # against the record, the most pressing first
     "error": ("in error", "in error"),
     "changed": ("changed", "changed"),
+    "stale": ("not rechecked", "not rechecked"),
     "drifted": ("drifted", "drifted"),
     "wavered": ("differs within noise", "differ within noise"),
     "agrees": ("agrees", "agree"),
@@ -49,6 +54,7 @@ class Entry:
     from_record: bool = False
     apart: bool = False  # the run has other data or settings, so the record is not counted with it
     why_not_run: str | None = None
+    stale: bool = False  # from the record, although its cells have run and no longer count
     history: Sequence[Step] = ()
     command: str = ""
 
@@ -82,6 +88,10 @@ class Entry:
             return "elsewhere"
         if result.outdated:
             return "outdated"
+        if self.stale:
+            return "stale"
+        if formatting.is_table(result):
+            return "table"
         return "fitted" if result.counted_apart else result.verdict
 
     @property
@@ -91,11 +101,35 @@ class Entry:
             return "error"
         if result.changed or result.outdated:
             return "changed"
+        if self.stale:
+            return "stale"
         if result.drifted or result.wavered:
             return "drifted" if result.drifted else "wavered"
         if self.from_record or not result.judgement.points or result.on_other_data:
             return "uncompared"
         return "agrees" if result.record else "new"
+
+    @property
+    def tone(self) -> str:
+        """The class that keeps a verdict from looking like today's evidence, if it is none."""
+        if self.result.outdated:
+            return "outdated"
+        if self.why_not_run is not None:
+            return "unchecked"
+        return "fitted" if self.result.counted_apart else ""
+
+    @property
+    def is_one_run(self) -> bool:
+        judgement = self.result.judgement
+        return bool(judgement.points) and judgement.replicate_count < 2
+
+    @property
+    def search_words(self) -> str:
+        """What a search finds it by, besides the text of its row."""
+        words = [self.title, self.result.kind, self.fidelity]
+        if assertion := self.assertion:
+            words += [assertion.text, assertion.experiment.id, assertion.experiment.says]
+        return " ".join(filter(None, words))
 
     @property
     def fidelity(self) -> str | None:
@@ -116,7 +150,8 @@ class Entry:
         bound = bound.replace(" ± ", "\u00a0±\u00a0")
         if bound.startswith("pub"):
             return f"needs the published {published or 'value'}{bound.removeprefix('pub')}"
-        return f"needs {bound}" * bool(bound) + f"; published\u00a0{published}" * bool(published)
+        needs = f"needs {bound}" if bound else ""
+        return f"{needs}; published\u00a0{published}" if published else needs
 
     @property
     def distance(self) -> str:
@@ -125,7 +160,7 @@ class Entry:
         if (point := judgement.point) is None:
             return ""
         if point.verdict == "inconclusive":
-            return "the interval straddles the bound" * (point.low < point.high)
+            return "the interval straddles the bound" if point.low < point.high else ""
         if judgement.every:
             return self._met_by(point)
         if point.margin == 0 or (point.margin > 0) != (point.verdict == "holds"):  # by rounding
@@ -136,15 +171,21 @@ class Entry:
     def _met_by(self, point: Point) -> str:
         if point.verdict == "holds":
             return "met by each"
-        if self.assertion is None or self.result.outdated or self.result.judgement.abridged:
+        missed = replicates.misses(self.result, point)
+        if missed is None or self.result.judgement.abridged:
             return ""
-        lower = -math.inf if point.lower is None else point.lower
-        upper = math.inf if point.upper is None else point.upper
-        allowed = replace(self.assertion.bound.limits, lower=lower, upper=upper)
-        edges = [edge for edge in (point.lower, point.upper) if edge is not None]
-        slack = _ROUNDING * max(point.magnitude, *map(abs, edges))
-        values = [next((e for e in edges if abs(e - v) <= slack), v) for v in point.values]
-        return f"met by {sum(map(allowed.holds, values, values))} of {len(values)}"
+        return f"met by {missed.count(False)} of {len(missed)}"
+
+    @property
+    def missed_by(self) -> str:
+        """Under `every`, the first replicates that miss the bound at the deciding point."""
+        judgement = self.result.judgement
+        missed = judgement.point and replicates.misses(self.result, judgement.point)
+        if not (missed and any(missed)):
+            return ""
+        labels = [str(x) for x, misses in zip(judgement.replicates, missed, strict=True) if misses]
+        more = ", …" if len(labels) > _MISSES_NAMED or judgement.abridged else ""
+        return f"missed by {judgement.replicate} {', '.join(labels[:_MISSES_NAMED])}{more}"
 
     @property
     def under_alternatives(self) -> str:
@@ -154,7 +195,7 @@ class Entry:
         judged = tally.holds + tally.fails + tally.inconclusive
         if other := judged - getattr(tally, self.result.verdict):
             return f"sensitive: another verdict in {other} of {judged} variants"
-        return f"the same verdict in all {judged} variants" * (judged > 1)
+        return f"the same verdict in all {judged} variants" if judged > 1 else ""
 
     @property
     def change(self) -> str:
@@ -162,6 +203,8 @@ class Entry:
         result, record, now = self.result, self.record, self.result.judgement
         if result.outdated:
             return "edited since it was recorded, and not run"
+        if self.stale:
+            return str(self.why_not_run)
         if not now.points:
             return str(result.reason).partition("\n")[0]
         if not (record and record.point and now.point):
@@ -169,10 +212,12 @@ class Entry:
         moves, told = result.difference.moves, []
         if record.digest != now.digest or not moves:
             told.append(result.difference.changed or result.difference.edit)
-        if record.point.at == now.point.at and _edges(record.point) != _edges(now.point):
+        bounds = {f"{p.lower or 0:.9g} {p.upper or 0:.9g}" for p in (record.point, now.point)}
+        sides = {(p.lower is None, p.upper is None) for p in (record.point, now.point)}
+        if record.point.at == now.point.at and (len(bounds) > 1 or len(sides) > 1):
             told.append(f"the bound was {_edges(record.point)}, and is {_edges(now.point)}")
         if moves:
-            told.append(formatting.move(moves[0]) + f", in {self.unit}" * bool(self.unit))
+            told.append(formatting.move(moves[0]) + (f", in {self.unit}" if self.unit else ""))
         if len(moves) > 1:
             told.append(f"{formatting.counted(len(moves) - 1, 'more point')} moved")
         return "; ".join(filter(None, told))
@@ -183,7 +228,8 @@ class Entry:
         judgement = self.result.judgement
         words = inference.interval_words(judgement) or f"none ({judgement.basis})"
         chance = inference.p_value(self.result.p_value)
-        chance += " at the bound's nearer edge" * bool(chance)
+        if chance:
+            chance += " at the bound's nearer edge"
         return "; ".join(filter(None, [words, chance, inference.would_decide(judgement)]))
 
     @property
@@ -200,7 +246,7 @@ class Entry:
 
 def _edges(point: Point) -> str:
     edges = (("from", point.lower), ("up to", point.upper))
-    return " ".join(f"{side} {formatting.number(edge)}" for side, edge in edges if edge is not None)
+    return " ".join(f"{side} {formatting.edge(point, x)}" for side, x in edges if x is not None)
 
 
 def measured(judgement: Judgement, point: Point | None = None) -> str:
@@ -219,6 +265,7 @@ def entry(contents: Contents, result: ClaimResult) -> Entry:
     old = contents.recorded[result.id]
     made = Entry(result, title, old.record, apart=contents.is_apart, history=history)
     if old.judgement.points and result.verdict == "skipped" and not result.declared_skip:
+        why_stale = None if contents.is_apart else _why_stale(result)
         return replace(
             made,
             result=replace(
@@ -227,11 +274,25 @@ def entry(contents: Contents, result: ClaimResult) -> Entry:
                 why_not_on_published=result.why_not_on_published,
             ),
             from_record=True,
-            why_not_run=result.reason,
+            why_not_run=why_stale or result.reason,
+            stale=why_stale is not None,
             command=_command(contents, result.claim, None),
         )
     command = _command(contents, result.claim, result)
     return replace(made, result=replace(result, presets=old.presets), command=command)
+
+
+def _why_stale(result: ClaimResult) -> str | None:
+    """None where nothing speaks against the record, since no cell of the claim ever ran here."""
+    if (receipt := result.receipt) is None or not receipt.reruns:
+        return None
+    reasons = dict.fromkeys(receipt.reruns.values())
+    if changes := [why for why in reasons if not any(words in why for words in _NO_CHANGE)]:
+        return f"since its cells last ran, {changes[0]}"
+    if not receipt.seconds:
+        return None
+    count = f"{len(receipt.reruns):,} of its {len(receipt.request.cells):,} cells"
+    return f"there is no result for {count}, which crashed or did not run"
 
 
 def _command(contents: Contents, claim: Claim, result: ClaimResult | None) -> str:
@@ -242,10 +303,12 @@ def _command(contents: Contents, claim: Claim, result: ClaimResult | None) -> st
     parts += ["--claims", contents.claims_option] if contents.claims_option else []
     parts += ["--preset", project.preset] if project.preset else []
     for found in inputs:
-        parts += ["--input", f"{found.name}={found.label}"] * (found.origin == "own")
+        if found.origin == "own":
+            parts += ["--input", f"{found.name}={found.label}"]
     params = claim.assertion.experiment.params if result and claim.assertion else {}
     for name, setting in settings(contents):
-        parts += ["--set", f"{name}={setting}"] * (name in params)
+        if name in params:
+            parts += ["--set", f"{name}={setting}"]
     return shlex.join(parts)
 
 

@@ -41,7 +41,8 @@ def number_line(point: Point, scale: Scale | None = None, ruled: bool = True) ->
         published = f"published {formatting.number(point.published)}"
         marks.append(svg.diamond(scale(point.published), _PUBLISHED, published))
         told += f", {published}"
-    return svg.picture(f"strip {point.verdict}", HEIGHT + svg.RULER_HEIGHT * ruled, marks, told)
+    height = HEIGHT + svg.RULER_HEIGHT if ruled else HEIGHT
+    return svg.picture(f"strip {point.verdict}", height, marks, told)
 
 
 def _bound(point: Point, scale: Scale) -> Iterator[Markup]:

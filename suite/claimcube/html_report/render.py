@@ -14,17 +14,24 @@ from markupsafe import Markup
 
 from claimcube.claimfiles.model import Source
 from claimcube.files import read_text
-from claimcube.html_report import number_line, summary, svg
+from claimcube.html_report import number_line, replicates, summary, svg
 from claimcube.html_report.charts import Chart, charts
 from claimcube.html_report.contents import Contents, Cost
 from claimcube.html_report.entries import OUTCOMES, STANDINGS, Entry, entry, measured, settings
+from claimcube.html_report.tables import Sheet, sheets
 from claimcube.labels import describe
 from claimcube.output import formatting
+from claimcube.output.cell_text import plain
 from claimcube.records.format import Tally
 
 TEMPLATES = Path(__file__).parent / "templates"
-_KINDS = {"finding": "Findings", "figure": "Figures", "audit": "Audits", "followup": "Follow-ups"}
-_KINDS |= {"table": "Tables"}
+_KINDS = {
+    "finding": "Findings",
+    "figure": "Figures",
+    "audit": "Audits",
+    "followup": "Follow-ups",
+    "table": "Tables",
+}
 _FIDELITIES = {
     "exact": "the source's own procedure.",
     "reconstructed": "rebuilt from the source's description, which leaves choices open.",
@@ -35,36 +42,44 @@ _FIDELITIES = {
 @dataclass(frozen=True)
 class Section:
     name: str
+    title: str
     source: Source | None  # None where only its record is left
     entries: list[Entry]
     charts: list[Chart]
     costs: list[Cost]
+    tables_of_claims: list[Sheet]
 
 
 def page(contents: Contents) -> str:
     project = contents.project
     entries = [entry(contents, result) for result in (*contents.results, *contents.gone)]
+    by_id, columns = {one.result.id: one for one in entries}, summary.readings(contents, entries)
+    tables = sheets(contents, by_id)
     by_source: dict[str, list[Entry]] = {}
     for one in entries:
         by_source.setdefault(one.source, []).append(one)
+    for sheet in tables.values():  # a claim file may hold nothing but a table of others' claims
+        by_source.setdefault(sheet.layout.source, [])
     sections = [
         Section(
             name,
+            own[0].title if own else project.sources[name].title,
             project.sources.get(name),
             own,
             charts(contents.plots.get(name, ())),
             contents.costs.get(name, []),
+            [one for one in tables.values() if one.layout.source == name and one.layout.claims],
         )
         for name, own in by_source.items()
     ]
     from_record = [one for one in entries if one.from_record]
-    by_id, columns = {one.result.id: one for one in entries}, summary.readings(contents, entries)
     script = read_text(TEMPLATES / "page.js")
     html = _template().render(
         contents=contents,
         entries=entries,
         by_id=by_id,
         sections=sections,
+        sheets=tables,
         columns=columns,
         headlines=summary.side_by_side(columns, by_id),
         recorded=[
@@ -109,6 +124,8 @@ def _template() -> jinja2.Template:
         "summary": summary,
         "Tally": Tally,
         "measured": measured,
+        "plain": plain,
+        "listings": replicates.listings,
         "number_line": number_line.number_line,
         "scale_of": number_line.scale_of,
         "diamond": svg.diamond,

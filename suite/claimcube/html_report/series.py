@@ -45,7 +45,7 @@ class Series:
     def tip(self, i: int, published: bool = False) -> str:
         number = formatting.number(float((self.published if published else self.estimate)[i]))
         place = ", ".join(filter(None, [self.name, self.x[i]]))
-        return f"{place}: {'published ' * published}{number}"
+        return f"{place}: published {number}" if published else f"{place}: {number}"
 
     def group(self, marks: Sequence[Markup]) -> Markup:
         return svg.tag("g", self.style, marks, data_series=self.name)
@@ -150,5 +150,6 @@ def row(group: Sequence[Series], i: int, scale: Scale, pitch: int) -> Iterator[M
             marks.append(svg.dot("estimate", scale(one.estimate[i]), y, 3.5, one.tip(i)))
         if not math.isnan(one.published[i]):
             marks.append(svg.diamond(scale(one.published[i]), y, one.tip(i, True)))
-        lanes += [one.group(marks)] * bool(marks)
+        if marks:
+            lanes.append(one.group(marks))
     yield svg.tag("svg", "", lanes, y="50%", overflow="visible")

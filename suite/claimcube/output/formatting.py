@@ -2,15 +2,20 @@
 
 import math
 import re
+from collections.abc import Sequence
+from decimal import Decimal
 
 from claimcube.labels import describe
 from claimcube.records.claim_result import ClaimResult
 from claimcube.records.comparison import Move
+from claimcube.records.digits import DIGITS, edges_of, keeps_its_side
 from claimcube.records.format import Robustness, Tally
 from claimcube.verdicts.judgement import VERDICTS, Judgement, Point
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 _MOVES_SHOWN = 3
+_HUGE = 1e10  # from which a number has an exponent
+_MORE_DIGITS = 8
 
 
 def printable(text: str) -> str:
@@ -23,31 +28,53 @@ def number(value: float | None, digits: int = 4) -> str:
     if value is None:
         return ""
     size = abs(value)
-    if size < 1e7 and abs(value - round(value)) <= 1e-12 * size:
+    if size < _HUGE and abs(value - round(value)) <= 10.0 ** -max(12, digits) * size:
         return str(round(value))
-    if not 1e-4 <= size < 1e7:
+    if not 1e-4 <= size < _HUGE:
         return re.sub(r"e\+?(-?)0*", r"e\1", f"{value:.{max(digits - 3, 1)}e}")
     decimals = digits - 1 - math.floor(math.log10(size))
     text = f"{value:.{max(0, min(decimals, digits - 1 if size >= 0.01 else digits))}f}"
     return text if size >= 0.01 else text.removesuffix("0")
 
 
+def beside(value: float, others: Sequence[float]) -> str:
+    """As `number`, with the digits that it takes to stay on its side of each of the others."""
+    texts = (number(value, digits) for digits in DIGITS)
+    return next((text for text in texts if keeps_its_side(float(text), value, others)), repr(value))
+
+
 def measured(point: Point | None, every: bool = False) -> str:
-    """An estimate with its interval, or under `every` the range of replicates."""
+    """An estimate with its interval, or under `every` the range of replicates.
+
+    What is printed stands to the bound as the numbers do, so it never contradicts the verdict.
+    """
     if point is None:
         return ""
+    edges = edges_of(point)
     if point.low == point.high:
-        return _beside_bound(point)
-    if every:
-        return f"{number(point.low)}..{number(point.high)}"
-    reach = (point.high - point.low) / 2
-    if is_lopsided(point):
-        return f"{number(point.estimate)} [{number(point.low)}, {number(point.high)}]"
+        return beside(point.estimate, edges)
+    if not (every or is_lopsided(point)) and (symmetric := _plus_or_minus(point)):
+        return symmetric
+    low, high = beside(point.low, edges), beside(point.high, edges)
+    return f"{low}..{high}" if every else f"{beside(point.estimate, edges)} [{low}, {high}]"
+
+
+def _plus_or_minus(point: Point) -> str | None:
+    """None if a few more digits do not put its ends on the right side of the bound."""
+    reach, edges = (point.high - point.low) / 2, edges_of(point)
     largest = max(abs(point.estimate), reach)
-    if not 1e-3 <= largest < 1e7 or reach < 1e-4:
-        return f"{number(point.estimate)}±{number(reach)}"
-    decimals = 4 if reach < 1e-3 else max(0, min(3, 3 - math.floor(math.log10(largest))))
-    return f"{point.estimate:.{decimals}f}±{reach:.{decimals}f}"
+    for more in range(_MORE_DIGITS):
+        if not 1e-3 <= largest < _HUGE or reach < 1e-4:
+            texts = number(point.estimate, 4 + more), number(reach, 4 + more // 4)
+        else:
+            decimals = 4 if reach < 1e-3 else max(0, min(3, 3 - math.floor(math.log10(largest))))
+            texts = f"{point.estimate:.{decimals + more}f}", f"{reach:.{decimals + more}f}"
+        centre, half = map(Decimal, texts)
+        printed = centre - half, centre, centre + half
+        pairs = zip(map(float, printed), (point.low, point.estimate, point.high), strict=True)
+        if all(keeps_its_side(*pair, edges) for pair in pairs):
+            return "±".join(texts)
+    return None
 
 
 def is_lopsided(point: Point) -> bool:
@@ -56,11 +83,22 @@ def is_lopsided(point: Point) -> bool:
     return abs(above - below) > max(1e-3 * (above + below), 1e-14 * abs(point.estimate))
 
 
-def _beside_bound(point: Point) -> str:
-    """With the digits that it takes not to look like the bound itself."""
-    edges = [edge for edge in (point.lower, point.upper) if edge not in (None, point.estimate)]
-    texts = (number(point.estimate, digits) for digits in range(4, 12))
-    return next((text for text in texts if float(text) not in edges), repr(point.estimate))
+def _published(point: Point | None) -> str:
+    """Where it is the centre of a narrow bound, with the digits that give that bound."""
+    if point is None or point.published is None:
+        return ""
+    others = edges_of(point)
+    if len(others) == 2 and others[0] <= point.published <= others[1]:
+        near = (others[1] - others[0]) / 20
+        others += [point.published - near, point.published + near]
+    return beside(point.published, others)
+
+
+def edge(point: Point, value: float | None) -> str:
+    """One edge of the point's bound."""
+    if value is None:
+        return ""
+    return beside(value, [x for x in (point.low, point.high, *edges_of(point)) if x != value])
 
 
 def columns(result: ClaimResult) -> tuple[str, str, str]:
@@ -72,7 +110,7 @@ def columns(result: ClaimResult) -> tuple[str, str, str]:
     return (
         measured(judgement.point, judgement.every),
         bound.replace("e-0", "e-"),
-        number(result.published),
+        _published(judgement.point),
     )
 
 
@@ -96,14 +134,15 @@ def entry_count(table: Judgement) -> str:
 
 
 def under_presets(result: ClaimResult) -> list[str]:
-    return [
-        f"{name}: {verdict_shown(other)} {columns(other)[0]}".rstrip() + ", fitted" * other.fitted
-        for name, other in result.presets.items()
-    ]
+    lines = []
+    for name, other in result.presets.items():
+        told = f"{name}: {verdict_shown(other)} {columns(other)[0]}".rstrip()
+        lines.append(f"{told}, fitted" if other.fitted else told)
+    return lines
 
 
 def _edges(point: Point | None) -> str:
-    return f"{number(point.lower)}..{number(point.upper)}" if point else ""
+    return f"{edge(point, point.lower)}..{edge(point, point.upper)}" if point else ""
 
 
 def worst_of(judgement: Judgement) -> str | None:
@@ -117,11 +156,15 @@ def move(moved: Move) -> str:
         return moved.unlisted
     before, now = moved.before.estimate, moved.now.estimate
     digits = next((d for d in range(4, 12) if number(before, d) != number(now, d)), 4)
-    where = f" at {describe(moved.now.at)}" * bool(moved.now.at)
+    where = f" at {describe(moved.now.at)}" if moved.now.at else ""
     if before == now and measured(moved.before) != measured(moved.now):  # only its interval moved
         return f"recorded {measured(moved.before)}, now {measured(moved.now)}{where}"
-    shift = f"{'+' * (now >= before)}{number(now - before)}"
-    return f"recorded {number(before, digits)}, now {number(now, digits)} ({shift}){where}"
+    shift = f"+{number(now - before)}" if now >= before else number(now - before)
+    old, new = (
+        max(number(point.estimate, digits), beside(point.estimate, edges_of(point)), key=len)
+        for point in (moved.before, moved.now)
+    )
+    return f"recorded {old}, now {new} ({shift}){where}"
 
 
 def differences(result: ClaimResult) -> list[str]:
@@ -162,7 +205,7 @@ def quantity(value: float, unit: str) -> str:
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
 def tallied(tally: Tally) -> str:
@@ -176,6 +219,8 @@ def tallied(tally: Tally) -> str:
 
 
 def robustness(summary: Robustness) -> str:
-    sampled = f" sampled from {summary.combinations:,}" * (summary.judged < summary.combinations)
-    most = f"; {summary.moved_most_by} moves it most" * bool(summary.moved_most_by)
+    sampled = ""
+    if summary.judged < summary.combinations:
+        sampled = f" sampled from {summary.combinations:,}"
+    most = f"; {summary.moved_most_by} moves it most" if summary.moved_most_by else ""
     return f"of {counted(summary.judged, 'combination')}{sampled}: {tallied(summary.tally)}{most}"

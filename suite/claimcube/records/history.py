@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from claimcube.errors import UsageError
@@ -22,6 +22,7 @@ class Commit:
     hash: str
     date: str
     subject: str
+    cut: str = ""  # for a record's first version in sight, why earlier ones may be out of it
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,7 @@ class Step:
     judgement: Judgement | None  # None where the claim left the record
     what: str
     point: Point | None  # the one that `what` is about
+    cut: bool = False  # the record is older than this commit, which only is the first in sight
 
 
 def history(records: Records, folder: Path) -> dict[str, list[Step]]:
@@ -53,6 +55,8 @@ def history(records: Records, folder: Path) -> dict[str, list[Step]]:
 
 
 def _step(commit: Commit | None, before: Judgement | None, now: Judgement | None) -> Step | None:
+    if before is None and now and commit and commit.cut:
+        return Step(commit, now, f"the history is cut here: {commit.cut}", now.point, cut=True)
     if before is None or now is None:
         return Step(commit, now, "recorded" if now else "removed", now.point if now else None)
     if before == now:
@@ -73,13 +77,25 @@ def _committed(folder: Path, names: list[str]) -> Iterator[tuple[str, Commit, Re
     log = git(
         *(folder, "--literal-pathspecs", "log", f"--max-count={MOST_COMMITS}", "--reverse"),
         *("--first-parent", "-m", "--root", "--raw", "-z", "--no-abbrev", "--no-renames"),
-        *("--relative", "--no-show-signature", f"--format={_APART}%H %cs %s", "--", *names),
+        *(
+            "--relative",
+            "--no-show-signature",
+            f"--format={_APART}%H %cs %D{_APART}%s",
+            "--",
+            *names,
+        ),
     )
-    changes = []
-    for found in re.finditer(rf"{_APART}(\w+) (\S+) ([^\0]*)\0\n?((?::[^\0]*\0[^\0]*\0)*)", log):
-        commit = Commit(*found.group(1, 2, 3))
-        files = re.findall(r"(\w+) (\w)\0([^\0]*)\0", found[4])
-        changes += [(name, commit, None if how == "D" else blob) for blob, how, name in files]
+    changes, seen = [], set()
+    entry = rf"{_APART}(\w+) (\S+) ([^{_APART}]*){_APART}([^\0]*)\0\n?((?::[^\0]*\0[^\0]*\0)*)"
+    for found in re.finditer(entry, log):
+        for blob, how, name in re.findall(r"(\w+) (\w)\0([^\0]*)\0", found[5]):
+            commit = Commit(found[1], found[2], found[4])
+            if "grafted" in found[3].split(", "):  # where git takes every file for a new one
+                commit = replace(commit, cut="this is a shallow clone")
+            elif name not in seen and how != "A":
+                commit = replace(commit, cut=f"only the last {MOST_COMMITS} commits are read")
+            seen.add(name)
+            changes.append((name, commit, None if how == "D" else blob))
     wanted = "".join(f"{blob}\n" for _, _, blob in changes if blob)
     batch = git(folder, "cat-file", f"--batch={_APART}%(objectname)", stdin=wanted)
     texts = dict(part.partition("\n")[::2] for part in batch.split(_APART))

@@ -29,7 +29,7 @@ function filter() {
   const wanted = chosen();
   for (const claim of claims) claim.hidden = !wanted.every((one) => matches(claim, one));
   for (const group of document.querySelectorAll(".source, .kind")) {
-    group.hidden = !group.querySelector(".claim:not([hidden])");
+    group.hidden = wanted.length > 0 && !group.querySelector(".claim:not([hidden])");
   }
   const count = claims.filter((claim) => !claim.hidden).length;
   const named = `${count} of ${claims.length} claims, filtered by ${wanted.map(inWords).join(", ")}`;
@@ -49,9 +49,15 @@ function choose(query) {
   filter();
 }
 
-function filtered() {
+// Back undoes one choice of a filter, or all that was typed in one go.
+let typing = false;
+
+function filtered(typed) {
+  const step = !(typed && typing);
+  typing = typed;
+  if (step) keepPlace();
   filter();
-  history.replaceState(null, "", address(chosen().length ? "" : "claims"));
+  history[step ? "pushState" : "replaceState"](null, "", address(chosen().length ? "" : "claims"));
   if (list.getBoundingClientRect().top < 0) list.scrollIntoView();
 }
 
@@ -66,6 +72,7 @@ function decoded(text) {
 }
 
 function follow() {
+  typing = false;
   const [, place, query] = location.hash.match(/^#?([^?]*)\??(.*)/);
   const target = document.getElementById(decoded(place)) ?? (query ? list : null);
   choose(query);
@@ -95,6 +102,7 @@ document.addEventListener("click", (event) => {
   const clicked = event.target.closest("a[href], .claim > summary, .copy");
   if (!clicked || event.ctrlKey || event.metaKey || event.shiftKey) return;
   if (clicked.matches(".copy")) return copy(clicked);
+  typing = false;
   keepPlace();
   if (clicked.matches("summary")) {
     const claim = clicked.parentElement;
@@ -108,10 +116,10 @@ document.addEventListener("click", (event) => {
   }
 });
 form.addEventListener("submit", (event) => event.preventDefault());
-form.addEventListener("input", filtered);
+form.addEventListener("input", (event) => filtered(event.target.name === "text"));
 form.querySelector("button").addEventListener("click", () => {
-  choose("");
-  filtered();
+  form.reset();
+  filtered(false);
   form.elements.text.focus(); // the button has just hidden itself
 });
 addEventListener("beforeprint", () => {
