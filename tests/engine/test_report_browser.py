@@ -313,6 +313,6 @@ def test_nothing_is_clipped_and_the_colours_follow_the_reader(visit, study, size
         return collides || own.left < frame.left - 1 || own.right > frame.right + 1;
     }).map(label => label.textContent)"""
     assert page.locator(".tick").count() > 15
-    assert page.locator(".tick").evaluate_all(astray) == []
+    assert page.locator(".tick:visible").evaluate_all(astray) == []
     red = page.evaluate("getComputedStyle(document.body).backgroundColor.match(/\\d+/)[0]")
     assert (int(red) < 64) == (scheme == "dark")

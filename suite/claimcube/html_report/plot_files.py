@@ -120,7 +120,7 @@ class _Sheet:
         for name, (_, picture) in zip(names, panel.pictures, strict=True):
             height = max(chart.room, _LINE * len(name))
             rule = {"x1": _MARGIN, "x2": _WIDTH - _MARGIN, "y1": self.top, "y2": self.top}
-            self.marks.append(svg.tag("line", "grid", **rule))
+            self.marks.append(svg.tag("line", "grid", (), **rule))
             self._lines("name", name, _MARGIN, self.top + (height - _LINE * len(name)) / 2)
             self._frame(picture, left, self.top, width, height)
             self.top += height

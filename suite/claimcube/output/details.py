@@ -8,6 +8,7 @@ from claimcube.labels import Label, describe
 from claimcube.output import formatting, inference
 from claimcube.output.terminal import STYLES, Line, line, wrapped
 from claimcube.records.claim_result import ClaimResult
+from claimcube.records.digits import edges_of
 from claimcube.records.format import Robustness
 from claimcube.verdicts.judgement import Judgement, Point
 
@@ -112,7 +113,8 @@ def _point(judgement: Judgement, point: Point) -> Iterator[Line]:
             yield from wrapped(each, "dim", f"    {name} ")
     elif judgement.replicate:
         pairs = zip(judgement.replicates[: 5 * _MOST_LISTED], point.values, strict=False)
-        each = "  ".join(f"{label}:\u00a0{formatting.number(value)}" for label, value in pairs)
+        edges = edges_of(point)
+        each = "  ".join(f"{label}:\u00a0{formatting.beside(x, edges)}" for label, x in pairs)
         for part in wrapped(each, "dim", f"    {judgement.replicate} "):
             yield line(part.plain.replace("\u00a0", " "), "dim")
 

@@ -34,16 +34,29 @@ def headline_columns(project: Project, results: ResultSet, recorded: ResultSet) 
         )
     says = {reading: as_written, **project.presets}
     elsewhere = any(result.on_other_data for result in results) or bool(results.settings)
-    known = [*recorded, *(r for r in results if r.judgement.points and not elsewhere)]
-    retests = {r.claim.retests: r for r in known if r.claim and r.claim.retests in own}
+    known = [*recorded, *(r for r in results if r.verdict != "skipped" and not elsewhere)]
     columns = [Column(project.preset or reading, says[project.preset or reading], own)]
-    if retests:
-        evidence = "The same settings on data that nothing was fitted to: this is the evidence."
-        columns.append(Column(RETESTED, evidence, {str(i): r for i, r in retests.items()}))
+    columns += _retest_columns(own, {result.id: result for result in known})
     for name in dict.fromkeys(name for i in own for name in presets[i]):
         beside = {i: presets[i][name] for i in own if name in presets[i]}
         columns.append(Column(name, says.get(name, as_written), beside))
     return columns
+
+
+def _retest_columns(
+    headlines: Mapping[str, ClaimResult], known: Mapping[str, ClaimResult]
+) -> Iterator[Column]:
+    """As many as the headline with the most retests has, so that none is left out."""
+    retests = {
+        i: [r for r in known.values() if r.claim and r.claim.retests == i] for i in headlines
+    }
+    count = max(map(len, retests.values()))
+    for n in range(count):
+        says = "The same settings on data that nothing was fitted to: this is the evidence."
+        if count > 1:
+            says = "The same settings on data that nothing was fitted to: a part of the evidence."
+        title = f"{RETESTED} {n + 1}" if count > 1 else RETESTED
+        yield Column(title, says, {i: own[n] for i, own in retests.items() if len(own) > n})
 
 
 def _where_a_headline(presets: Mapping[str, ClaimResult]) -> dict[str, ClaimResult]:

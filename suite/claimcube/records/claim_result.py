@@ -8,6 +8,7 @@ from claimcube.claimfiles.model import Claim
 from claimcube.claimfiles.schema import ClaimKind
 from claimcube.records.comparison import Difference
 from claimcube.records.currency import current_robustness, is_current
+from claimcube.records.digits import edges_of, significant
 from claimcube.records.format import Record, Robustness
 from claimcube.results.contract import FoundInput, Receipt
 from claimcube.verdicts.judgement import Judgement, Verdict
@@ -127,8 +128,12 @@ class ClaimResult:
     def __repr__(self) -> str:
         if (point := self.judgement.point) is None:
             return f"<{self.id} {self.verdict}: {self.reason}>"
-        spread = f" ({point.low:.4g} to {point.high:.4g})" * (point.low != point.high)
-        return f"<{self.id} {self.verdict}: {point.estimate:.4g}{spread}, {self.judgement.basis}>"
+        if self.kind == "table":
+            return f"<{self.id}: a table, {self.judgement.basis}>"
+        numbers = point.estimate, point.low, point.high
+        estimate, low, high = (significant(number, edges_of(point)) for number in numbers)
+        spread = f" ({low} to {high})" if point.low != point.high else ""
+        return f"<{self.id} {self.verdict}: {estimate}{spread}, {self.judgement.basis}>"
 
 
 def as_recorded(claim: Claim, record: Record) -> ClaimResult:
