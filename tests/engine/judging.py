@@ -16,9 +16,9 @@ from claimcube.verdicts.judgement import RestsOn
 
 
 def made(value="x", replicate="seed", rows=(), grid=None, **keys):
-    given = {"grid": grid or {}, "published": tuple(rows), "replicate": replicate}
+    given = {"grid": grid or {}, "published": tuple(rows)}
     experiment = Experiment("t", "e", Path("t.toml"), Function("m:f"), **given)
-    return assertion_of(ClaimTable(value=value, **keys), experiment)
+    return assertion_of(ClaimTable(value=value, replicate=replicate, **keys), experiment)
 
 
 def judged(numbers, code="same", **claim):

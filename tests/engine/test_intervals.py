@@ -59,8 +59,10 @@ def test_welch(rng, count):
     ours, theirs = two("A - B", a, b, above=0), stats.ttest_ind(a, b, equal_var=False)
     assert ends(ours) == approx(theirs.confidence_interval())
     assert (ours.point.p_value, ours.basis) == (approx(theirs.pvalue), f"{count} and 11 seeds")
-    assert ends(two("A / B", np.exp(a), np.exp(b), above=1)) == approx(np.exp(ends(ours)))
-    tiny = two("A / B", 1e-20 * np.exp(a), 1e-20 * np.exp(b), above=1)
+    assert ends(two("A / B", np.exp(a), np.exp(b), above=1, interval="log-t")) == approx(
+        np.exp(ends(ours))
+    )
+    tiny = two("A / B", 1e-20 * np.exp(a), 1e-20 * np.exp(b), above=1, interval="log-t")
     assert ends(tiny) == approx(np.exp(ends(ours)))
 
 
@@ -76,7 +78,8 @@ def test_welch(rng, count):
 )
 def test_a_quotient_is_judged_on_its_logarithms(value, scale, offset):
     a, b = np.random.default_rng(0).lognormal(size=(2, 8))
-    ours = judged_on(value, {"a": a, "b": b}, above=scale + offset)
+    value = value.replace("a", "x.sel(side=0)").replace("b", "x.sel(side=1)")
+    ours = judged_on(value, {"x": (("side", "seed"), [a, b])}, above=scale + offset)
     theirs = stats.ttest_rel(np.log(a), np.log(b))
     assert ends(ours) == approx(sorted(scale * np.exp(theirs.confidence_interval()) + offset))
     assert ours.point.estimate == approx(scale * stats.gmean(a / b) + offset)
@@ -199,7 +202,7 @@ def test_the_bootstrap_resamples_whole_clusters():
 @pytest.mark.parametrize("interval", [None, "wilcoxon"])
 def test_holm(rng, count, interval):
     numbers = rng.normal(np.linspace(-2, 2, 12)[:, None], 1, (12, count))
-    plain = [point.p_value for point in judged(numbers, above=0, interval=interval).points]
+    plain = [judged(row, above=0, interval=interval).point.p_value for row in numbers]
     decided, adjusted, *_ = multipletests(plain, method="holm")
     points = judged(numbers, above=0, interval=interval, correct="holm").points
     assert [point.p_value for point in points] == approx(adjusted)

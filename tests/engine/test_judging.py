@@ -30,7 +30,7 @@ from claimcube.verdicts.judge import judge, judge_published
         (1, {"above": 1}, "fails"),
         (1, {"below": 1}, "fails"),
         (1, {"at_least": 1, "at_most": 1}, "holds"),
-        ([0.1] * 3, {"at_most": 0.1}, "holds"),
+        ([0.1] * 5, {"at_most": 0.1}, "holds"),
         (0.8, {"about": 0.7, "within": 0.1}, "holds"),
         ([[1, 1.1], [5, -4]], {"above": 0}, "inconclusive"),
         ([[1, 1.1], [5, -4], [-1, -1.01]], {"above": 0}, "fails"),
@@ -65,7 +65,9 @@ def test_a_value_that_is_not_a_number_names_its_place():
 
 def test_about_published_is_judged_where_rows_cover_it_and_only_there():
     rows = [{"arm": 0, "x": 1.0}, {"arm": 2, "x": 3.0}]
-    judgement = judged([[1, 1], [np.nan] * 2, [3.5, 3.5]], about="published", within=0.1, rows=rows)
+    judgement = judged(
+        [[1.01] * 5, [np.nan] * 5, [3.5] * 5], about="published", within=0.1, rows=rows
+    )
     assert [(p.published, p.verdict) for p in judgement.points] == [(1, "holds"), (3, "fails")]
     with pytest.raises(UsageError, match="no published row"):
         judged([[1, 1]], about="published", within=0.1, rows=[{"arm": 0, "y": 1.0}])

@@ -38,8 +38,8 @@ def test_one_diverged_run_blurs_no_bound(project, dtype, outlier, claim, verdict
 
 
 def test_nor_do_two_arms_that_diverge_to_the_same_number():
-    arms = {"a": (("seed", "set"), [[3, 1e30]] * 3), "b": (("seed", "set"), [[1, 1e30]] * 3)}
-    assert judged_on("(a - b).mean('set')", arms, at_most=0.5).verdict == "fails"
+    arms = {"a": (("seed", "set"), [[3, 1e30]] * 5), "b": (("seed", "set"), [[1, 1e30]] * 5)}
+    assert judged_on("(a - b).mean('set')", arms, at_most=0.5, every=True).verdict == "fails"
 
 
 def test_a_tie_with_the_bound_is_still_one_beside_a_tiny_replicate(project):

@@ -97,9 +97,9 @@ def test_a_function_that_ignores_its_seed_is_said_to(project):
 
 
 def test_replicates_that_differ_only_by_rounding_are_all_equal():
-    given = {"a": [0.8, 70.1, 1.1], "b": [0.7, 70.0, 1.0]}
+    given = {"a": [0.8, 70.1, 1.1, 0.3, 2.2], "b": [0.7, 70.0, 1.0, 0.2, 2.1]}
     judgement = judged_on("a - b", given, at_most=0.1)
-    assert (judgement.verdict, judgement.basis) == ("holds", "3 seeds, all equal")
+    assert (judgement.verdict, judgement.basis) == ("holds", "5 seeds, all equal")
 
 
 def test_rounding_and_awkward_results_from_cells(project):
@@ -178,10 +178,10 @@ def test_each_point_of_two_samples_has_its_own_sizes():
     numbers = np.random.default_rng(0).normal(size=(3, 6))
     numbers[0, 4:] = numbers[2, 3:] = np.nan
     frame = xr.Dataset({"a": (("arm", "seed"), numbers), "b": ("seed", np.arange(6.0))})
-    together = claimcube.judge(frame, "a - b", above=0, replicate="seed", paired=False)
+    together = claimcube.judge(frame, "a - b", above=-9, replicate="seed", paired=False)
     for arm, point in enumerate(together.judgement.points):
         alone = claimcube.judge(
-            frame.isel(arm=arm), "a - b", above=0, replicate="seed", paired=False
+            frame.isel(arm=arm), "a - b", above=-9, replicate="seed", paired=False
         )
         assert (point.low, point.split) == (approx(alone.low), (4, 6, 3)[arm])
 

@@ -208,7 +208,7 @@ def test_a_quoted_name_is_a_variable():
     "text",
     ["__import__('os')", "x.values", "x.__class__", "9**9**9", "x[0]", "lambda: x", "1 < x < 2",
      "x.where()", "x.round(0.5)", "x.quantile(2, 'i')", "x.diff(['i', 'j'])", "x.std('i', ddof=9)",
-     "x.mean('i', skipna=True)", "x.dropna('i', how='some')",
+     "x.mean('i', skipna=2)", "x.dropna('i', how='some')",
      "x.mean()", "x.sel()", "x.sel(**y)", "x.sel(arm=x.y)", "1 > 0", "", "x +", "x + 1e999",
      "-" * 5000 + "x", "(" * 500 + "x" + ")" * 500, "x" + " + x" * 2000, "x" * 20_000,
      "x + " + "9" * 5000, "x.sel(" + ", ".join(f"a{i}=1" for i in range(1000)) + ")", "x\0"],

@@ -10,6 +10,7 @@ import msgspec
 
 from claimcube.claimfiles.model import Experiment, Input, Origin, Row
 from claimcube.claimfiles.published import published_rows
+from claimcube.claimfiles.replication import folds_of, replicate_of
 from claimcube.claimfiles.schema import (
     ExperimentTable,
     InputTable,
@@ -27,12 +28,6 @@ def function_name(key: str, text: str | None) -> str | None:
     if text is not None and not re.fullmatch(r"\w+(\.\w+)*:\w+", text):
         raise UsageError(f'{key} = {text!r} must name a function as "module:function"')
     return text
-
-
-def replicate_of(given: str | bool | None, inherited: str | None) -> str | None:
-    if given is True or given == "":
-        raise UsageError('replicate names a dimension, such as "seed", or is false')
-    return inherited if given is None else given or None
 
 
 def build_input(name: str, table: InputTable, claim_file: Path) -> Input:
@@ -92,6 +87,7 @@ def build_experiment(
         inputs=old.inputs if table.inputs is None else tuple(inputs[n] for n in table.inputs),
         fidelity=table.fidelity or old.fidelity,
         replicate=replicate_of(table.replicate, old.replicate),
+        folds=folds_of(table.folds, old.folds),
         grid=grid | _grid(table.grid),
         params=params,
         alternatives=alternatives | _alternatives(table.alternatives, params),

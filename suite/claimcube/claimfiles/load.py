@@ -14,12 +14,12 @@ from claimcube.claimfiles.experiments import (
     build_experiment,
     build_input,
     build_origin,
-    replicate_of,
     split_keys,
 )
 from claimcube.claimfiles.inference import check_inference, looks_of
 from claimcube.claimfiles.layouts import Layout, split_table
 from claimcube.claimfiles.model import Assertion, Claim, Experiment, Plot, Source
+from claimcube.claimfiles.replication import dims_of, folds_of, replicate_of
 from claimcube.claimfiles.schema import convert
 from claimcube.claimfiles.syntax import parse
 from claimcube.errors import UsageError, nearest, within
@@ -168,6 +168,8 @@ def assertion_of(table: schema.ClaimTable, experiment: Experiment) -> Assertion:
     if table.value is None:
         raise UsageError("needs a `value`")
     replicate = replicate_of(table.replicate, experiment.replicate)
+    if table.strata and len(dims_of(replicate)) > 1:  # they may be listed among the replicates
+        replicate = replicate_of([dim for dim in dims_of(replicate) if dim != table.strata], None)
     with within("value"):
         value = parse(table.value)
     bound = bound_of(table)
@@ -184,6 +186,8 @@ def assertion_of(table: schema.ClaimTable, experiment: Experiment) -> Assertion:
         confidence=table.confidence,
         correct=table.correct,
         looks=looks_of(table.max_replicates, experiment, replicate),
+        folds=folds_of(table.folds, experiment.folds),
+        strata=table.strata,
     )
     check_inference(table, assertion)
     return assertion
@@ -195,8 +199,8 @@ def _table_claim(
     """The claim without a bound that records and checks a table's numbers."""
     claim = claim_of(layout.source, layout.name, layout.claim_file, keys, experiments)
     assert claim.assertion
-    if (replicate := claim.assertion.replicate) in layout.value_dims:
-        raise UsageError(f"to give each {replicate} a row or a column, set `replicate = false`")
+    if shared := [dim for dim in claim.assertion.replicate_dims if dim in layout.value_dims]:
+        raise UsageError(f"to give each {shared[0]} a row or a column, set `replicate = false`")
     return replace(claim, assertion=replace(claim.assertion, table_dims=layout.value_dims))
 
 

@@ -8,10 +8,21 @@ from typing import Any, ClassVar
 
 from msgspec import Struct
 
+from claimcube.claimfiles.averages import halves, unaveraged
 from claimcube.claimfiles.bounds import Bound
 from claimcube.claimfiles.layouts import Layout
+from claimcube.claimfiles.replication import FOLDS, SEPARATE_DATA, Folds, Replicate, dims_of
 from claimcube.claimfiles.schema import ClaimKind, Fidelity
-from claimcube.claimfiles.syntax import Along, Node, Operation, operands, variables
+from claimcube.claimfiles.syntax import (
+    Along,
+    Node,
+    Operation,
+    collapses,
+    operands,
+    variables,
+    walk,
+    with_operands,
+)
 from claimcube.files import shown
 from claimcube.labels import Axes, Label
 
@@ -70,7 +81,8 @@ class Experiment:
     dims: tuple[str, ...] = ()
     inputs: tuple[Input, ...] = ()
     fidelity: Fidelity | None = None
-    replicate: str | None = None
+    replicate: Replicate = None
+    folds: Folds = FOLDS
     grid: Axes = field(default_factory=dict)
     params: Mapping[str, Any] = field(default_factory=dict)
     alternatives: Mapping[str, list[Any]] = field(default_factory=dict)
@@ -102,7 +114,7 @@ class Assertion:
     text: str
     value: Node
     bound: Bound
-    replicate: str | None
+    replicate: Replicate
     every: bool = False
     published: float | None = None
     interval: str | None = None  # None for the method that suits the numbers
@@ -112,6 +124,8 @@ class Assertion:
     correct: str | None = None
     looks: tuple[int, ...] = ()  # under `max_replicates`, the counts at which it may be judged
     table_dims: tuple[str, ...] | None = None  # in a table, those of its rows and columns
+    folds: Folds = FOLDS
+    strata: str | None = None
 
     @property
     def reads(self) -> list[str]:
@@ -119,36 +133,89 @@ class Assertion:
         return sorted({*variables(self.value), *filter(None, [self.cluster])})
 
     @property
+    def replicate_dims(self) -> tuple[str, ...]:
+        return dims_of(self.replicate)
+
+    @property
+    def replicate_name(self) -> str | None:
+        """What one replicate is called."""
+        if self.fold_dim:
+            return self.fold_dim
+        return "replicate" if isinstance(self.replicate, tuple) else self.replicate
+
+    @cached_property
+    def fold_dim(self) -> str | None:
+        """The dimension of cross-validation, where the interval must allow for it."""
+        dim, replicates = self.folds.dim, self.replicate_dims
+        if self.every or dim is None:
+            return None
+        if dim in replicates:
+            return dim
+        steps = (node for node in walk(self.value, criteria=False) if isinstance(node, Along))
+        averages = (node for node in steps if node.method in ("mean", "median", "iqm", "sum"))
+        is_averaged = any(dim in node.dims for node in averages)
+        return dim if is_averaged and set(replicates) - set(SEPARATE_DATA) else None
+
+    @cached_property
+    def _on_folds(self) -> tuple[Node, set[str]]:
+        """The value for each split. An average over rounds of them would hide their spread too."""
+        if self.fold_dim is None:
+            return self.value, set()
+
+        def is_undone(node: Along, dim: str) -> bool:
+            return node.method == "mean" and not node.skipna and dim not in SEPARATE_DATA
+
+        if self.paired:
+            return unaveraged(self.value, is_undone)
+        sides, dims = zip(*(unaveraged(x, is_undone) for x in halves(self.value)), strict=True)
+        return with_operands(self.value, sides) if len(sides) == 2 else sides[0], set().union(*dims)
+
+    @property
+    def sample_dims(self) -> tuple[str, ...]:
+        """The dimensions along which each of `sides` has its replicates."""
+        if self.is_resampled:
+            return ()
+        return *self.replicate_dims, *sorted(self._on_folds[1] - set(self.replicate_dims))
+
+    @cached_property
     def statistic(self) -> str | None:
         """The "mean" or "median" of the replicates that the value ends in, or both its sides do."""
-        ends = {_statistic(half, self.replicate) for half in _halves(self.value)}
-        return ends.pop() if len(ends) == 1 else None
+        ends = {_statistic(half, self.replicate_dims) for half in halves(self.value)}
+        return ends.pop() if len(ends) == 1 and not self.strata else None
 
-    @property
+    @cached_property
+    def is_resampled(self) -> bool:
+        """Whether it is another statistic, which is computed anew on each resample."""
+        return bool(self.strata) or (self.statistic is None and self._reduces(self.value))
+
+    @cached_property
     def sides(self) -> tuple[Node, ...]:
         """What gives a number for each replicate: the value, or each of two samples."""
+        if self.is_resampled:
+            return (self.joined,)
         if self.statistic:
-            return tuple(operands(half)[0] for half in _halves(self.value))
-        return (self.value,) if self.paired else _halves(self.value)
+            return tuple(operands(half)[0] for half in halves(self.value))
+        value = self._on_folds[0]
+        return (value,) if self.paired else halves(value)
 
-    @property
+    @cached_property
     def joined(self) -> Node:
         """The value as one array. Independent samples share no labels, so it takes their means."""
-        if self.paired or self.statistic or not isinstance(self.value, Operation):
+        dims = tuple(sorted(self.replicate_dims))
+        if self._reduces(self.value):
             return self.value
-        means = (Along(side, (str(self.replicate),), "mean") for side in self.sides)
-        return Operation(self.value.operator, tuple(means))
+        if not self.paired and isinstance(self.value, Operation):
+            return with_operands(self.value, [Along(x, dims, "mean") for x in operands(self.value)])
+        return Along(self.value, dims, "mean") if self.strata else self.value
+
+    def _reduces(self, node: Node) -> bool:
+        return any(collapses(node, dim) for dim in self.replicate_dims)
 
 
-def _halves(value: Node) -> tuple[Node, ...]:
-    compares = isinstance(value, Operation) and value.operator in ("-", "/")
-    return operands(value) if compares else (value,)
-
-
-def _statistic(node: Node, replicate: str | None) -> str | None:
+def _statistic(node: Node, replicates: tuple[str, ...]) -> str | None:
     match node:
-        case Along(dims=(dim,), method="mean" | "median") if dim == replicate:
-            return node.method
+        case Along(operand, dims, "mean" | "median", skipna=False) if set(dims) == set(replicates):
+            return None if any(collapses(operand, dim) for dim in dims) else node.method
     return None
 
 

@@ -62,7 +62,8 @@ class ExperimentTable(Struct):
     dims: list[str] | None = None
     inputs: list[str] | None = None
     fidelity: Fidelity | None = None
-    replicate: str | bool | None = None
+    replicate: str | list[str] | bool | None = None
+    folds: str | dict[str, int] | bool | None = None
     grid: dict[str, Any] = {}
     params: dict[str, Any] = {}
     alternatives: dict[str, Any] = {}
@@ -82,9 +83,11 @@ class ClaimTable(Struct):
     about: float | Literal["published"] | None = None
     within: float | str | None = None
     published: float | None = None
-    replicate: str | bool | None = None
+    replicate: str | list[str] | bool | None = None
+    folds: str | dict[str, int] | bool | None = None
     every: bool = False
-    interval: Literal["t", "bootstrap", "wilcoxon"] | None = None
+    interval: Literal["t", "log-t", "fieller", "bootstrap", "wilcoxon"] | None = None
+    strata: str | None = None
     paired: bool = True
     cluster: str | None = None
     confidence: float = 0.95

@@ -3,8 +3,8 @@
 import ast
 import functools
 import warnings
-from collections.abc import Iterator
-from dataclasses import astuple, dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import astuple, dataclass, replace
 
 from claimcube.errors import UsageError, nearest
 from claimcube.labels import Label, canonical
@@ -12,16 +12,25 @@ from claimcube.labels import Label, canonical
 MAX_LENGTH = 10_000
 MAX_DEPTH = 100
 SELECTIONS = ("sel", "isel", "drop_sel")
-REDUCTIONS = ("mean", "median", "std", "min", "max", "sum", "quantile", "count")
-METHODS = (*SELECTIONS, *REDUCTIONS, "diff", "rank", "dropna", "where", "round")
-FUNCTIONS = ("abs", "log", "exp", "sqrt")
+AVERAGES = ("mean", "median", "iqm", "std", "sum", "quantile")
+CHOOSERS = ("idxmax", "idxmin")
+REDUCTIONS = (*AVERAGES, *CHOOSERS, "min", "max", "count")  # over one dimension or several
+POINTWISE = ("where", "round", "fillna", "isnull", "notnull")
+METHODS = (*SELECTIONS, *REDUCTIONS, *POINTWISE, "last", "integrate", "diff", "rank", "dropna")
+FUNCTIONS = ("abs", "log", "exp", "sqrt", "isfinite")
+RELATIONS = ("slope", "corr", "prob_better")
+COMPARISONS = ("<", "<=", ">", ">=", "==", "!=")
 # A method's arguments in xarray's order.
 _ARGUMENTS = {
     "std": ("dim", "ddof"),
     "quantile": ("q", "dim"),
     "dropna": ("dim", "how"),
+    "integrate": ("coord",),
     "where": ("cond", "other"),
     "round": ("decimals",),
+    "fillna": ("value",),
+    "isnull": (),
+    "notnull": (),
 }
 _DEFAULTS: dict[str, Label] = {"ddof": 0, "how": "any"}
 _OPERATORS = {
@@ -52,7 +61,7 @@ class Variable:
 
 @dataclass(frozen=True)
 class Operation:
-    """Point by point: arithmetic, a comparison, a function, "negate", "round" or "where"."""
+    """Point by point: arithmetic, a comparison, a function, "negate" or one of POINTWISE."""
 
     operator: str
     operands: tuple["Node", ...]
@@ -78,9 +87,35 @@ class Along:
     dims: tuple[str, ...]
     method: str
     option: Label | None = None  # `ddof`, `q` or `how`, unless it is the default
+    skipna: bool = False
+
+    @property
+    def drops_dims(self) -> bool:
+        return self.method not in ("diff", "rank", "dropna")
 
 
-Node = Number | Variable | Operation | Select | Along
+@dataclass(frozen=True)
+class Pick:
+    """`operand.sel(dim=criterion.idxmax(dim))`: the operand, where another value is best."""
+
+    operand: "Node"
+    criterion: "Node"
+    dims: tuple[str, ...]
+    method: str  # one of CHOOSERS
+    skipna: bool = False
+
+
+@dataclass(frozen=True)
+class Relation:
+    """One of RELATIONS, between two values over some dimensions."""
+
+    first: "Node"
+    second: "Node"
+    dims: tuple[str, ...]
+    method: str
+
+
+Node = Number | Variable | Operation | Select | Along | Pick | Relation
 
 
 @functools.cache  # each preset reads its claim file again
@@ -105,35 +140,73 @@ def parse(text: str) -> Node:
 
 
 def operands(node: Node) -> tuple[Node, ...]:
-    if isinstance(node, Select | Along):
-        return (node.operand,)
-    return node.operands if isinstance(node, Operation) else ()
+    match node:
+        case Select(operand) | Along(operand):
+            return (operand,)
+        case Pick(first, second) | Relation(first, second):
+            return first, second
+        case Operation(_, parts):
+            return parts
+    return ()
 
 
-def walk(node: Node) -> Iterator[Node]:
+def with_operands(node: Node, parts: Sequence[Node]) -> Node:
+    """The same step, taken on other operands."""
+    match node:
+        case Select() | Along():
+            return replace(node, operand=parts[0])
+        case Pick():
+            return replace(node, operand=parts[0], criterion=parts[1])
+        case Relation():
+            return replace(node, first=parts[0], second=parts[1])
+        case Operation():
+            return replace(node, operands=tuple(parts))
+    return node
+
+
+def walk(node: Node, criteria: bool = True) -> Iterator[Node]:
+    """Every step. Without `criteria`, not those that only choose a label for `.sel`."""
     yield node
-    for operand in operands(node):
-        yield from walk(operand)
+    only_operand = isinstance(node, Pick) and not criteria
+    for operand in operands(node)[:1] if only_operand else operands(node):
+        yield from walk(operand, criteria)
+
+
+def readings(node: Node) -> Iterator[Node]:
+    """Each variable whose numbers go into a value, with the selections that are made on it."""
+    inner = node
+    while isinstance(inner, Select | Pick):
+        inner = inner.operand
+    if isinstance(inner, Variable):
+        yield node
+    elif isinstance(node, Pick):
+        yield from readings(node.operand)
+    else:
+        for operand in operands(node):
+            yield from readings(operand)
 
 
 def variables(value: Node) -> list[str]:
     return sorted({node.name for node in walk(value) if isinstance(node, Variable)})
 
 
-def dimensions(value: Node) -> set[str]:
-    selected = {node.dim for node in walk(value) if isinstance(node, Select)}
-    return selected.union(*(node.dims for node in walk(value) if isinstance(node, Along)))
+def dimensions(value: Node, criteria: bool = True) -> set[str]:
+    steps = list(walk(value, criteria))
+    selected = {node.dim for node in steps if isinstance(node, Select)}
+    return selected.union(*(x.dims for x in steps if isinstance(x, Along | Pick | Relation)))
 
 
 def collapses(value: Node, dim: str) -> bool:
     """Whether it mixes the numbers along `dim`, or picks one. Asking which exist does neither."""
-    return any(
-        node.dim == dim and node.drops_dim
-        if isinstance(node, Select)
-        else dim in node.dims and node.method not in ("dropna", "count")
-        for node in walk(value)
-        if isinstance(node, Select | Along)
-    )
+    for node in walk(value, criteria=False):
+        match node:
+            case Select() if node.dim == dim and node.drops_dim:
+                return True
+            case Along(method="dropna" | "count"):
+                continue
+            case Along(dims=dims) | Pick(dims=dims) | Relation(dims=dims) if dim in dims:
+                return True
+    return False
 
 
 def spelled(node: Node) -> str:
@@ -146,9 +219,17 @@ def spelled(node: Node) -> str:
         case Select(operand, dim, selector, method):
             picked = {"slice": astuple(selector)} if isinstance(selector, Span) else selector
             return f"{spelled(operand)}.{method}({dim!a},{picked!a})"
-        case Along(operand, dims, method, option):
-            arguments = dims if option is None else (*dims, [option])
+        case Along(operand, dims, method, option, skipna):
+            arguments: list[object] = list(dims) if option is None else [*dims, [option]]
+            if skipna:
+                arguments.append({"skipna": True})
             return f"{spelled(operand)}.{method}({','.join(map(ascii, arguments))})"
+        case Pick(operand, criterion, dims, method, skipna):
+            return (
+                f"{spelled(operand)}.sel({spelled(Along(criterion, dims, method, None, skipna))})"
+            )
+        case Relation(first, second, dims, method):
+            return f"{method}({spelled(first)},{spelled(second)},{','.join(map(ascii, dims))})"
 
 
 def _depth(tree: ast.AST) -> int:
@@ -187,13 +268,15 @@ def _node(node: ast.expr) -> Node:
             name in FUNCTIONS
         ):
             return Operation(name, (_node(operand),))
+        case ast.Call(ast.Name(name) | ast.Attribute(ast.Name("xr"), name)) if name in RELATIONS:
+            return _relation(node, name)
         case ast.Call(ast.Attribute(operand, method)) if method in SELECTIONS:
             return _select(_node(operand), node, method)
         case ast.Call(ast.Attribute(operand, method)) if method in METHODS:
             return _method(_node(operand), method, _arguments(node, method))
         case ast.Call(ast.Attribute(_, method)):
             raise UsageError(f"there is no method .{method}; {nearest(method, METHODS)}")
-    functions = ", ".join(FUNCTIONS)
+    functions = ", ".join((*FUNCTIONS, *RELATIONS))
     raise _refuse(
         node, f"use variables, numbers, + - * / **, a comparison, {functions} and methods"
     )
@@ -202,20 +285,34 @@ def _node(node: ast.expr) -> Node:
 def _arguments(call: ast.Call, method: str) -> dict[str, ast.expr]:
     names = _ARGUMENTS.get(method, ("dim",))
     given = dict(zip(names, call.args, strict=False))
+    if method in REDUCTIONS and method != "count":
+        names = (*names, "skipna")  # which xarray takes only by keyword
     given |= {keyword.arg: keyword.value for keyword in call.keywords if keyword.arg in names}
     if len(given) < len(call.args) + len(call.keywords):
-        raise _refuse(call, f".{method} takes only {' and '.join(names)}")
+        takes = f"only {' and '.join(names)}" if names else "no argument"
+        raise _refuse(call, f".{method} takes {takes}")
     return given
 
 
+def _relation(call: ast.Call, name: str) -> Node:
+    match call.args, call.keywords:
+        case ([first, second, dims], []) | ([first, second], [ast.keyword("dim", dims)]):
+            return Relation(_node(first), _node(second), _dimensions(dims, name), name)
+    raise _refuse(call, f'{name} takes two values and a dimension, as in {name}(a, b, "task")')
+
+
 def _method(operand: Node, method: str, given: dict[str, ast.expr]) -> Node:
-    if method == "where":
-        if "cond" not in given:
-            raise UsageError(".where needs a condition, as in .where(size > 10)")
+    if method == "where" and "cond" not in given:
+        raise UsageError(".where needs a condition, as in .where(size > 10)")
+    if method == "fillna" and not given:
+        raise UsageError(".fillna needs what a missing number is worth, as in .fillna(0)")
+    if method in POINTWISE and method != "round":
         parts = (_node(given[name]) for name in _ARGUMENTS[method] if name in given)
         return Operation(method, (operand, *parts))
-    dims = given.pop("dim", None)
+    dims = given.pop("coord" if method == "integrate" else "dim", None)
     options = {name: _literal(argument) for name, argument in given.items()}
+    if not isinstance(skipna := options.pop("skipna", False), bool):
+        raise UsageError("skipna is True or False")
     match method, *options.values():
         case ("round",):
             return Operation(method, (operand, Number(0)))
@@ -232,17 +329,18 @@ def _method(operand: Node, method: str, given: dict[str, ast.expr]) -> Node:
         case ("dropna", how) if how not in ("any", "all"):
             raise UsageError('.dropna takes how="any" or how="all"')
     option = next((o for name, o in options.items() if o != _DEFAULTS.get(name)), None)
-    return Along(operand, _dimensions(dims, method), method, option)
+    return Along(operand, _dimensions(dims, method), method, option, skipna)
 
 
 def _dimensions(given: ast.expr | None, method: str) -> tuple[str, ...]:
-    several = method in REDUCTIONS and isinstance(given, ast.List | ast.Tuple)
-    items = getattr(given, "elts", []) if several else [given]
+    takes_several = method in (*REDUCTIONS, *RELATIONS)
+    items = given.elts if takes_several and isinstance(given, ast.List | ast.Tuple) else [given]
     dims = [item.value for item in items if isinstance(item, ast.Constant)]
     names = {dim for dim in dims if isinstance(dim, str)}
     if not names or len(names) < len(items):
-        which = "a dimension, or a list of them" if method in REDUCTIONS else "one dimension"
-        raise UsageError(f'.{method} takes the name of {which}, as in .{method}(dim="step")')
+        which = "a dimension, or a list of them" if takes_several else "one dimension"
+        name, before = (method, "a, b, ") if method in RELATIONS else (f".{method}", "")
+        raise UsageError(f'{name} takes the name of {which}, as in {name}({before}"step")')
     return tuple(sorted(names))
 
 
@@ -250,16 +348,42 @@ def _select(operand: Node, call: ast.Call, method: str) -> Node:
     match call.args, call.keywords:
         case [ast.Dict(keys, values)], [] if keys and all(keys):
             pairs = [(str(_literal(k)), v) for k, v in zip(keys, values, strict=True) if k]
+        case [ast.Call(ast.Attribute()) as chooser], []:
+            return _pick(operand, chooser, method, None)
         case [], keywords if keywords and all(keyword.arg for keyword in keywords):
             pairs = [(str(keyword.arg), keyword.value) for keyword in keywords]
         case _:
             raise _refuse(call, 'select by dimension, as in .sel(arm="new")')
     if len(dict(pairs)) < len(pairs):
         raise _refuse(call, "it names a dimension twice")
-    # Sorted, so that the order of keywords is no edit to a claim.
-    for dim, selector in sorted(pairs, key=lambda pair: pair[0]):
-        operand = Select(operand, dim, _selector(selector), method)
+    # Sorted, so that the order of keywords is no edit to a claim. Computed labels come first,
+    # since they may depend on a dimension that is selected here.
+    for dim, selector in sorted(pairs, key=lambda pair: (not _is_computed(pair[1]), pair[0])):
+        if _is_computed(selector):
+            operand = _pick(operand, selector, method, dim)
+        else:
+            operand = Select(operand, dim, _selector(selector), method)
     return operand
+
+
+def _is_computed(selector: ast.expr) -> bool:
+    return isinstance(selector, ast.Call) and isinstance(selector.func, ast.Attribute)
+
+
+def _pick(operand: Node, selector: ast.expr, method: str, dim: str | None) -> Pick:
+    chooser, selections = _node(selector), []
+    while isinstance(chooser, Select):  # selecting after the choice is selecting before it
+        selections.append(chooser)
+        chooser = chooser.operand
+    if method != "sel" or not (isinstance(chooser, Along) and chooser.method in CHOOSERS):
+        raise _refuse(selector, 'compute a label as in .sel(lr=loss.idxmin("lr"))')
+    if dim is not None and chooser.dims != (dim,):
+        advice = 'choose several as in .sel(loss.idxmin(["lr", "decay"]))'
+        raise _refuse(selector, f"it must choose along {dim!r} alone; {advice}")
+    criterion = chooser.operand
+    for selection in reversed(selections):
+        criterion = replace(selection, operand=criterion)
+    return Pick(operand, criterion, chooser.dims, chooser.method, chooser.skipna)
 
 
 def _selector(node: ast.expr) -> Selector:

@@ -45,7 +45,9 @@ class Rule:
     def claim(self, name: str) -> Claim:
         origin = Benchmark(name)
         experiment = Experiment(SOURCE, name.partition(".")[0], self.configuration, origin)
-        table = ClaimTable(value="now / base", at_most=self.factor, replicate=ROUND)
+        table = ClaimTable(
+            value="now / base", at_most=self.factor, replicate=ROUND, interval="log-t"
+        )
         says = f"{name} takes at most {self.factor:g} times what it took at {self.against}."
         return Claim(SOURCE, name, self.configuration, assertion_of(table, experiment), says)
 

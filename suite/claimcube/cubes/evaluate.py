@@ -1,23 +1,31 @@
 """Compute a value on a cube."""
 
 import itertools
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
 from claimcube.claimfiles.syntax import (
+    AVERAGES,
     Along,
     Node,
     Number,
     Operation,
+    Pick,
+    Relation,
     Select,
     Span,
     Variable,
     operands,
+    readings,
+    walk,
 )
-from claimcube.cubes import terms
+from claimcube.cubes import omissions, statistics, terms
 from claimcube.cubes.assemble import PRECISION, labels_along, variable_of, why_unreadable
+from claimcube.cubes.choosing import Best
+from claimcube.cubes.omissions import Omissions
 from claimcube.cubes.terms import Term
 from claimcube.errors import UsageError
 from claimcube.files import digest_of
@@ -30,46 +38,108 @@ _MOST_NAMED = 1000
 
 
 class Evaluation:
-    """A value on a cube, with each step kept so that a missing number can be traced."""
+    """A value on a cube, with each step kept so that a missing number can be traced.
 
-    def __init__(self, value: Node, cube: xr.Dataset) -> None:
-        self._value, self._cube = value, cube
+    Two sides may have different labels along the `independent` dimensions. `given` holds steps that
+    are already computed, by the `id` of their node.
+    """
+
+    def __init__(
+        self,
+        value: Node,
+        cube: xr.Dataset,
+        independent: Collection[str] = (),
+        given: Mapping[int, Term] | None = None,
+    ) -> None:
+        self._value, self._cube, self._independent = value, cube, independent
+        self._given = given or {}
         self._terms: dict[int, Term] = {}
         self._kept: dict[int, tuple[str, Any]] = {}  # the positions that a selection took
+        self._best: dict[int, Best] = {}
         self.reduced: dict[str, tuple[int, str]] = {}  # as in a Judgement, of the widest step
+        self.cuts: list[str] = []  # where `.dropna` dropped numbers that were there
         with np.errstate(all="ignore"):
-            self.result = self._compute(value)
+            self.result, self.omissions = self._compute(value)
 
     def term_of(self, node: Node) -> Term:
         """A step of the value."""
         return self._terms[id(node)]
 
-    def _compute(self, node: Node) -> Term:
-        inner = [self._compute(operand) for operand in operands(node)]
+    @property
+    def averaged(self) -> dict[str, int]:
+        """The dimensions that the value averages over, with their numbers of labels."""
+        dims: list[str] = []
+        for node in walk(self._value, criteria=False):
+            if isinstance(node, Relation) or (isinstance(node, Along) and node.method in AVERAGES):
+                dims += node.dims
+        return {dim: self.reduced[dim][0] for dim in sorted(dims)}
+
+    @property
+    def choices(self) -> list[Best]:
+        """What each `.sel` by `.idxmax` or `.idxmin` chose."""
+        return list(self._best.values())
+
+    def _compute(self, node: Node) -> tuple[Term, Omissions]:
+        if id(node) in self._given:
+            return self._given[id(node)], Omissions()
+        computed = [self._compute(operand) for operand in operands(node)]
+        inner, omitted = [term for term, _ in computed], [each for _, each in computed]
+        self._terms[id(node)] = term = self._step(node, inner)
+        taken: dict[str, Any] = dict([self._kept[id(node)]]) if id(node) in self._kept else {}
+        if isinstance(node, Pick):
+            taken = self._best[id(node)].positions_in(inner[0])
+        return term, omissions.after(node, inner, omitted, taken, self._independent)
+
+    def _step(self, node: Node, inner: list[Term]) -> Term:
         match node:
             case Number(value):
-                term = Term.of(xr.DataArray(float(value)))
+                return Term.of(xr.DataArray(float(value)))
             case Variable(name):
                 single = name in self._cube and self._cube[name].attrs.get(PRECISION) == "float32"
                 precision = terms.SINGLE if single else terms.DOUBLE
-                term = Term.of(variable_of(self._cube, name), precision)
+                return Term.of(variable_of(self._cube, name), precision)
             case Operation(operator):
-                term = terms.operate(operator, inner)
+                if operator == "isfinite":
+                    self._refuse_unreadable(node)
+                return terms.operate(operator, inner)
             case Select(dim=dim):
-                term = self._take(node, inner[0], dim, locate(_having(inner[0], dim).array, node))
+                return self._take(node, inner[0], dim, locate(_having(inner[0], dim).array, node))
             case Along(dims=dims):
-                term = self._along(node, _having(inner[0], *dims))
-        self._terms[id(node)] = term
-        return term
+                return self._along(node, _having(inner[0], *dims))
+            case Pick(dims=dims):
+                operand, criterion = (_having(term, *dims) for term in inner)
+                self._note_reduced(criterion, dims)
+                self._best[id(node)] = best = Best(criterion, dims, node.method, node.skipna)
+                return best.take_from(operand)
+            case Relation(dims=dims):
+                first, second = (_having(term, *dims) for term in inner)
+                self._note_reduced(first, dims)
+                return statistics.RELATIONS[node.method](first, second, dims)
+
+    def _refuse_unreadable(self, node: Node) -> None:
+        """A table's cell that is no number is held as infinity, and must not pass for a blow-up."""
+        for reading in readings(node):
+            if (term := self._terms.get(id(reading))) is None:
+                continue
+            for index in np.argwhere(np.isinf(term.array.values))[:_MOST_NAMED].tolist():
+                at = dict(zip(map(str, term.array.dims), index, strict=True))
+                if why := self._why_unreadable(*self._source(at, reading)):
+                    raise UsageError(why)
 
     def _take(self, node: Node, term: Term, dim: str, where: Any) -> Term:
         self._kept[id(node)] = dim, where
         return term.take(dim, where)
 
+    def _note_reduced(self, term: Term, dims: tuple[str, ...]) -> None:
+        if self._given:  # a resample, which no one asks about
+            return
+        for dim in dims:
+            self.reduced[dim] = max(_covered(term, dim), self.reduced.get(dim, (0, "")))
+
     def _along(self, node: Along, term: Term) -> Term:
         dim, array = node.dims[0], term.array
-        for each in node.dims if node.method not in ("diff", "dropna") else ():
-            self.reduced[each] = max(_covered(term, each), self.reduced.get(each, (0, "")))
+        if node.method not in ("diff", "dropna"):
+            self._note_reduced(term, node.dims)
         match node.method:
             case "rank":
                 return terms.ranks(term, dim)
@@ -77,38 +147,83 @@ class Evaluation:
                 check_diff(dim, array[dim].dtype.kind in "iufmM", array.sizes[dim])
                 return terms.difference(term, dim)
             case "dropna":
-                present = array.notnull()
-                others = [other for other in array.dims if other != dim]
-                kept = present.any(others) if node.option == "all" else present.all(others)
-                if not kept.any():
-                    raise UsageError(f".dropna along {dim!r} leaves nothing")
-                return self._take(node, term, dim, np.flatnonzero(kept.values))
-        return terms.reduce(term, node.dims, node.method, node.option)
+                return self._dropna(node, term, dim)
+            case "idxmax" | "idxmin":
+                return Best(term, node.dims, node.method, node.skipna).as_term()
+            case "last":
+                return statistics.last(term, dim)
+            case "integrate":
+                return statistics.integral(term, dim)
+        if node.skipna:
+            return statistics.reduce_present(term, node.dims, node.method, node.option)
+        return statistics.reduce(term, node.dims, node.method, node.option)
 
-    def why_not_finite(self, at: Positions, node: Node | None = None) -> str:
+    def _dropna(self, node: Along, term: Term, dim: str) -> Term:
+        present = term.array.notnull()
+        others = [other for other in present.dims if other != dim]
+        some = present.any(others).values
+        kept = some if node.option == "all" else present.all(others).values
+        if not kept.any():
+            raise UsageError(f".dropna along {dim!r} leaves nothing")
+        if kept.sum() < some.sum():
+            cut = (
+                f'.dropna("{dim}") keeps {kept.sum()} of the {some.sum()} labels that have numbers'
+            )
+            self.cuts.append(cut)
+        return self._take(node, term, dim, np.flatnonzero(kept))
+
+    def why_not_finite(self, at: Positions) -> str:
         """The number of the cube, or the step, that spoils the result at these positions."""
-        node = node or self._value
-        array = self._terms[id(node)].array
-        labels = {dim: labels_along(array, dim)[at[dim]] for dim in map(str, array.dims)}
-        place = f" at {describe(labels)}" * bool(labels)
-        if isinstance(node, Variable):
-            what = "missing or NaN" if np.isnan(array.isel(at).item()) else "infinite"
-            return why_unreadable(self._cube, node.name, labels) or f"{node.name} is {what}{place}"
-        wanted: dict[str, Any] = {dim: [position] for dim, position in at.items()}
-        if id(node) in self._kept:
-            dim, where = self._kept[id(node)]
-            wanted[dim] = [np.ravel(where)[at.get(dim, 0)]]
-        elif isinstance(node, Along) and node.dims[0] in wanted:
-            (position,) = wanted.pop(node.dims[0])
-            if node.method == "diff":
-                wanted[node.dims[0]] = [position, position + 1]
-        for operand in reversed(operands(node)) if _is_where(node) else operands(node):
-            term = self._terms[id(operand)]
-            own = {str(d): wanted.get(str(d), range(n)) for d, n in term.array.sizes.items()}
-            for index in np.argwhere(term.unknown[np.ix_(*own.values())])[:1]:
-                found = {dim: int(own[dim][i]) for dim, i in zip(own, index, strict=True)}
-                return self.why_not_finite(found, operand)
+        at, node = self._source(at, self._value)
+        labels = self._labels(at, node)
+        place = f" at {describe(labels)}" if labels else ""
+        match node:
+            case Variable(name):
+                is_nan = np.isnan(self.term_of(node).array.isel(at).item())
+                what = "missing or NaN" if is_nan else "infinite"
+                return self._why_unreadable(at, node) or f"{name} is {what}{place}"
+            case Relation(method=method):
+                return f"{method} is undefined{place}: its numbers do not vary, or are too few"
         return f"the value divides by zero, overflows or is undefined{place}"
+
+    def _labels(self, at: Positions, node: Node) -> dict[str, Label]:
+        array = self.term_of(node).array
+        return {dim: labels_along(array, dim)[at[dim]] for dim in map(str, array.dims)}
+
+    def _why_unreadable(self, at: Positions, node: Node) -> str | None:
+        if not isinstance(node, Variable):
+            return None
+        return why_unreadable(self._cube, node.name, self._labels(at, node))
+
+    def _source(self, at: Positions, node: Node) -> tuple[Positions, Node]:
+        """The first step that is not finite, among those that a step's number rests on."""
+        wanted: dict[str, Any] = {dim: [position] for dim, position in at.items()}
+        suspects = list(operands(node))
+        match node:
+            case _ if id(node) in self._kept:
+                dim, where = self._kept[id(node)]
+                wanted[dim] = [np.ravel(where)[at.get(dim, 0)]]
+            case Along(dims=(dim,), method="diff"):
+                wanted[dim] = [at[dim], at[dim] + 1]
+            case Along(dims=(dim,), method="rank"):
+                del wanted[dim]
+            case Operation("where"):  # its first operand may have gaps that do not matter
+                suspects.reverse()
+            case Pick(operand, criterion):
+                chosen = self._best[id(node)].chosen_at(at, self.term_of(operand))
+                wanted |= {dim: [position] for dim, position in chosen.items()}
+                suspects = [operand if chosen else criterion]
+        for suspect in suspects:
+            term = self.term_of(suspect)
+            own = {str(d): wanted.get(str(d), range(n)) for d, n in term.array.sizes.items()}
+            part = np.ix_(*own.values())
+            spoilt, infinite = term.unknown[part], np.isinf(term.array.values[part])
+            if spoilt.any():
+                # An infinity is named first, since the step may have skipped the missing numbers.
+                index = np.argwhere(infinite if infinite.any() else spoilt)[0]
+                found = {dim: int(own[dim][i]) for dim, i in zip(own, index, strict=True)}
+                return self._source(found, suspect)
+        return at, node
 
 
 def _covered(term: Term, dim: str) -> tuple[int, str]:
@@ -119,11 +234,6 @@ def _covered(term: Term, dim: str) -> tuple[int, str]:
         return int(kept.sum()), ""
     labels = itertools.compress(labels_along(term.array, dim), kept.tolist())
     return int(kept.sum()), digest_of(sorted(str(canonical(label)) for label in labels))
-
-
-def _is_where(node: Node) -> bool:
-    """Its first operand may have gaps that do not matter, so the others are suspected first."""
-    return isinstance(node, Operation) and node.operator == "where"
 
 
 def _having(term: Term, *dims: str) -> Term:

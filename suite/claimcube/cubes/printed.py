@@ -17,7 +17,9 @@ from claimcube.claimfiles.syntax import (
     Select,
     Variable,
     dimensions,
+    operands,
     variables,
+    with_operands,
 )
 from claimcube.cubes.evaluate import Evaluation
 from claimcube.cubes.published import SPREAD, Laid, is_table, labels_rows
@@ -27,7 +29,7 @@ _MOVE = " move"  # a dimension along which each position has another number move
 _AT_ONCE = 1 << 18  # numbers
 
 
-def printed_reach(experiment: Experiment, value: Node, measured: xr.Dataset) -> Term:
+def printed_reach(experiment: Experiment, value: Node, measured: xr.Dataset | None) -> Term:
     """How far the published value could be from the one that its printed digits give.
 
     Each number is moved by half its last digit, in turn, and the effects are added up.
@@ -59,18 +61,18 @@ def _short(reach: float) -> float:
     return float(f"{reach:.6g}")
 
 
-def with_spreads(node: Node, rows: Sequence[Row]) -> Node:
-    """A table of means has no runs to take a deviation of, but may print it beside them."""
+def as_published(node: Node, rows: Sequence[Row]) -> Node:
+    """A value as it applies to published rows, whose silence is no missing number.
+
+    A table of means has no runs to take a deviation of, but may print it beside them.
+    """
     match node:
-        case _ if not is_table(rows):
-            return node
-        case Along(operand, dims, "std") if not any(labels_rows(rows, dim) for dim in dims):
-            return Along(_spread_of(operand), dims, "mean")
-        case Along(operand) | Select(operand):
-            return replace(node, operand=with_spreads(operand, rows))
-        case Operation(operator, parts):
-            return Operation(operator, tuple(with_spreads(part, rows) for part in parts))
-    return node
+        case Along(operand, dims, "std") if is_table(rows):
+            if not any(labels_rows(rows, dim) for dim in dims):
+                return Along(_spread_of(as_published(operand, rows)), dims, "mean")
+        case Operation("fillna", (operand, _)):
+            return as_published(operand, rows)
+    return with_operands(node, [as_published(part, rows) for part in operands(node)])
 
 
 def _spread_of(node: Node) -> Node:

@@ -20,6 +20,8 @@ from claimcube.claimfiles.spelling import (
 from claimcube.claimfiles.syntax import (
     Along,
     Node,
+    Operation,
+    Pick,
     dimensions,
     variables,
     walk,
@@ -80,11 +82,20 @@ def _measures(value: Node) -> list[str]:
     return list(dict.fromkeys(name.removesuffix(SPREAD) for name in variables(value)))
 
 
+def _asks_what_is_missing(node: Node) -> bool:
+    match node:
+        case Along(method="count" | "dropna" | "last") | Along(skipna=True) | Pick(skipna=True):
+            return True
+        case Operation("isnull" | "notnull" | "isfinite"):
+            return True
+    return False
+
+
 def _bears_on(rows: Sequence[Row], value: Node) -> bool:
     if not rows:
         return False
     # Where rows are silent is not where numbers are missing, so these would mean something else.
-    if any(isinstance(n, Along) and n.method in ("count", "dropna") for n in walk(value)):
+    if any(map(_asks_what_is_missing, walk(value))):
         return False
     columns = {column_of(rows, name) for name in _measures(value)}
     return any(column in row for row in rows for column in columns)

@@ -24,6 +24,7 @@ Floats = NDArray[np.float64]
 # The share of a number that rounding may account for, with room for a few steps of arithmetic.
 DOUBLE = 16 * float(np.finfo(np.float64).eps)
 SINGLE = 2 * float(np.finfo(np.float32).eps)
+UNTRACKED = 0.0  # for a resample, whose rounding does not matter
 _AT_ONCE = 1 << 17  # numbers
 
 _COMPARISONS = {
@@ -35,6 +36,11 @@ _ARITHMETIC: dict[str, Callable[..., Any]] = {
     "**": operator.pow, "negate": operator.neg, "abs": abs, "log": np.log, "exp": np.exp,
     "sqrt": np.sqrt, "round": lambda x, decimals: x.round(int(decimals)),
 }  # fmt: skip
+_TESTS: dict[str, Callable[[Floats], Any]] = {
+    "isfinite": np.isfinite,
+    "isnull": np.isnan,
+    "notnull": lambda values: ~np.isnan(values),
+}
 
 
 @dataclass(frozen=True)
@@ -87,12 +93,20 @@ class Term:
         values, magnitude, left_out = parts
         return values, magnitude, left_out
 
+    def broadcast_like(self, other: xr.DataArray) -> "Term":
+        """With the dimensions of `other`, which include its own."""
+        values, magnitude, left_out = self.over(other)
+        magnitude = np.broadcast_to(magnitude, other.shape)
+        left_out = np.broadcast_to(left_out, other.shape)
+        return Term(like(other, values), magnitude, left_out, self.precision)
 
-def _like(array: xr.DataArray, data: Any) -> xr.DataArray:
+
+def like(array: xr.DataArray, data: Any) -> xr.DataArray:
+    """Other numbers on the same labels."""
     return array.copy(deep=False, data=np.broadcast_to(np.asarray(data, np.float64), array.shape))
 
 
-def _joined(terms: Sequence[Term]) -> xr.DataArray:
+def joined(terms: Sequence[Term]) -> xr.DataArray:
     """An array with the dimensions and labels of them all. Its numbers mean nothing."""
     first, *others = arrays = [term.array for term in terms if term.array.dims] or [terms[0].array]
     if all(_is_like(other, first) for other in others):  # aligning is most of a small claim's cost
@@ -117,7 +131,11 @@ def _is_like(a: xr.DataArray, b: xr.DataArray) -> bool:
 def operate(name: str, terms: Sequence[Term]) -> Term:
     if name == "where":
         return _where(*terms)
-    result = _joined(terms)
+    if name == "fillna":
+        return _where(terms[0], operate("notnull", terms[:1]), terms[1])
+    if name in _TESTS:
+        return Term.of(like(terms[0].array, _TESTS[name](terms[0].array.values)))
+    result = joined(terms)
     values, sizes, left_out = zip(*(term.over(result) for term in terms), strict=True)
     precision = max(term.precision for term in terms)
     data = _ARITHMETIC.get(name, operator.sub)(*values)
@@ -130,7 +148,7 @@ def operate(name: str, terms: Sequence[Term]) -> Term:
                 data = np.where(found, mark, data)
     magnitude = _magnitude(name, data, values, sizes)
     skipped = np.broadcast_to(np.logical_or(left_out[0], left_out[-1]), result.shape)
-    return Term(_like(result, data), np.broadcast_to(magnitude, result.shape), skipped, precision)
+    return Term(like(result, data), np.broadcast_to(magnitude, result.shape), skipped, precision)
 
 
 def _magnitude(name: str, result: Floats, values: Any, sizes: Any) -> Floats:
@@ -155,13 +173,13 @@ def _magnitude(name: str, result: Floats, values: Any, sizes: Any) -> Floats:
 
 def _where(term: Term, condition: Term, other: Term | None = None) -> Term:
     other = other or replace(Term.of(xr.DataArray(math.nan)), left_out=np.array(True))
-    shape = _joined([term, condition, other])
+    shape = joined([term, condition, other])
     met, _, unasked = condition.over(shape)
     chosen = (met != 0) & ~unasked
     pairs = zip(term.over(shape), other.over(shape), strict=True)
     data, magnitude, left_out = (np.broadcast_to(np.where(chosen, *p), shape.shape) for p in pairs)
     known = np.isfinite(met) | unasked
-    array = _like(shape, np.where(known, data, met))
+    array = like(shape, np.where(known, data, met))
     return Term(array, magnitude, left_out & known, max(term.precision, other.precision))
 
 
@@ -174,6 +192,8 @@ def reduce(term: Term, dims: Sequence[str], method: str, option: Any) -> Term:
     with warnings.catch_warnings(action="ignore"):  # on slices that are all left out
         result = getattr(array, method)(dim=dims, skipna=skips, **keywords)
     result = result.drop_vars("quantile") if method == "quantile" else result
+    if term.precision == UNTRACKED and not skips:
+        return Term.of(result, UNTRACKED)
     is_extreme = method in ("min", "max", "median", "quantile")
     sizes, missing, infinite, skipped = _tallies(term, axes, is_extreme)
     data = np.where(missing, np.nan, np.where(infinite, np.inf, result.values))
@@ -183,7 +203,7 @@ def reduce(term: Term, dims: Sequence[str], method: str, option: Any) -> Term:
     else:
         magnitude = sizes / (1 if method == "sum" else np.maximum(1, count - skipped))
     left_out = (skipped == count) & (method != "sum")
-    return Term(_like(result, data), np.asarray(magnitude), np.asarray(left_out), term.precision)
+    return Term(like(result, data), np.asarray(magnitude), np.asarray(left_out), term.precision)
 
 
 def _size_of_chosen(term: Term, axes: tuple[int, ...], chosen: Floats) -> Floats:
@@ -223,17 +243,23 @@ def difference(term: Term, dim: str) -> Term:
 
 
 def ranks(term: Term, dim: str) -> Term:
-    """From 1 for the smallest. Ties, which include rounding, share their mean rank."""
     axis = term.array.dims.index(dim)
     values, sizes = (np.moveaxis(data, axis, -1) for data in (term.array.values, term.magnitude))
+    data = mid_ranks(values, term.precision * sizes)
+    blank = term.left_out | term.unknown.any(axis, keepdims=True)
+    array = like(term.array, np.where(blank, np.nan, np.moveaxis(data, -1, axis)))
+    return replace(Term.of(array), left_out=term.left_out)
+
+
+def mid_ranks(values: Floats, rounding: Floats) -> Floats:
+    """Along the last axis, from 1. Ties, which include rounding, share their mean rank."""
     order = values.argsort()
-    values, sizes = (np.take_along_axis(data, order, -1) for data in (values, sizes))
-    tied = np.diff(values) <= term.precision * np.maximum(sizes[..., 1:], sizes[..., :-1])
+    values, rounding = (np.take_along_axis(data, order, -1) for data in (values, rounding))
+    tied = np.diff(values) <= np.maximum(rounding[..., 1:], rounding[..., :-1])
     never, count = np.zeros_like(values[..., :1], bool), values.shape[-1]
     follows, precedes = np.concatenate([never, tied], -1), np.concatenate([tied, never], -1)
     first = np.maximum.accumulate(np.where(follows, 0, np.arange(count)), -1)
     last = np.minimum.accumulate(np.where(precedes, count, np.arange(count))[..., ::-1], -1)
-    data = np.take_along_axis((first + last[..., ::-1]) / 2 + 1, order.argsort(), -1)
-    blank = term.left_out | term.unknown.any(axis, keepdims=True)
-    array = _like(term.array, np.where(blank, np.nan, np.moveaxis(data, -1, axis)))
-    return replace(Term.of(array), left_out=term.left_out)
+    ranked = np.empty(values.shape)
+    np.put_along_axis(ranked, order, (first + last[..., ::-1]) / 2 + 1, -1)
+    return ranked

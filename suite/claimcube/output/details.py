@@ -68,6 +68,7 @@ def explanation_lines(explanation: Explanation) -> Iterator[Line]:
     if shown:
         yield from _field("interval", inference.interval_words(shown))
         yield from _field("note", shown.reason if shown.points else None)
+        yield from _field("chose", "\n".join(inference.choices(shown)[:_MOST_LISTED]))
         yield from _field("to decide", inference.would_decide(shown))
     if result.on_published:
         yield from _field("source", f"on its own numbers, the claim {result.on_published}")
@@ -111,7 +112,7 @@ def _point(judgement: Judgement, point: Point) -> Iterator[Line]:
         for name, values in zip(("first ", "second"), point.samples, strict=True):
             each = "  ".join(map(formatting.number, values[: 5 * _MOST_LISTED]))
             yield from wrapped(each, "dim", f"    {name} ")
-    elif judgement.replicate:
+    elif judgement.replicates:
         pairs = zip(judgement.replicates[: 5 * _MOST_LISTED], point.values, strict=False)
         edges = edges_of(point)
         each = "  ".join(f"{label}:\u00a0{formatting.beside(x, edges)}" for label, x in pairs)

@@ -1,11 +1,13 @@
 """How an interval was made, in words."""
 
+from claimcube.labels import describe
 from claimcube.verdicts.judgement import Judgement, basis
 
 _INTERVALS = {
     "t": "t-interval",
     "welch": "Welch interval",
     "clustered-t": "cluster-robust t-interval",
+    "fieller": "Fieller interval of a ratio of means",
     "binomial": "exact binomial interval",
     "paired-binomial": "score interval of paired rates",
     "two-binomials": "interval of two independent rates",
@@ -16,17 +18,27 @@ _INTERVALS = {
 
 
 def method_words(method: str, confidence: float = 0.95) -> str:
-    name = method.removeprefix("log-")
-    words = _INTERVALS.get(name, f"{name} interval")
-    return f"{100 * confidence:.10g}% {words}{' on the logarithms' * (name != method)}"
+    name = method.removeprefix("log-").removesuffix("-near-limit")
+    words = f"{100 * confidence:.10g}% {_INTERVALS.get(name, f'{name} interval')}"
+    if method.startswith("log-"):
+        words += " on the logarithms"
+    if method.endswith("-near-limit"):
+        words += ", widened for scores near their limit"
+    return words
 
 
 def interval_words(judgement: Judgement) -> str:
     """Empty where there is no interval."""
     if (method := judgement.interval_method) is None:
         spans = judgement.every and len(judgement.replicates) > 1 and not judgement.all_equal
-        return "range of the replicates" * spans
+        return "range of the replicates" if spans else ""
     words = [method_words(method, judgement.confidence)]
+    if judgement.folds:
+        words.append(f"corrected for {judgement.folds}-fold cross-validation")
+    if judgement.repeats_answers:
+        words.append("with each answer counted once")
+    if judgement.widened:
+        words.append(f"widened since any of {judgement.point_count:,} points could fail")
     if judgement.correct and len(judgement.points) > 1:
         words.append(f"with Holm's correction over {judgement.point_count:,} points")
     if judgement.looks:
@@ -50,17 +62,30 @@ def note(judgement: Judgement) -> str:
     return "; ".join(filter(None, [words, p_value(judgement.point.p_value)]))
 
 
+def choices(judgement: Judgement) -> list[str]:
+    """What the value chose with `.idxmax` or `.idxmin`."""
+    return [
+        f"{describe(each.labels)} for {describe(each.at)}" if each.at else describe(each.labels)
+        for each in judgement.chosen
+    ]
+
+
 def would_decide(judgement: Judgement) -> str:
     """For an inconclusive claim. Empty where its `reason` is all that can be said."""
     if judgement.verdict != "inconclusive" or (point := judgement.point) is None:
         return ""
     if judgement.needed:
-        count = basis(judgement.replicate, judgement.needed) + " in all" * bool(point.split)
-        groups = ", in clusters of today's size," * bool(judgement.clusters)
-        return (
-            f"about {count}{groups} would decide it, if the estimate and the spread stay the same"
-        )
-    if point.estimate in (point.lower, point.upper) and len(judgement.replicates) > 1:
+        count = basis(judgement.replicate, judgement.needed)
+        if point.split or len(judgement.resampled) > 1:
+            count += " in all"
+        if judgement.clusters:
+            count += ", in clusters of today's size,"
+        return f"about {count} would decide it, if the estimate and the spread stay the same"
+    if judgement.repeats_answers:
+        return f"more {' or '.join(judgement.averaged)} labels could decide it; more runs cannot"
+    if judgement.folds:
+        return "more rounds of cross-validation are unlikely to decide it; more data could"
+    if point.estimate in (point.lower, point.upper) and judgement.replicate_count > 1:
         return (
             "more replicates are unlikely to decide it, since the estimate lies on the bound; "
             "`every = true` asks only that each replicate meets it"

@@ -10,11 +10,12 @@ from typing import Any
 
 from claimcube.claimfiles.model import Assertion, Experiment
 from claimcube.claimfiles.syntax import (
-    REDUCTIONS,
     Along,
     Node,
     Number,
     Operation,
+    Pick,
+    Relation,
     Select,
     Variable,
     operands,
@@ -94,6 +95,12 @@ class Outline:
                 axes = self._select(node, inner[0])
             case Along():
                 axes = self._along(node, inner[0])
+            case Pick():
+                axes = self._pick(node, *inner)
+            case Relation(dims=dims, method="prob_better"):  # each side has its own sample
+                axes = self._joined([self._without(dims, side) for side in inner])
+            case Relation(dims=dims):
+                axes = self._without(dims, self._joined(inner))
         self._axes[id(node)] = axes
         return axes
 
@@ -119,10 +126,21 @@ class Outline:
         kept = {**axes, node.dim: labels}
         return {dim: own for dim, own in kept.items() if dim != node.dim or not node.drops_dim}
 
+    def _without(self, dims: tuple[str, ...], axes: Axes) -> Axes:
+        dropped = [dim for dim in dims if self._applies(dim, axes)]
+        return {dim: labels for dim, labels in axes.items() if dim not in dropped}
+
+    def _pick(self, node: Pick, operand: Axes, criterion: Axes) -> Axes:
+        axes = self._joined([self._without(node.dims, side) for side in (operand, criterion)])
+        for dim in node.dims:
+            if dim in operand and dim not in self._unsure:
+                selected(Select(node.operand, dim, criterion[dim], "sel"), operand[dim])
+        return axes
+
     def _along(self, node: Along, axes: Axes) -> Axes:
+        if node.drops_dims:
+            return self._without(node.dims, axes)
         dims = [dim for dim in node.dims if self._applies(dim, axes)]
-        if node.method in REDUCTIONS:
-            return {dim: labels for dim, labels in axes.items() if dim not in dims}
         if node.method == "dropna":
             self._unsure.update(dims)
         if node.method == "diff" and dims and dims[0] not in self._unsure:
@@ -149,6 +167,9 @@ class Outline:
                 labels, upper = self._axes[id(operand)][dim], set(wanted[dim])
                 near = (x for i, x in enumerate(labels) if upper.intersection(labels[i : i + 2]))
                 wanted[dim] = tuple(near)
+            case Pick(_, criterion, dims):  # any label that the criterion has may be chosen
+                candidates = self._axes[id(criterion)]
+                wanted |= {dim: candidates[dim] for dim in dims if dim in candidates}
             case Along(dims=dims):
                 wanted = {dim: labels for dim, labels in wanted.items() if dim not in dims}
         for operand in operands(node):
@@ -159,7 +180,8 @@ def _covered(assertion: Assertion, outline: Outline) -> Iterator[Axes]:
     """The reads of just those points that the published rows can be compared with."""
     experiment = assertion.experiment
     given = {name: _published_cells(experiment, name) for name in variables(assertion.value)}
-    axes = {dim: labels for dim, labels in outline.axes.items() if dim != assertion.replicate}
+    replicates = assertion.replicate_dims
+    axes = {dim: labels for dim, labels in outline.axes.items() if dim not in replicates}
     for at in itertools.product(*axes.values()):
         reads = list(outline.reads({dim: (label,) for dim, label in zip(axes, at, strict=True)}))
         if all(_is_within(block, given[name]) for name, block in reads):

@@ -3,6 +3,7 @@
 import heapq
 import math
 import random
+from collections import defaultdict
 from collections.abc import Sequence
 from itertools import chain
 from operator import mul
@@ -16,6 +17,7 @@ from claimcube.verdicts.judgement import Abridged, Judgement, Point
 MOST_NUMBERS = 20_000  # in a whole record, where a point counts for ten besides its values
 POINTS_KEPT, VALUES_KEPT = 100, 20
 BLOCKS = 256
+SPAN = 1000  # the ratio of sizes beyond which values are summed apart
 _SEVERITY = {"fails": 0, "inconclusive": 1, "holds": 2}
 
 Item = TypeVar("Item")
@@ -50,7 +52,7 @@ def _spread(items: Sequence[Item]) -> list[Item]:
 
 def _thinned(point: Point) -> Point:
     first, *second = map(_spread, point.samples)
-    values, split = list(chain(first, *second)), len(first) * len(second)
+    values, split = list(chain(first, *second)), len(first) if second else 0
     return replace(point, values=values, split=split, powers=[], summary=point.summarised())
 
 
@@ -67,11 +69,15 @@ def checksums(judgement: Judgement) -> Abridged:
     sizes = list(chain.from_iterable(point.sizes for point in points))
     size, draw = math.ceil(len(values) / BLOCKS) or 1, random.Random(0).random
     weights = [math.copysign(0.5 + draw() / 2, draw() - 0.5) / size for _ in range(size)]
-    sums, scales = [], []
-    for start in range(0, len(values), size):
-        block = values[start : start + size]
-        sums.append(float(f"{sum(map(mul, weights, block)):.12g}"))
-        scales.append(math.hypot(*sizes[start : start + size]) / size)
+    sums, scales, by_size = [], [], {}
+    for block, start in enumerate(range(0, len(values), size)):
+        own, own_sizes = values[start : start + size], sizes[start : start + size]
+        terms = list(map(mul, weights, own))
+        total, scale = _checksum(terms, own_sizes, size)
+        sums.append(total)
+        scales.append(scale)
+        if max(own_sizes) > SPAN * min(filter(None, own_sizes), default=0):
+            by_size[block] = _by_size(terms, own, own_sizes)
     return Abridged(
         points=len(points),
         replicates=len(judgement.replicates),
@@ -79,12 +85,47 @@ def checksums(judgement: Judgement) -> Abridged:
         places=digest_of([sorted(point.at.items()) for point in points]),
         verdicts=digest_of("".join(point.verdict[0] for point in points)),
         sums=sums,
-        scales=[float(f"{scale:.2g}") for scale in scales],
+        scales=scales,
+        by_size=by_size,
     )
+
+
+def _checksum(terms: Sequence[float], sizes: Sequence[float], count: int) -> tuple[float, float]:
+    """A sum, and the scale of its rounding."""
+    return float(f"{sum(terms):.12g}"), float(f"{math.hypot(*sizes) / count:.2g}")
+
+
+def _by_size(
+    terms: Sequence[float], values: Sequence[float], sizes: Sequence[float]
+) -> dict[int, tuple[float, float]]:
+    """A checksum for each order of size, since the rounding of a huge value would hide the rest.
+
+    A value is shared between the two nearest orders, so that rounding moves none across a border.
+    """
+    members = defaultdict[int, list[tuple[float, float]]](list)
+    for term, value, size in zip(terms, values, sizes, strict=True):
+        if value:
+            order, share = divmod(math.log(abs(value), SPAN), 1)
+            members[int(order)].append((term * (1 - share), size))
+            members[int(order) + 1].append((term * share, size))
+    return {
+        order: _checksum([term for term, _ in own], [size for _, size in own], len(terms))
+        for order, own in sorted(members.items())
+    }
 
 
 def moved_blocks(before: Abridged, now: Abridged, rounding: float) -> int:
     if len(before.sums) != len(now.sums):
         return len(now.sums)
-    blocks = zip(before.sums, now.sums, before.scales, now.scales, strict=True)
-    return sum(abs(old - new) > rounding * (scale or then) for old, new, then, scale in blocks)
+    return sum(_has_moved(before, now, block, rounding) for block in range(len(now.sums)))
+
+
+def _has_moved(before: Abridged, now: Abridged, block: int, rounding: float) -> bool:
+    scale = now.scales[block] or before.scales[block]
+    if abs(before.sums[block] - now.sums[block]) > rounding * scale:
+        return True
+    old, new = before.by_size.get(block), now.by_size.get(block)
+    if not (old and new):
+        return False
+    pairs = ((old.get(order, (0, 0)), new.get(order, (0, 0))) for order in old | new)
+    return any(abs(a - b) > rounding * max(then, scale) for (a, then), (b, scale) in pairs)

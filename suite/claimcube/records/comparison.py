@@ -2,6 +2,7 @@
 
 import math
 import statistics
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -92,8 +93,8 @@ def _in_results(before: Judgement, now: Judgement) -> Difference:
     flips: list[Move] = []
     for pair in pairs:
         verdicts = {pair.before.verdict, pair.now.verdict}
-        moved = not timed and (_beyond_rounding(pair) or bool(now.clusters and _regrouped(pair)))
-        moved = moved and (not excusable or _beyond_noise(pair, len(pairs)))
+        moved = _beyond_rounding(pair) or (now.rests_on_more_than_values and _regrouped(pair))
+        moved = moved and not timed and (not excusable or _beyond_noise(pair, len(pairs)))
         in_doubt = excusable and "inconclusive" in verdicts and before.verdict != "holds"
         if len(verdicts) > 1 and (moved or not in_doubt):
             flips.append(pair)
@@ -156,7 +157,7 @@ def _beyond_rounding(pair: Move) -> bool:
 
 
 def _regrouped(pair: Move) -> bool:
-    """The same values in other clusters have another interval."""
+    """The same values in other clusters, or with other denominators, have another interval."""
     before, now = pair.before, pair.now
     ends = (before.low, now.low), (before.high, now.high)
     return before.values == now.values and any(_apart(*end, pair) for end in ends)
@@ -177,14 +178,10 @@ def _has_shifted(before: Sequence[float], now: Sequence[float], tests: int) -> b
 
 def p_values(before: Sequence[float], now: Sequence[float]) -> tuple[float, float]:
     """Of the paired t-test, and of the pooled two-sample one."""
-    shifts = [new - old for old, new in zip(before, now, strict=True)]
-    shift, count, root = statistics.fmean(shifts), len(now), math.sqrt(len(now))
-    paired = _two_sided(shift, statistics.stdev(shifts) / root, count - 1)
-    pooled = math.hypot(statistics.stdev(before), statistics.stdev(now)) / root
-    return paired, _two_sided(shift, pooled, 2 * count - 2)
+    from scipy import stats  # slow to import, and needed only on another processor
 
-
-def _two_sided(shift: float, error: float, freedom: int) -> float:
-    from scipy.special import stdtr  # slow to import, and needed only on another processor
-
-    return float(2 * stdtr(freedom, -abs(shift) / error)) if error else float(shift == 0)
+    with warnings.catch_warnings(action="ignore"):  # on numbers that are nearly all equal
+        tests = stats.ttest_rel(now, before), stats.ttest_ind(now, before)
+    # Where nothing differs and nothing varies, scipy gives NaN.
+    paired, pooled = (1.0 if math.isnan(test.pvalue) else float(test.pvalue) for test in tests)
+    return paired, pooled

@@ -1,23 +1,22 @@
 """The numbers of a declared plot: means, intervals and published values, by panel and series."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import xarray as xr
 
-from claimcube.claimfiles.model import Plot
+from claimcube.claimfiles.bounds import Bound, Range
+from claimcube.claimfiles.model import Assertion, Plot
+from claimcube.claimfiles.replication import dims_of, replicate_of
 from claimcube.cubes.assemble import labels_along
 from claimcube.cubes.evaluate import Evaluation
-from claimcube.cubes.printed import with_spreads
-from claimcube.cubes.published import published_cube
 from claimcube.cubes.terms import Floats
 from claimcube.errors import UsageError, nearest
 from claimcube.labels import Axes, Label, is_numeric
-from claimcube.verdicts.choice import Choice
-from claimcube.verdicts.decision import Estimates
-from claimcube.verdicts.forms import outcomes, quotient
-from claimcube.verdicts.intervals.contract import Sample
+from claimcube.verdicts.decision import Edges
+from claimcube.verdicts.on_published import Published
+from claimcube.verdicts.replicates import Replicates
 
 MOST_SERIES = 16
 MOST_PANELS = 12
@@ -40,57 +39,59 @@ class Curves:
     method: str = "t"
 
 
+@np.errstate(all="ignore")
 def curves(plot: Plot, cube: xr.Dataset) -> Curves:
     """Raises UsageError if the value is wrong, or does not fit the plot's dimensions."""
-    result = (evaluation := Evaluation(plot.value, cube)).result.array
+    experiment, result = plot.experiment, Evaluation(plot.value, cube).result.array
     axes = {str(dim): tuple(labels_along(result, str(dim))) for dim in result.dims}
     roles = {"panels": plot.panels, "by": plot.by, "x": plot.x}
-    replicate = plot.experiment.replicate
-    if replicate not in axes or replicate in roles.values():
-        replicate = None
-    _check(axes, roles, replicate)
+    dims = [d for d in dims_of(experiment.replicate) if d in axes and d not in roles.values()]
+    _check(axes, roles, dims)
     along = axes[plot.x]
     # A list in .sel may be in any order.
     ascending = np.argsort(along) if is_numeric(along) else np.arange(len(along))
     axes[plot.x] = tuple(along[i] for i in ascending)
-    order = [*roles.values(), replicate]
 
     def arranged(array: xr.DataArray) -> Floats:
-        ordered = array.isel({plot.x: ascending}).transpose(*filter(None, order))
-        return ordered.values.reshape([len(axes[dim]) if dim else 1 for dim in order])
+        ordered = array.isel({plot.x: ascending}).transpose(*filter(None, roles.values()))
+        return ordered.values.reshape([len(axes[dim]) if dim else 1 for dim in roles.values()])
 
-    choice = Choice(outcomes=outcomes(plot.value, evaluation), quotient=quotient(plot.value))
-    choice = choice if replicate else Choice(every=True)
-    ends, method = _intervals(arranged(result), choice)
-    on_rows = with_spreads(plot.value, plot.experiment.published)
-    source = published_cube(plot.experiment, on_rows, cube)
-    theirs = result * math.nan if source is None else Evaluation(on_rows, source).result.array
-    published = _intervals(arranged(theirs), Choice(quotient=choice.quotient))[0][0]
+    replicate = replicate_of(dims or False, None)
+    claim = Assertion(experiment, "", plot.value, Bound(Range()), replicate, folds=experiment.folds)
+    replicates = Replicates(claim, cube)
+    ends, method = _intervals(claim, replicates, cube)
+    published = np.broadcast_to(Published.of(claim, cube).values, ends.shape[1])
+    estimate, low, high, published = (
+        arranged(replicates.tables[0].on_labels(column)) for column in (*ends, published)
+    )
     return Curves(
         axes[plot.panels] if plot.panels else (None,),
         axes[plot.by] if plot.by else (None,),
         axes[plot.x],
-        *(ends[0], ends[1], ends[2]),
-        published,
-        replicate,
-        axes[replicate] if replicate else (),
+        *(estimate, low, high, published),
+        claim.replicate_name,
+        tuple(replicates.labels),
         method,
     )
 
 
-@np.errstate(all="ignore")
-def _intervals(values: Floats, choice: Choice) -> tuple[Floats, str]:
+def _intervals(claim: Assertion, replicates: Replicates, cube: xr.Dataset) -> tuple[Floats, str]:
     """The estimates, the lower and the upper ends as a claim would have them, and the method."""
     # A point with one replicate missing is left out: a mean of the others would hide that.
-    whole, ends = np.isfinite(values).all(axis=-1), np.full((3, *values.shape[:-1]), math.nan)
+    whole = np.asarray(np.isfinite(replicates.tables[0].values).all(axis=-1))
+    ends = np.full((3, len(whole)), math.nan)
     if not whole.any():
         return ends, "t"
-    estimates = Estimates(Sample(values[whole], np.zeros(whole.sum())), choice)
+    edges = Edges.of(claim.bound, np.zeros(whole.sum())).both
+    try:
+        estimates = replicates.estimates(whole, edges)
+    except UsageError:  # a ratio has a zero; a plot has no keys, and names its method
+        estimates = Replicates(replace(claim, interval="fieller"), cube).estimates(whole, edges)
     ends[:, whole] = estimates.estimate, *estimates.ends(0.025)[:2]
     return np.where(np.isfinite(ends).all(axis=0), ends, math.nan), estimates.method.name
 
 
-def _check(axes: Axes, roles: dict[str, str | None], replicate: str | None) -> None:
+def _check(axes: Axes, roles: dict[str, str | None], replicates: list[str]) -> None:
     named = {role: dim for role, dim in roles.items() if dim is not None}
     most = {"panels": MOST_PANELS, "by": MOST_SERIES, "x": MOST_ROWS}
     for role, dim in named.items():
@@ -104,7 +105,7 @@ def _check(axes: Axes, roles: dict[str, str | None], replicate: str | None) -> N
     if len(set(named.values())) < len(named):
         raise UsageError("x, by and panels must name different dimensions")
     for dim in axes:
-        if dim != replicate and dim not in named.values():
+        if dim not in replicates and dim not in named.values():
             raise UsageError(
                 f"the dimension {dim!r} is left over: name it in `by` or `panels`, or .sel a label"
             )

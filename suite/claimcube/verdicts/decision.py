@@ -16,6 +16,7 @@ from claimcube.verdicts.judgement import Verdict
 WORST_FIRST: tuple[Verdict, ...] = ("fails", "inconclusive", "holds")
 FAILS, INCONCLUSIVE, HOLDS = range(3)
 MOST_TIMES = 100_000  # the replicates that a claim has, beyond which none is said to decide it
+FEWEST_EQUAL = 5  # replicates, to show that a value is constant
 
 
 @dataclass(frozen=True)
@@ -62,59 +63,117 @@ class Estimates:
     """Each point's estimate and interval, before any bound."""
 
     def __init__(self, sample: Sample, choice: Choice) -> None:
-        self.sample, self.choice = sample, choice.suited(sample)
-        self.method = self.choice.method(sample)
+        self.sample, self._choice = sample, choice
+        self.method = choice.method(sample)
         self.estimate = self.method.estimate
-        sizes = [np.isfinite(side).sum(axis=-1) for side in sample.sides]
-        self.alone = np.min(sizes, axis=0) < 2
-        self.constant = sample.all_equal & ~self.alone & self.choice.trusts_equal_replicates
+        self.counts = np.min([np.isfinite(side).sum(axis=-1) for side in sample.sides], axis=0)
+        self.constant = sample.all_equal & ~self.alone & ~choice.counts(sample)
+
+    @property
+    def alone(self) -> Mask:
+        return np.asarray(self.counts < 2)
+
+    @property
+    def equal_by_chance(self) -> Mask:
+        """Where so few numbers are equal that the next might not be."""
+        is_few = np.minimum(self.counts, self._clusters) < FEWEST_EQUAL
+        return np.asarray(self.constant & is_few & (self.method.name != "range"))
+
+    @property
+    def _clusters(self) -> float:
+        return math.inf if self.sample.groups is None else self.sample.independent_count
 
     def ends(self, tail: Numbers) -> tuple[Floats, Floats, Mask]:
         """And where the replicates are too few for an interval. The ends then span them."""
         low, high = self.method.ends(tail)
         too_few = ~(np.isfinite(low) & np.isfinite(high))
         if too_few.any():
-            least, most = self._span()
+            least, most = self.span()
             low, high = np.where(too_few, least, low), np.where(too_few, most, high)
         low, high = (np.where(self.constant, self.estimate, end) for end in (low, high))
-        return low, high, too_few | self.alone
+        return low, high, too_few | self.alone | self.equal_by_chance
 
-    def _span(self) -> Ends:
+    def span(self) -> Ends:
         least, most = np.moveaxis(self.sample.extremes, 1, 0)
         if self.sample.others is None:
             return least[0], most[0]
-        compare = np.divide if self.sample.divides else np.subtract
-        return compare(least[0], most[1]), compare(most[0], least[1])
+        if self.sample.divides:  # either side may have a zero, or both signs
+            ratios = np.array([a / b for a in (least[0], most[0]) for b in (least[1], most[1])])
+            ratios = np.where(np.isfinite(ratios), ratios, self.estimate)
+            return ratios.min(axis=0), ratios.max(axis=0)
+        return least[0] - most[1], most[0] - least[1]
+
+    def projected(self, row: int, tail: float, times: Floats) -> Ends:
+        """One point's ends, with so many times the replicates."""
+        return self._choice.method(self.sample.at([row])).projected(tail, times)
 
 
 class Decision:
     """Raises UsageError where the numbers are too large for an interval."""
 
     def __init__(self, assertion: Assertion, estimates: Estimates, edges: Edges) -> None:
-        self._estimates, self._edges = estimates, edges
+        self._assertion, self._estimates, self._edges = assertion, estimates, edges
+        self._finite = [edge for edge in (edges.lower, edges.upper) if np.isfinite(edge).all()]
+        self._ties = [estimates.method.test_of_ties(edge) for edge in self._finite]
         # The looks share the error rate evenly, so it holds wherever the claim stops.
-        looks = len(assertion.looks) or 1
+        looks, points = len(assertion.looks) or 1, len(estimates.estimate)
         level = (1 - assertion.confidence) / looks
-        p_value, self._tail = self._p_value(), np.array(level / 2)
+        p_value, self._tail = self._p_value(), np.full(points, level / 2)
         if assertion.correct:
             p_value, self._tail = holm(p_value, level)
+        self._decide()
+        # A claim holds only if every point does, which needs no correction. But any one can fail
+        # it, so the points share the chance of a false "fails", as in Bonferroni's correction.
+        self._shared = 1 if assertion.correct or assertion.every else points
+        self.widened = (self.verdicts == FAILS) & ~(estimates.constant | estimates.alone)
+        self.widened &= self._shared > 1
+        if self.widened.any():
+            self._tail = np.where(self.widened, self._tail / points, self._tail)
+            p_value = np.where(self.widened, p_value * points, p_value)
+            self._decide()
         self.p_value = np.minimum(1, p_value * looks)
+
+    def _decide(self) -> None:
+        estimates = self._estimates
         self.low, self.high, too_few = estimates.ends(self._tail)
-        self.too_few = too_few & (assertion.replicate is not None)
+        self.too_few = too_few & (self._assertion.replicate is not None)
         largest = np.abs(estimates.sample.extremes).max(axis=(0, 1))
-        overflows = (largest > 1e150) & too_few & ~estimates.alone
+        overflows = (largest > 1e150) & too_few & ~(estimates.alone | estimates.constant)
         if (overflows | ~np.isfinite([estimates.estimate, self.low, self.high])).any():
             raise UsageError("the values are too large to have a finite interval")
         assert estimates.sample.ties is not None
-        verdicts = edges.verdicts(self.low, self.high, estimates.sample.ties)
-        if assertion.every:
+        verdicts = self._edges.verdicts(*self._with_ties_broken(), estimates.sample.ties)
+        if self._assertion.every:
             verdicts = np.where(verdicts == HOLDS, HOLDS, FAILS)
         self.verdicts = np.where(self.too_few, INCONCLUSIVE, verdicts)
 
+    def _with_ties_broken(self) -> Ends:
+        """The ends, put on the side of an edge that a test of ties found, or else on both."""
+        low, high, sample = self.low, self.high, self._estimates.sample
+        for edge, (p_value, side) in zip(self._finite, self._ties, strict=True):
+            if np.isnan(p_value).all():
+                continue
+            assert sample.ties is not None
+            step = 2 * sample.ties.max(axis=0)
+            above, below = np.nextafter(edge + step, np.inf), np.nextafter(edge - step, -np.inf)
+            is_decided, is_open = p_value < 2 * self._tail, p_value >= 2 * self._tail
+            is_above, is_below = is_decided & (side > 0), is_decided & (side < 0)
+            low = np.where(is_above, np.maximum(low, above), low)
+            high = np.where(is_below, np.minimum(high, below), high)
+            low = np.where(is_below | is_open, np.minimum(low, below), low)
+            high = np.where(is_above | is_open, np.maximum(high, above), high)
+        return low, high
+
+    def has_ties(self, row: int) -> bool:
+        return any(np.isfinite(p_value[row]) for p_value, _ in self._ties)
+
     def _p_value(self) -> Floats:
         """At the edge that is hardest to tell from the value; NaN where nothing is tested."""
-        estimates, edges = self._estimates, (self._edges.lower, self._edges.upper)
-        each = [estimates.method.p_value(edge) for edge in edges if np.isfinite(edge).all()]
+        estimates = self._estimates
+        each = [
+            np.where(np.isnan(tied), estimates.method.p_value(edge), tied)
+            for edge, (tied, _) in zip(self._finite, self._ties, strict=True)
+        ]
         return np.where(estimates.constant | estimates.alone, np.nan, np.max(each or 0, axis=0))
 
     @property
@@ -134,12 +193,15 @@ class Decision:
             np.where(failing, doubt, np.inf) if failing.any() else np.where(undecided, -doubt, 1)
         )
         row = int(order.argmin())
-        if estimates.alone[row]:
+        is_idle = estimates.alone | estimates.constant | estimates.sample.repeats_answers
+        if is_idle[row] or self.has_ties(row):
             return None
-        sample, times = estimates.sample.at([row]), np.geomspace(1, MOST_TIMES, 1000)[1:]
-        tail = np.broadcast_to(self._tail, len(undecided))[row]
-        low, high = estimates.choice.method(sample).projected(tail, times)
-        decided = edges.at([row]).verdicts(low, high, sample.rounding) != INCONCLUSIVE
+        tail, times = float(self._tail[row]), np.geomspace(1, MOST_TIMES, 1000)[1:]
+        if failing[row] and not self.widened[row]:
+            tail /= self._shared
+        low, high = estimates.projected(row, tail, times)
+        rounding = estimates.sample.rounding[row]
+        decided = edges.at([row]).verdicts(low, high, rounding) != INCONCLUSIVE
         decided &= np.isfinite(high - low)
         return float(times[decided.argmax()]) if decided.any() else None
 

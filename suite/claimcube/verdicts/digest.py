@@ -8,7 +8,7 @@ from claimcube.files import digest_of
 from claimcube.labels import Label
 from claimcube.verdicts.judgement import Point
 
-_INFERENCE = "interval", "paired", "cluster", "confidence", "correct", "looks"
+_INFERENCE = "interval", "paired", "cluster", "confidence", "correct", "looks", "folds", "strata"
 
 
 def wording_digest(assertion: Assertion, replicates: list[Label], points: Sequence[Point]) -> str:

@@ -1,5 +1,6 @@
 """Judge a claim on a cube."""
 
+import itertools
 import math
 
 import numpy as np
@@ -10,13 +11,15 @@ from claimcube.claimfiles.schema import ClaimKind
 from claimcube.cubes.terms import Floats
 from claimcube.errors import UsageError
 from claimcube.labels import Label
-from claimcube.verdicts.decision import WORST_FIRST, Decision, Edges, Estimates
+from claimcube.verdicts.decision import FEWEST_EQUAL, WORST_FIRST, Decision, Edges, Estimates
 from claimcube.verdicts.digest import wording_digest
-from claimcube.verdicts.judgement import Judged, Judgement, Point, Verdict
+from claimcube.verdicts.judgement import Chosen, Judged, Judgement, Point, Verdict
 from claimcube.verdicts.on_published import Published
 from claimcube.verdicts.replicates import Replicates
 from claimcube.verdicts.rounding import for_records
 from claimcube.verdicts.tabulated import as_table, entries
+
+MOST_CHOICES = 200  # that are kept of each `.sel` by `.idxmax`
 
 
 @np.errstate(all="ignore")
@@ -35,7 +38,7 @@ def judge(assertion: Assertion, kind: ClaimKind, cube: xr.Dataset) -> Judged:
     replicates.refuse_gaps(kept)
     printed = source.printed(cube)[kept] if assertion.bound.to_printed_digits else None
     edges = Edges.of(assertion.bound, published[kept], printed)
-    estimates = Estimates(sample := replicates.sample(kept, edges.both), replicates.choice)
+    estimates = replicates.estimates(kept, edges.both)
     decision = Decision(assertion, estimates, edges)
     places, magnitudes = replicates.tables[0].places(kept), np.hstack(replicates.magnitudes)[kept]
     points = _points(places, estimates, decision, edges, magnitudes, published[kept])
@@ -46,21 +49,17 @@ def judge(assertion: Assertion, kind: ClaimKind, cube: xr.Dataset) -> Judged:
         digest=wording_digest(assertion, labels, points),
         points=points,
         worst=worst,
-        replicate=assertion.replicate,
+        replicate=assertion.replicate_name,
         replicates=labels,
         every=assertion.every,
         all_equal=bool(estimates.constant.all()),
         uncovered=int(asked.sum() - kept.sum()),
-        reduced=replicates.reduced,
     )
+    _note_steps(judgement, assertion, replicates)
     if assertion.replicate and not assertion.every:
-        judgement.method, judgement.looks = estimates.method.name, list(assertion.looks)
-        judgement.confidence, judgement.correct = assertion.confidence, assertion.correct
-    if assertion.cluster and sample.groups is not None:
-        judgement.clusters = assertion.cluster, int(sample.groups.max()) + 1
-    if judgement.verdict == "inconclusive" and (times := decision.times_needed()):
-        judgement.needed = _rounded_up(times * len(points[worst].values))
-    caveats = _caveat(judgement, bool(decision.too_few[worst])), source.unmatched(cube)
+        _note_interval(judgement, assertion, replicates, estimates, decision)
+    caveats = [_caveat(judgement, estimates, decision), source.unmatched(cube)]
+    caveats += dict.fromkeys(cut for each in replicates.evaluations for cut in each.cuts)
     judgement.reason = "; ".join(filter(None, caveats)) or None
     if assertion.table_dims is not None:
         return Judged(as_table(judgement, replicates))
@@ -74,6 +73,46 @@ def judge_published(assertion: Assertion) -> tuple[Verdict | None, str]:
         return Published.of(assertion, None).verdict(np.array(True))
     except UsageError:
         return None, "they do not cover its value"
+
+
+def _note_steps(judgement: Judgement, assertion: Assertion, replicates: Replicates) -> None:
+    """What the value reduced over, and what it chose."""
+    for evaluation in replicates.evaluations:
+        judgement.reduced |= evaluation.reduced
+        if assertion.replicate:
+            sampled = *assertion.replicate_dims, assertion.strata
+            judgement.averaged |= {d: n for d, n in evaluation.averaged.items() if d not in sampled}
+    made = (best for evaluation in replicates.evaluations for best in evaluation.choices)
+    for best in made:
+        for place, labels in itertools.islice(best, MOST_CHOICES):
+            if (choice := Chosen(place, labels)) not in judgement.chosen:
+                judgement.chosen.append(choice)
+    if len(along := replicates.tables[0].along) > 1:
+        judgement.counts = {dim: len(labels) for dim, labels in along.items()}
+
+
+def _note_interval(
+    judgement: Judgement,
+    assertion: Assertion,
+    replicates: Replicates,
+    estimates: Estimates,
+    decision: Decision,
+) -> None:
+    """How the deciding point's interval was made."""
+    worst, sample = judgement.worst, estimates.sample
+    judgement.method, judgement.looks = estimates.method.name_at(worst), list(assertion.looks)
+    judgement.confidence, judgement.correct = assertion.confidence, assertion.correct
+    judgement.folds, judgement.widened = replicates.folds, bool(decision.widened[worst])
+    judgement.repeats_answers = bool(sample.repeats_answers[worst])
+    count = len(judgement.points[worst].values)
+    if resampler := replicates.resampler:
+        judgement.resampled, count = resampler.counts, sum(resampler.counts)
+        if assertion.strata:
+            judgement.strata = assertion.strata, resampler.strata
+    if assertion.cluster:
+        judgement.clusters = assertion.cluster, sample.independent_count
+    if judgement.verdict == "inconclusive" and (times := decision.times_needed()):
+        judgement.needed = _rounded_up(times * count)
 
 
 def _points(
@@ -114,13 +153,20 @@ def _rounded_up(count: float) -> int:
     return math.ceil(count / step) * step
 
 
-def _caveat(judgement: Judgement, too_few: bool) -> str | None:
-    if too_few and len(judgement.replicates) == 1:
+def _caveat(judgement: Judgement, estimates: Estimates, decision: Decision) -> str | None:
+    worst = judgement.worst
+    if decision.too_few[worst] and judgement.replicate_count == 1:
         return f"one {judgement.replicate} gives no interval"
-    if too_few:
-        counted = judgement.basis.removesuffix(", all equal")
-        return f"{counted} are too few for this interval at this confidence"
+    if estimates.equal_by_chance[worst]:
+        return (
+            f"fewer than {FEWEST_EQUAL} equal numbers decide nothing: `every = true` holds each "
+            "to the bound, and `replicate = false` takes one run as exact"
+        )
+    if decision.too_few[worst]:
+        return f"{judgement.sample_size} are too few for this interval at this confidence"
     if judgement.uncovered:
         covered = len(judgement.points)
         return f"published rows cover {covered} of its {covered + judgement.uncovered} points"
+    if decision.has_ties(worst):
+        return "some ranks tie at the bound, so the test decides and not the interval"
     return None

@@ -79,7 +79,19 @@ def basis(replicate: str | None, count: int) -> str:
     """What a value rests on."""
     if replicate is None:
         return "one run, no uncertainty"
-    return f"{count} {replicate}{'s' * (count != 1 and not replicate.endswith('s'))}"
+    is_plural = count != 1 and not replicate.endswith("s")
+    return f"{count} {replicate}s" if is_plural else f"{count} {replicate}"
+
+
+def _crossed(counts: dict[str, int]) -> str:
+    return " by ".join(basis(dim, count) for dim, count in counts.items())
+
+
+class Chosen(Struct, array_like=True):
+    """The labels that `.idxmax` or `.idxmin` chose at one place."""
+
+    at: dict[str, Label]
+    labels: dict[str, Label]
 
 
 class RestsOn(Struct):
@@ -90,7 +102,7 @@ class RestsOn(Struct):
     code: str  # a digest of the code and the inputs
 
 
-class Abridged(Struct):
+class Abridged(Struct, omit_defaults=True):
     """What stands for the points and values that a large claim's record leaves out."""
 
     points: int
@@ -100,6 +112,8 @@ class Abridged(Struct):
     verdicts: str  # and of their verdicts
     sums: list[float]  # weighted, of the values, block by block
     scales: list[float]  # of each sum, which sets the size of its rounding
+    # In a block whose values differ greatly in size: by block and size, a sum and its scale.
+    by_size: dict[int, dict[int, tuple[float, float]]] = {}
 
 
 class Judgement(Struct, omit_defaults=True):
@@ -127,6 +141,15 @@ class Judgement(Struct, omit_defaults=True):
     reduced: dict[str, tuple[int, str]] = {}
     order: dict[str, list[Label]] = {}  # in a table, each dimension's labels as they are printed
     abridged: Abridged | None = None  # if so, `points` and `replicates` are only a part
+    averaged: dict[str, int] = {}  # the dimensions that each replicate is an average over
+    counts: dict[str, int] = {}  # of each dimension, where the replicates have several
+    folds: int = 0  # the k of the k-fold cross-validation that the interval is corrected for
+    widened: bool = False  # the deciding interval was, since any of several points could fail
+    repeats_answers: bool = False  # the replicates do, so the answers were counted instead
+    # For a statistic of the replicates, their number in each sample. A point then has one value.
+    resampled: list[int] = []
+    strata: tuple[str, int] | None = None  # their name and their number
+    chosen: list[Chosen] = []
 
     def __post_init__(self) -> None:
         count = len(self.replicates) or 1
@@ -146,27 +169,50 @@ class Judgement(Struct, omit_defaults=True):
 
     @property
     def replicate_count(self) -> int:
+        if self.resampled:
+            return max(self.resampled)
         return self.abridged.replicates if self.abridged else len(self.replicates)
+
+    @property
+    def sample_size(self) -> str:
+        point, sizes = self.point, self.resampled or [len(self.replicates)]
+        if point and point.split:
+            sizes = [len(sample) for sample in point.samples]
+        counted = " and ".join([*map(str, sizes[:-1]), basis(self.replicate, sizes[-1])])
+        if self.counts and len(sizes) == 1:
+            return _crossed(self.counts)
+        if self.clusters:
+            return f"{counted} in {basis(*self.clusters)}"
+        return f"{counted} in each of {basis(*self.strata)}" if self.strata else counted
 
     @property
     def basis(self) -> str:
         if self.abridged:
             return self.abridged.basis
-        if (point := self.point) is None:
+        if self.point is None:
             return "not judged"
-        counted = basis(self.replicate, count := len(self.replicates))
-        if point.split:
-            counted = f"{point.split} and {basis(self.replicate, len(point.values) - point.split)}"
-        if self.clusters:
-            counted += f" in {basis(*self.clusters)}"
-        each = "each of " * (self.every and count > 1)
-        return f"{each}{counted}{', all equal' * self.all_equal}"
+        words = self.sample_size
+        if self.repeats_answers:
+            return f"{_crossed(self.averaged)}, alike under {words}"
+        if self.every and len(self.replicates) > 1:
+            words = f"each of {words}"
+        if self.all_equal:
+            words += ", all equal"
+        if averaged := {dim: count for dim, count in self.averaged.items() if count > 1}:
+            words += f", on these {_crossed(averaged)}"
+        return words
 
     @property
     def interval_method(self) -> str | None:
         """None where the points have no interval."""
-        sampled = self.points and len(self.replicates) > 1
+        sampled = self.points and self.replicate_count > 1
         return self.method if sampled and not (self.every or self.all_equal) else None
+
+    @property
+    def rests_on_more_than_values(self) -> bool:
+        """Whether its interval can move while each replicate's value stays."""
+        is_weighted = "fieller" in self.method or "bootstrap" in self.method
+        return bool(self.clusters or self.folds or self.repeats_answers or is_weighted)
 
 
 class Judged(Struct):

@@ -2,11 +2,13 @@
 
 import itertools
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+import xarray as xr
 
 from claimcube.cubes.assemble import labels_along
 from claimcube.cubes.terms import Floats, Term
@@ -20,16 +22,24 @@ class Table:
     term: Term
     order: dict[str, np.ndarray]  # by dimension, where each label is in the value as computed
     axes: dict[str, list[Label]]  # of the points
-    replicates: list[Label]
+    along: dict[str, list[Label]]  # of the replicates, which may have several dimensions
 
     @classmethod
-    def of(cls, term: Term, replicate: str | None) -> "Table":
-        dims = sorted(map(str, term.array.dims), key=lambda dim: (dim == replicate, dim))
+    def of(cls, term: Term, replicates: Sequence[str]) -> "Table":
+        along = [dim for dim in replicates if dim in term.array.dims]
+        dims = [*sorted(str(dim) for dim in term.array.dims if dim not in along), *along]
         term, order, axes = term.transposed(dims), {}, {}
         for dim in dims:
             order[dim], axes[dim] = _sorted(term, dim)
-        replicates = axes.pop(replicate or "", [])
-        return cls(term, order, axes, replicates)
+        columns = {dim: axes.pop(dim) for dim in along}
+        return cls(term, order, axes, columns)
+
+    @cached_property
+    def replicates(self) -> list[Label]:
+        """A label for each column."""
+        if len(self.along) < 2:
+            return next(iter(self.along.values()), [])
+        return ["/".join(map(str, each)) for each in itertools.product(*self.along.values())]
 
     def __len__(self) -> int:
         return math.prod(map(len, self.axes.values()))
@@ -42,6 +52,13 @@ class Table:
         for axis, order in enumerate(self.order.values()):
             data = data if (order[:-1] < order[1:]).all() else data.take(order, axis)
         return np.reshape(data, (len(self), -1))
+
+    def on_labels(self, column: Floats) -> xr.DataArray:
+        """A number for each point, in the order of the value as computed."""
+        data = column.reshape([len(labels) for labels in self.axes.values()])
+        for axis, dim in enumerate(self.axes):
+            data = data.take(self.order[dim].argsort(), axis)
+        return xr.DataArray(data, dims=list(self.axes))
 
     @cached_property
     def values(self) -> Floats:

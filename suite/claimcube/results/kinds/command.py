@@ -5,6 +5,7 @@ import shlex
 from typing import Any
 
 from claimcube.claimfiles.model import Experiment
+from claimcube.claimfiles.replication import dims_of
 from claimcube.errors import UsageError, nearest
 from claimcube.results.kinds.cells import WithCells
 
@@ -31,7 +32,7 @@ class Command(WithCells, frozen=True):
         # A dimension that is not passed on may still repeat a run that differs by itself.
         for name in experiment.params.keys() - named:
             raise UsageError(f"command has no {{{name}}}, so params.{name} would do nothing")
-        for name in experiment.grid.keys() - named - {experiment.replicate}:
+        for name in experiment.grid.keys() - named - set(dims_of(experiment.replicate)):
             raise UsageError(f"command has no {{{name}}}, so grid.{name} would do nothing")
         for name, pattern in self.read.items():
             try:

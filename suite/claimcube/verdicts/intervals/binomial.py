@@ -14,10 +14,11 @@ def trials_in(sample: Sample) -> Floats:
     """For each point, the independent trials that the replicates are worth.
 
     In clusters that is Korn and Graubard's effective size, and no less than one for each cluster.
+    Folds that share training data are worth as much less as Nadeau and Bengio's variance is more.
     """
     count = sample.values.shape[-1]
     if sample.groups is None:
-        return np.full(len(sample.values), float(count))
+        return np.full(len(sample.values), count / (1 + count * sample.overlap))
     sizes = np.bincount(sample.groups)
     alone, clustered = Student(replace(sample, groups=None)).variance, Student(sample).variance
     for_few_clusters = (ndtri(0.025) / stdtrit(len(sizes) - 1, 0.025)) ** 2
@@ -28,10 +29,9 @@ def trials_in(sample: Sample) -> Floats:
 class Binomial(Method):
     name = "binomial"
 
-    def __init__(self, sample: Sample, each: int = 1) -> None:
-        """A replicate may be the share of successes in `each` trials."""
+    def __init__(self, sample: Sample) -> None:
         super().__init__(sample)
-        self.estimate, self._trials = mean(sample.values), trials_in(sample) * each
+        self.estimate, self._trials = mean(sample.values), trials_in(sample)
 
     def ends(self, tail: Numbers) -> Ends:
         return self.projected(tail, 1)
@@ -53,10 +53,9 @@ class TwoBinomials(Method):
 
     name = "two-binomials"
 
-    def __init__(self, sample: Sample, each: int = 1) -> None:
+    def __init__(self, sample: Sample) -> None:
         super().__init__(sample)
-        self._each = each
-        self._rates = [Binomial(Sample(side, sample.rounding), each) for side in sample.sides]
+        self._rates = [Binomial(replace(sample, values=x, others=None)) for x in sample.sides]
         self.estimate = self._rates[0].estimate - self._rates[1].estimate
 
     def ends(self, tail: Numbers) -> Ends:
@@ -71,5 +70,5 @@ class TwoBinomials(Method):
         """The search is slow and many points have the same counts, so each case is sought once."""
         cases = np.transpose([edge, *(rate.estimate for rate in self._rates)])
         _, first, back = np.unique(cases, axis=0, return_index=True, return_inverse=True)
-        distinct = TwoBinomials(self.sample.at(first.tolist()), self._each)
+        distinct = TwoBinomials(self.sample.at(first.tolist()))
         return np.asarray(Method.p_value(distinct, edge[first])[back.ravel()])

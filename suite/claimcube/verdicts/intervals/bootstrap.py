@@ -21,9 +21,39 @@ MOST_NUMBERS = 200_000
 _AT_ONCE = 1_000_000  # numbers drawn
 
 
-class Bootstrap(Method):
+def check_size(points: int, numbers: int) -> None:
+    if points > MOST_POINTS or numbers > MOST_NUMBERS:
+        raise UsageError(
+            f'interval = "bootstrap" takes at most {MOST_POINTS:,} points and '
+            f"{MOST_NUMBERS:,} numbers; with so many, the default does as well"
+        )
+
+
+class Percentiles(Method):
+    """`drawn` has a row of resampled estimates for each point, from `count` in each stratum."""
+
     name = "bootstrap"
 
+    def __init__(
+        self, sample: Sample, estimate: Floats, drawn: Floats, count: int, strata: int = 1
+    ) -> None:
+        super().__init__(sample)
+        self.estimate, self._count, self._strata = estimate, count, strata
+        self._drawn = np.sort(drawn)
+        # A resample whose statistic is undefined could lie in either tail. They are sorted last.
+        self._undefined = np.isnan(drawn).sum(axis=-1)
+
+    def ends(self, tail: Numbers) -> Ends:
+        each = max(1, self._count - 1)
+        narrowed = ndtr(stdtrit(each * self._strata, tail) * math.sqrt(1 + 1 / each))
+        outside = np.floor(np.nan_to_num(narrowed) * (RESAMPLES + 1)).astype(int) - 1
+        rows, lowest = np.arange(len(self._drawn)), outside - self._undefined
+        too_few = (lowest < 0) | (self._count < 2)
+        low, high = self._drawn[rows, lowest], self._drawn[rows, -1 - outside]
+        return np.where(too_few, -np.inf, low), np.where(too_few, np.inf, high)
+
+
+class Bootstrap(Percentiles):
     def __init__(
         self,
         sample: Sample,
@@ -32,19 +62,13 @@ class Bootstrap(Method):
         combine: Callable[[Floats, Floats], Floats] = np.subtract,
     ) -> None:
         """`paired` and `combine` say how two samples are drawn, and how they are compared."""
-        super().__init__(sample)
-        if len(sample.values) > MOST_POINTS or sample.values.size > MOST_NUMBERS:
-            raise UsageError(
-                f'interval = "bootstrap" takes at most {MOST_POINTS:,} points and '
-                f"{MOST_NUMBERS:,} numbers; with so many, the default does as well"
-            )
-        self.name, self._median = "bootstrap-median" if median else "bootstrap", median
+        check_size(len(sample.values), sample.values.size)
+        self.sample, self._median = sample, median
         centres = [(np.median if median else np.mean)(side, axis=-1) for side in sample.sides]
         draws = [self._draws(side, 0 if paired else i) for i, side in enumerate(sample.sides)]
-        self.estimate, drawn = (combine(*x) if len(x) == 2 else x[0] for x in (centres, draws))
-        self._drawn = np.sort(np.ascontiguousarray(drawn.T))
-        sizes = [side.shape[-1] for side in sample.sides]
-        self._count = min(sizes) if sample.groups is None else int(sample.groups.max()) + 1
+        estimate, drawn = (combine(*x) if len(x) == 2 else x[0] for x in (centres, draws))
+        super().__init__(sample, estimate, np.ascontiguousarray(drawn.T), sample.independent_count)
+        self.name = "bootstrap-median" if median else "bootstrap"
 
     def _draws(self, values: Floats, seed: int) -> Floats:
         """The statistic on each resample, with a column for each point."""
@@ -59,14 +83,6 @@ class Bootstrap(Method):
                 sizes = len(units) if groups is None else np.bincount(groups)[taken].sum(axis=1)
                 draws.append(units[taken].sum(axis=1) / np.reshape(sizes, (-1, 1)))
         return np.concatenate(draws)
-
-    def ends(self, tail: Numbers) -> Ends:
-        freedom = max(1, self._count - 1)
-        narrowed = ndtr(stdtrit(freedom, tail) * math.sqrt(1 + 1 / freedom))
-        outside = np.floor(np.nan_to_num(narrowed) * (RESAMPLES + 1)).astype(int) - 1
-        rows, too_few = np.arange(len(self._drawn)), (outside < 0) | (self._count < 2)
-        low, high = self._drawn[rows, outside], self._drawn[rows, -1 - outside]
-        return np.where(too_few, -np.inf, low), np.where(too_few, np.inf, high)
 
 
 def _medians(drawn: Floats) -> Floats:

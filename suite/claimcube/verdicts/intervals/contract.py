@@ -25,10 +25,28 @@ class Sample:
     groups: NDArray[np.intp] | None = None  # each replicate's cluster, numbered from 0
     divides: bool = False  # the value is the first sample over the second, so in other units
     ties: Floats | None = None  # the rounding at the bound's lower edge, and at its upper one
+    weights: Floats | None = None  # where each value is a ratio, its denominator
+    # By side, where the replicates repeat each other: the answers that they are the mean of.
+    answers: list[Floats] | None = None
+    overlap: float = 0  # under cross-validation, the size of a test set over that of a training set
+    rounds: int = 1  # of cross-validation, which are end to end in a row
 
     @property
     def sides(self) -> list[Floats]:
         return [self.values] if self.others is None else [self.values, self.others]
+
+    @property
+    def independent_count(self) -> int:
+        """Of replicates in the smaller sample, or of clusters."""
+        if self.groups is not None:
+            return int(self.groups.max()) + 1
+        return min(side.shape[-1] for side in self.sides)
+
+    @property
+    def repeats_answers(self) -> Mask:
+        if self.answers is None:
+            return np.zeros(len(self.values), bool)
+        return np.asarray(np.isfinite(self.answers[0]).any(axis=-1))
 
     @cached_property
     def extremes(self) -> Floats:
@@ -45,10 +63,15 @@ class Sample:
         return np.asarray((np.ptp(self.extremes, axis=1) <= rounding).all(axis=0))
 
     def at(self, rows: Mask | list[int]) -> "Sample":
-        others = None if self.others is None else self.others[rows]
-        ties = None if self.ties is None else self.ties[:, rows]
-        values, rounding = self.values[rows], self.rounding[rows]
-        return replace(self, values=values, rounding=rounding, others=others, ties=ties)
+        return replace(
+            self,
+            values=self.values[rows],
+            rounding=self.rounding[rows],
+            others=None if self.others is None else self.others[rows],
+            ties=None if self.ties is None else self.ties[:, rows],
+            weights=None if self.weights is None else self.weights[rows],
+            answers=None if self.answers is None else [side[rows] for side in self.answers],
+        )
 
 
 class Method(ABC):
@@ -76,6 +99,14 @@ class Method(ABC):
 
         least, most = (np.full_like(self.estimate, np.log(tail)) for tail in (1e-300, 0.5))
         return np.asarray(2 * np.exp(last(reaches, least, most)))
+
+    def test_of_ties(self, edge: Floats) -> Ends:
+        """Where ties with `edge` make the interval say nothing about it, a test's p-value and the
+        side of it that the truth is on, as 1 or -1. Elsewhere both are NaN."""
+        return np.full_like(self.estimate, np.nan), np.full_like(self.estimate, np.nan)
+
+    def name_at(self, row: int) -> str:
+        return self.name
 
     def projected(self, tail: Numbers, times: Floats) -> Ends:
         """The ends that so many times the replicates would give, if they were like these."""

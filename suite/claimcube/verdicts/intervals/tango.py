@@ -15,10 +15,9 @@ from claimcube.verdicts.intervals.contract import Ends, Method, Numbers, Sample,
 class Tango(Method):
     name = "paired-binomial"
 
-    def __init__(self, sample: Sample, each: int = 1) -> None:
-        """A replicate may be the mean of `each` pairs."""
+    def __init__(self, sample: Sample) -> None:
         super().__init__(sample)
-        self.estimate, self._pairs = mean(sample.values), trials_in(sample) * each
+        self.estimate, self._pairs = mean(sample.values), trials_in(sample)
         self._unequal = np.abs(sample.values).mean(axis=-1)
 
     def _score(self, truth: Floats, pairs: Floats) -> Floats:

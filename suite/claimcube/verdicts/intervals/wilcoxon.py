@@ -1,6 +1,7 @@
 """Hodges and Lehmann's estimate, with the interval of Wilcoxon's signed-rank or rank-sum test.
 
-A tie with the bound counts against a decision.
+The interval is for numbers without ties. Where some tie with the bound, an interval of no width can
+lie on it whatever the others say, so the test itself decides, with its own allowance for ties.
 """
 
 import functools
@@ -46,6 +47,34 @@ class Wilcoxon(Method):
         rows = np.arange(len(self._pairs))
         low, high = self._pairs[rows, outside], self._pairs[rows, -1 - outside]
         return np.where(outside < 0, -np.inf, low), np.where(outside < 0, np.inf, high)
+
+    def test_of_ties(self, edge: Floats) -> Ends:
+        p_value, side = super().test_of_ties(edge)
+        rounding = self.sample.rounding
+        tied = np.array(
+            [
+                pairs.searchsorted(at - reach) < pairs.searchsorted(at + reach, side="right")
+                for pairs, at, reach in zip(self._pairs, edge, rounding, strict=True)
+            ]
+        )
+        tied &= ~self.sample.all_equal
+        if not tied.any():
+            return p_value, side
+        from scipy import stats  # slow to import
+
+        values = self.sample.values[tied] - edge[tied, None]
+        keys = {"method": "asymptotic", "axis": -1}
+        if self.sample.others is None:
+            values = np.where(np.abs(values) <= rounding[tied, None], 0, values)
+            test = functools.partial(stats.wilcoxon, values, correction=True, **keys)
+            least = 0.5 ** (values != 0).sum(axis=-1)  # with a few, the approximation overstates it
+        else:
+            test = functools.partial(stats.mannwhitneyu, values, self.sample.others[tied], **keys)
+            least = self._chances[0]
+        above, below = (test(alternative=way).pvalue for way in ("greater", "less"))
+        p_value[tied] = np.minimum(1, 2 * np.maximum(least, np.minimum(above, below)))
+        side[tied] = np.where(above < below, 1, -1)
+        return p_value, side
 
 
 @functools.lru_cache(maxsize=4)
