@@ -71,7 +71,7 @@ def troubled(project):
 
     def accuracies(broken=None):
         rows = [
-            f"{arm},{seed},{0.2 if i == broken else 0.7 + i / 200 + seed / 100}"
+            f"{arm},{seed},{(0.2 if i == broken else 0.7 + i / 200) + seed / 100}"
             for i, arm in enumerate(ARMS)
             for seed in range(3)
         ]
@@ -204,3 +204,74 @@ def replication(project):
     claimcube.report()
     (project.root / "data.txt").unlink()
     claimcube.replicate(output="stand-in", jobs=1)
+
+
+def lab(project):
+    """All is recorded, and cloned without its history. Then a cell crashes and two claims turn."""
+
+    def scores(shift):
+        rows = [
+            f"{arm},{seed},{shift - 0.002 + seed * 0.0007},{104_000_000 + seed * 25_000}"
+            for arm in ARMS
+            for seed in range(5)
+        ]
+        project.write("claims/scores.csv", "\n".join(["arm,seed,gap,weights", *rows]))
+
+    project.write(
+        "trial.py",
+        """
+        FATAL = None
+        def train(seed):
+            if seed == FATAL:
+                raise MemoryError("CUDA is out of memory")
+            return {"gain": 2 + seed / 10}
+        """,
+    )
+    on_gain = "experiment = 'finetuning', value = 'gain'"
+    on_gap = "experiment = 'scores', value = 'gap.isel(arm=0)'"
+    project.claims(
+        f"""
+        [experiment]
+        finetuning = {{ run = "trial:train", replicate = "seed", grid.seed = [0, 1, 2] }}
+        scores = {{ file = "scores.csv", dims = ["arm", "seed"], replicate = "seed" }}
+        [plot]
+        gaps = {{ experiment = "scores", value = "gap", x = "arm" }}
+        [table.gaps]
+        experiment = "scores"
+        value = "gap.isel(arm=[0, 1, 2])"
+        columns = "arm"
+        best = "max"
+        [claim.size]
+        headline = true
+        experiment = "scores"
+        value = "weights.isel(arm=0)"
+        below = 101_000_000
+        [claim.single]
+        headline = true
+        experiment = "scores"
+        value = "gap.isel(arm=0, seed=0)"
+        replicate = false
+        below = 9
+        [claim]
+        gains = {{ {on_gain}, above = 0, headline = true }}
+        first = {{ {on_gap}, above = 9, retests = "gains", says = "It gains on the first text." }}
+        second = {{ {on_gain}, above = 1, retests = "gains", says = "And on the second." }}
+        each = {{ {on_gap}, above = -0.001, every = true }}
+        small = {{ {on_gap}, below = 0.001, says = "The gap is small." }}
+        """,
+        *(f"gains-{n} = {{ {on_gain}, above = {n / 10} }}" for n in range(3)),
+        *(f"gaps-{n} = {{ {on_gap}, below = {n}.5 }}" for n in range(1, 15)),
+    )
+    for shift in (0.00001, 0.00002, 0):
+        scores(shift)
+        claimcube.record(jobs=1)
+        project.commit("Record the results")
+    project.commit("Mend a typing mistake")
+    claimcube.replicate(jobs=1)
+    project.git("clone", "--quiet", "--depth=1", project.root.as_uri(), "clone")
+    claimcube.report("t/small", claims="clone/claims", output="shallow")
+    project.edit("trial.py", "FATAL = None", "FATAL = 1")
+    claimcube.report(output="edited")
+    scores(0.01)
+    claimcube.replicate(output="crashed", jobs=1)
+    claimcube.report(output="after-the-crash")

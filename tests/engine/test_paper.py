@@ -5,32 +5,19 @@ import shutil
 import subprocess
 from decimal import Decimal
 from pathlib import Path
-from types import SimpleNamespace
 
 import pytest
+import scipy.stats
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from judging import judged
 from markdown_it import MarkdownIt
+from papers import against, md, tex
 from projects import CLAIM, EXPERIMENT, examples
 
 import claimcube
-from claimcube.manuscripts.manuscript import checked
 from claimcube.manuscripts.printed import Printed
-from claimcube.records.claim_result import ClaimResult
 
 PAGE = Path(__file__).parents[2] / "docs/paper.md"
-
-
-def md(shown, says="t/c"):
-    return f"<!-- claim {says} -->{shown}<!-- /claim -->"
-
-
-def against(number, text, name="p.md"):
-    judgement = judged(number, below=1e300)
-    result = ClaimResult("t/c", judgement, record=judgement)
-    recorded = SimpleNamespace(result=lambda *_: result, has_source=lambda name: name == "t")
-    return checked(Path(name), text, recorded)
 
 
 @pytest.mark.parametrize(
@@ -59,6 +46,20 @@ def against(number, text, name="p.md"):
         ("2.5x", 2.5, 3, "3.0x"),
         ("0.12", 0.125, 0.1351, "0.14"),
         ("0.13", 0.125, 0.1249, "0.12"),
+        (r"$-\mathbf{0.14}$", -0.142, 0.142, r"$\mathbf{0.14}$"),
+        ("-**0.14**", -0.142, 0.142, "**0.14**"),
+        ("-**0.14**", -0.142, -0.3, "-**0.30**"),
+        ("{-}0.14", -0.142, 0.142, "0.14"),
+        (r"\textbf{$-$}\,0.14", -0.142, 0.142, r"\textbf{}\,0.14"),
+        ("&#8722;<b>0.14</b>", -0.142, 0.142, "<b>0.14</b>"),
+        ("+**0.14**", 0.142, -0.142, "-**0.14**"),
+        (r"\phantom{-}0.14", 0.142, -0.142, r"\phantom{-}-0.14"),
+        ("<0.001", 0.00002, 0.0234, "<0.024"),
+        ("<0.001", 0.0009, 0.001, "<0.002"),
+        ("&lt; 1e-4", 3e-9, 0.0021, "&lt; 3e-3"),
+        (r"$\le 0.05$", 0.05, 0.051, r"$\le 0.06$"),
+        (r">99\%", 99.7, 98.7, r">98\%"),
+        (">-0.1", 0, -0.25, ">-0.3"),
     ],
 )
 def test_numbers_are_read_and_corrected_as_people_print_them(shown, value, other, then):
@@ -91,6 +92,56 @@ def test_a_broken_mark_is_an_error_with_its_line(text, told):
 
 
 @pytest.mark.parametrize(
+    ("text", "value", "then"),
+    [
+        ("$-MARK$", -0.3, "0.30"),
+        ("from 0.1--MARK", 0.3, "0.30"),
+        ("top-MARK", 0.3, "0.30"),
+        ("$a - MARK$", 0.3, "0.30"),
+        ("$0.1 < MARK$", 0.304, "0.30"),
+        ("at $< MARK$", 0.296, "0.30"),
+        ("MARK% a comment", 0.3, "0.30"),
+        ("MARK", -0.3, r"\ensuremath{-}0.30"),
+    ],
+)
+def test_what_stands_beside_a_mark_is_read_with_it(text, value, then):
+    found = against(value, text.replace("MARK", tex("0.14")), "p.tex")
+    assert (found.errors, found.text) == ([], text.replace("MARK", tex(then)))
+
+
+@pytest.mark.parametrize(
+    ("text", "value", "told"),
+    [
+        (f"$-{tex('0.14')}$", 0.142, "a minus stands before the mark"),
+        (f"is -**{md('0.14')}**", 0.142, "a minus stands before the mark"),
+        (f"$+{tex('0.14')}$", -0.142, "a plus stands before the mark"),
+        (tex("- -0.14"), 0.142, "a sign that cannot be read"),
+        (f"is $>{tex(99)}$", 99.7, "is not above 100"),
+        (f"is &gt; {md(99)}", 98.7, "is not above 99"),
+        (tex(r"14.2\%"), 0.142, "add `percent`"),
+        (f"is {md('0.0')}%", 0.142, "add `percent`"),
+        (tex("142") + r"\,\%", 1.42, "add `percent`"),
+    ],
+)
+def test_what_might_be_false_is_refused(text, value, told):
+    found = against(value, text, "p.md" if "<!--" in text else "p.tex")
+    assert told in found.errors[0] and found.text == text
+
+
+def test_the_spread_and_the_p_value_are_those_of_the_replicates():
+    seeds = 1.0, 2.0, 6.0, 7.0
+    p_value = scipy.stats.ttest_1samp(seeds, 9).pvalue
+    right = {"std": "2.944", "mean": "4.000", "median": "4.000", "p_value": f"{p_value:.3f}"}
+    for field, shown in right.items():
+        found = against(seeds, md("0.500", f"t/c {field}"), below=9)
+        assert found.text == md(shown, f"t/c {field}")
+    limit = f"$p < {tex('0.001', 't/c p_value')}$"
+    assert against(seeds, limit, "p.tex", below=900).text == limit
+    assert against(seeds, limit, "p.tex", below=9).text == limit.replace("0.001", "0.043")
+    assert "<0.001" in against(seeds, md("0.500", "t/c p_value"), below=900).errors[0]
+
+
+@pytest.mark.parametrize(
     ("name", "hidden"),
     [
         ("p.md", f"```\n{md(1)}\n```"),
@@ -110,6 +161,7 @@ def test_a_mark_in_code_or_a_comment_is_left_alone(name, hidden):
     live = "50\\% \\claim{t/c}{%s}" if name == "p.tex" else "A ` and " + md("%s")
     found = against(7, f"{hidden}\n\n{live.replace('%s', '1')}", name)
     assert (found.errors, found.text) == ([], f"{hidden}\n\n{live.replace('%s', '7')}")
+    assert len(found.ignored) == hidden.count("t/c")
 
 
 def test_a_mark_in_a_nested_list_or_a_table_is_no_code():
@@ -233,6 +285,13 @@ def test_what_cannot_be_checked_exits_2_and_writes_nothing(recorded):
     assert ">9<" in stale.read_text()
 
 
+def test_ignored_marks_are_counted_in_the_output(recorded):
+    recorded.write("p.tex", f"{tex('1.0', 't/better')}\n% {tex(9, 't/better')}\n")
+    ran = recorded("paper", "p.tex")
+    assert ran.out == "p.tex:2: ignored: in a comment\n1 mark: as recorded; 1 ignored\n"
+    assert recorded("paper", "p.tex", "--json").json["ignored"][0]["line"] == 2
+
+
 def test_marks_are_invisible_in_rendered_markdown():
     html = MarkdownIt().render(f"It is **{md('1.5')}** bits, {md('2', 't/c at a=1, b=x')} *here*.")
     assert re.sub("<!--.*?-->", "", html) == (
@@ -243,7 +302,7 @@ def test_marks_are_invisible_in_rendered_markdown():
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
 def test_the_manuals_latex_compiles_before_and_after_a_correction(tmp_path):
     (example,) = re.findall(r"```latex\n(.*?)```", PAGE.read_text(), re.DOTALL)
-    corrected = against([-0.5, -0.6], example, "p.tex")
+    corrected = against((-0.5, -0.6), example, "p.tex")
     assert not corrected.errors and corrected.text != example
     for text in (example, corrected.text):
         (tmp_path / "p.tex").write_text(text)

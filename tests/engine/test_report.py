@@ -272,6 +272,9 @@ def test_history_lists_the_commits_that_moved_a_claim_in_two_calls_of_git(projec
     assert len(calls) == 2
     assert f"{second}" in text(classed(read(), "about")[0])
     assert "with uncommitted changes" in text(classed(read(), "about")[0])
+    monkeypatch.setattr(history, "MOST_COMMITS", 1)
+    oldest = text(classed(claim(reported(project)), "history")[0][-1])
+    assert "the history is cut here" in oldest and second not in oldest
 
 
 def test_the_cost_counts_the_cells_that_claims_read(project, tmp_path):

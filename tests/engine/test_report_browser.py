@@ -5,7 +5,9 @@ import functools
 import itertools
 import re
 import shutil
+from xml.etree import ElementTree
 
+import overlaps
 import pytest
 import studies
 from projects import Project
@@ -19,6 +21,7 @@ expect = playwright.expect
 ALL = ["a/better", "a/tuned", "a/far mieux é", "b/marked", "b/gone"]
 VISITS = itertools.count()
 PHONE, DESK = {"width": 390, "height": 844}, {"width": 1280, "height": 800}
+NARROW = {"width": 320, "height": 568}
 
 
 @pytest.fixture(scope="module")
@@ -185,7 +188,7 @@ def test_history_gives_the_number_of_the_point_that_it_names(visit):
     page = visit(studies.troubled, place="#t/learns")
     mended, broken, first = said(page, "[id='t/learns'] .history li")
     assert mended.startswith(f"holds 0.795 ± 0.025 at arm={ARMS[17]};")
-    assert broken.startswith(f"fails 0.200 at arm={ARMS[17]};")
+    assert broken.startswith(f"fails 0.210 ± 0.025 at arm={ARMS[17]};")
     assert first.startswith(f"holds 0.710 ± 0.025 at arm={ARMS[0]};")
 
 
@@ -316,3 +319,128 @@ def test_nothing_is_clipped_and_the_colours_follow_the_reader(visit, study, size
     assert page.locator(".tick:visible").evaluate_all(astray) == []
     red = page.evaluate("getComputedStyle(document.body).backgroundColor.match(/\\d+/)[0]")
     assert (int(red) < 64) == (scheme == "dark")
+
+
+def colour(page, selector):
+    return page.locator(selector).first.evaluate("one => getComputedStyle(one).color")
+
+
+def test_both_retests_of_a_headline_are_shown(visit):
+    page = visit(studies.lab)
+    assert said(page, "#headlines thead b") == ["default", "other data 1", "other data 2"]
+    _, first, second = said(page, "#headlines tbody tr:last-child td")
+    assert first.startswith("fails") and "It gains on the first text." in first
+    assert second.startswith("holds") and "And on the second." in second
+    page = visit(studies.lab, output="crashed")
+    assert said(page, "#headlines tbody tr:last-child .word") == ["error", "fails", "error"]
+
+
+@pytest.mark.parametrize("output", ["edited", "after-the-crash"])
+def test_a_record_that_stands_in_for_edited_code_says_so_and_is_not_green(visit, output):
+    green = colour(visit(studies.lab), "#headlines tbody tr:last-child .holds")
+    page = visit(studies.lab, output=output)
+    assert "5 must be run again" in page.inner_text("h1")
+    assert "No change found" not in page.inner_text("header")
+    notice = page.locator(".notice").first
+    expect(notice).to_be_in_viewport(ratio=1)
+    assert "not today's results" in notice.inner_text() and "trial.py" in notice.inner_text()
+    for place in ("#headlines tbody tr:last-child", "[id='t/gains']"):
+        assert colour(page, f"{place} .holds") != green
+    page.click(".total .stale")
+    assert len(shown(page)) == 5
+
+
+def test_one_crash_does_not_crowd_the_overturned_claims_out_of_the_top(visit):
+    page = visit(studies.lab, output="crashed")
+    top = page.inner_text("#changes")
+    assert top.count("out of memory") == 1
+    assert "The same for t/second, t/gains-0, t/gains-1, t/gains-2." in top
+    turned = [" ".join(told.split()[:3]) for told in said(page, ".change .beside")[1:3]]
+    assert turned == ["fails → holds", "holds → fails"] and "The gap is small." in top
+
+
+def test_the_first_screen_says_what_the_interval_is_and_which_number_is_one_run(visit):
+    page = visit(studies.lab)
+    for words in ("± or [low, high] is a 95% confidence interval", "1 claim rests on one run"):
+        expect(page.get_by_text(words)).to_be_in_viewport(ratio=1)
+    size, single, _ = said(page, "#headlines tbody td:nth-child(2)")
+    assert (size, single) == ("fails 104050000 ± 49081", "holds -0.002 one run")
+
+
+def test_each_seed_is_there_as_text_with_those_that_miss(visit):
+    page = visit(studies.lab, place="#t/each")
+    assert "missed by seed 0, 1" in page.inner_text("[id='t/each'] summary")
+    assert said(page, "[id='t/each'] .values") == [
+        "seed 0: -0.002 (misses) 1: -0.0013 (misses) 2: -0.0006 3: 1.0e-4 4: 0.0008"
+    ]
+
+
+def test_a_shallow_clone_says_that_its_history_is_cut(visit):
+    (step,) = said(visit(studies.lab, output="shallow", place="#t/small"), ".history li")
+    assert "the history is cut here: this is a shallow clone" in step and "typing" not in step
+    steps = said(visit(studies.lab, place="#t/small"), "[id='t/small'] .history li")
+    assert len(steps) == 3 and "cut" not in " ".join(steps)
+
+
+def test_search_finds_an_experiment_by_name_and_back_undoes_each_filter(visit):
+    page = visit(studies.lab)
+    everything = shown(page)
+    page.locator("[name=text]").press_sequentially("finetun")
+    found = ["t/gains", "t/second", "t/gains-0", "t/gains-1", "t/gains-2"]
+    assert shown(page) == found
+    expect(page.locator(".sheet")).to_be_hidden()
+    page.select_option("[name=verdict]", "fails")
+    assert shown(page) == []
+    page.go_back()
+    assert shown(page) == found
+    page.go_back()
+    assert (shown(page), page.input_value("[name=text]")) == (everything, "")
+
+
+@pytest.mark.parametrize("size", [NARROW, DESK])
+def test_a_long_plot_keeps_its_axis_in_sight(visit, size):
+    page = visit(studies.lab, size)
+    page.locator(".rows .name").nth(12).evaluate("one => one.scrollIntoView()")
+    tick = page.locator(".ruler .tick").first
+    expect(tick).to_be_in_viewport(ratio=1)
+    box = tick.bounding_box()
+    on_top = f"document.elementFromPoint({box['x'] + 2}, {box['y'] + 5}).closest('.ruler') !== null"
+    assert page.evaluate(on_top)
+
+
+@pytest.mark.parametrize(
+    ("study", "output"),
+    [(studies.lab, "results"), (studies.lab, "after-the-crash"), (studies.troubled, "results")],
+)
+def test_no_text_lies_on_other_text_at_320_pixels(visit, study, output):
+    page = visit(study, NARROW, output)
+    open_all(page)
+    assert overlaps.on_screen(page) == []
+    assert page.evaluate("document.documentElement.scrollWidth") == NARROW["width"]
+
+
+def test_no_text_lies_on_other_text_in_print(visit):
+    page = visit(studies.lab)
+    page.emulate_media(media="print")
+    assert overlaps.in_pdf(page.pdf(height="80mm")) == {}  # low pages, for many breaks
+
+
+def test_overlapping_text_would_be_found(visit):
+    page = visit(studies.lab, output="shallow")
+    page.locator("h1").evaluate("one => { one.style.marginTop = '-24px'; }")
+    assert overlaps.on_screen(page) and overlaps.in_pdf(page.pdf())
+
+
+def test_each_plot_is_saved_as_a_picture_that_stands_alone(visit, folder_of):
+    drawn = (folder_of(studies.lab) / "results/t/gaps.svg").read_text()
+    root = ElementTree.fromstring(drawn)
+    assert [name for name in root.itertext() if name in ARMS] == ARMS
+    assert "var(" not in drawn
+    page = visit(studies.lab)
+    page.evaluate("drawn => { document.documentElement.innerHTML = drawn; }", drawn)
+    assert overlaps.on_screen(page) == []
+    dots = page.locator(".estimate").evaluate_all(
+        "all => all.map(e => e.getBoundingClientRect().x)"
+    )
+    left, right = (page.get_by_text(x, exact=True).bounding_box()["x"] for x in ("-0.001", "0"))
+    assert len(dots) == len(ARMS) and all(left < x < right for x in dots)  # each is at -0.0006

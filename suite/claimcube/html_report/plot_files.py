@@ -87,6 +87,9 @@ class _Sheet:
         if not keys:
             return
         left = _MARGIN
+        if chart.plot.by and chart.legend:
+            self._lines("label", [chart.plot.by], left, self.top)
+            left += _CHARACTER * len(chart.plot.by) + _GAP
         for key, label in keys:
             width = 20 + _CHARACTER * len(label)
             if left > _MARGIN and left + width > _WIDTH - _MARGIN:

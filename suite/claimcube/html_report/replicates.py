@@ -45,7 +45,7 @@ def misses(result: ClaimResult, point: Point) -> list[bool] | None:
 def listings(result: ClaimResult, point: Point) -> list[Listing]:
     """If there are too many, those that miss come first. Unpaired samples have no labels."""
     judgement = result.judgement
-    if judgement.replicate is None:
+    if judgement.replicate is None or judgement.resampled:  # which keeps only their statistic
         return []
     most = MOST_LISTED if point is judgement.point else MOST_ELSEWHERE
     if point.split:

@@ -7,7 +7,7 @@ from claimcube.claimfiles.layouts import Layout, Template
 from claimcube.errors import UsageError, nearest
 from claimcube.html_report.contents import Contents
 from claimcube.html_report.entries import Entry
-from claimcube.output.tabulation import Grid, tabulate
+from claimcube.output.tabulation import Grid, default_cell, tabulate
 from claimcube.records.claim_result import ClaimResult
 
 _WORDS = {"std": "standard deviation", "low": "interval's low end", "high": "high end"}
@@ -81,10 +81,9 @@ def _sheet(layout: Layout, results: _Results, own: Entry | None) -> Sheet:
 
 def _legend(layout: Layout, own: Entry) -> list[str]:
     """What an entry shows, since its ± need not be the interval that it is elsewhere."""
-    judgement = own.result.judgement
-    if layout.cell is None and judgement.replicate_count > 1:
-        return ["Each entry: mean ± standard deviation."]
-    cells = layout.cell if isinstance(layout.cell, Mapping) else {"Each entry": layout.cell or ()}
+    cells = default_cell(own.result.judgement) if layout.cell is None else layout.cell
+    if not isinstance(cells, Mapping):
+        cells = {"Each entry": cells}
     return [f"{name}: {', '.join(words)}." for name, cell in cells.items() if (words := _of(cell))]
 
 

@@ -44,7 +44,7 @@ def corrected_number(mark: InLine, number: Decimal, reference: Reference, unit: 
     if sign and (printed.sign or printed.relation or number * _FACTORS[sign] < 0):
         raise UsageError(
             f"a {sign} stands before the mark, and the record has {number:.4g}: "
-            "put the sign inside the mark"
+            "put the sign inside the mark, or a space after it if it is no sign"
         )
     own = abs(number) if sign else number
     corrected = None

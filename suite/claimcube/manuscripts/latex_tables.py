@@ -44,7 +44,7 @@ def _row(cells: Sequence[Cell], markup: Markup | None) -> str:
 def reads_as(lines: list[str], only_rows: bool) -> object:
     """The cells' words, so that a formatter may indent the rows and pad the columns."""
     text = "\n".join(lines).strip()
-    if only_rows and _NO_ROW.search(text):
+    if only_rows and text and (_NO_ROW.search(text) or not text.endswith(r"\\")):
         raise UsageError("there is more than rows between its comments: move the rest outside")
     if text and not only_rows and not _TABULAR.fullmatch(text):
         raise UsageError(

@@ -67,7 +67,9 @@ def _plus_or_minus(point: Point) -> str | None:
         if not 1e-3 <= largest < _HUGE or reach < 1e-4:
             texts = number(point.estimate, 4 + more), number(reach, 4 + more // 4)
         else:
-            decimals = 4 if reach < 1e-3 else max(0, min(3, 3 - math.floor(math.log10(largest))))
+            decimals = max(0, min(3, 3 - math.floor(math.log10(largest))))
+            if reach < 1e-3 or largest < 1e-2:
+                decimals = 4
             texts = f"{point.estimate:.{decimals + more}f}", f"{reach:.{decimals + more}f}"
         centre, half = map(Decimal, texts)
         printed = centre - half, centre, centre + half

@@ -13,7 +13,7 @@ from claimcube.labels import Label, describe
 from claimcube.output import formatting
 from claimcube.records.claim_result import ClaimResult
 from claimcube.records.quoting import point_of, points_at, quoted_at, spells
-from claimcube.verdicts.judgement import Point
+from claimcube.verdicts.judgement import Judgement, Point
 
 # From a claim's ID and a preset to its result; None if that preset leaves the claim out.
 LookUp = Callable[[str, str | None], ClaimResult | None]
@@ -83,6 +83,12 @@ def tabulate(layout: Layout, look_up: LookUp) -> Grid:
     return Grid(_head(layout, stubs, columns, filler.title), body, len(stubs), layout.markup)
 
 
+def default_cell(table: Judgement) -> Template:
+    if table.resampled:  # which has no number for each replicate
+        return template("{estimate} [{low}, {high}]")
+    return template("{mean} ± {std}" if table.replicate_count > 1 else "{mean}")
+
+
 class _Filler:
     """Gives the cell at each combination of labels."""
 
@@ -91,7 +97,8 @@ class _Filler:
         self._matched: dict[str, bool] = {}  # whether each field's `at` has found any point
         self._indexes: dict[tuple[str, str | None], dict[object, Point]] = {}
         self.axes: dict[str, Sequence[Label]] = {}
-        self.title, self._default = "", template("{mean}")
+        self.title = ""
+        self._default: Template = ()
         if layout.claims:
             self.axes[CLAIM] = list(layout.claims)
             for row in layout.claims.values():
@@ -104,8 +111,7 @@ class _Filler:
                 raise UsageError(f"there is no table {layout.id!r} under this preset")
             self.axes |= own.judgement.order
             self.title = own.claim.unit or own.claim.assertion.text
-            if own.judgement.replicate_count > 1:
-                self._default = template("{mean} ± {std}")
+            self._default = default_cell(own.judgement)
         if isinstance(layout.cell, Mapping):
             self.axes[CELL] = list(layout.cell)
 

@@ -38,6 +38,8 @@ def quoted_at(part: str, result: ClaimResult, point: Point | None) -> float | st
     if point is None:
         return None
     if part in ("mean", "median", "std"):
+        if judgement.resampled:
+            raise UsageError(f"{result.id} is one statistic of all its replicates: use `estimate`")
         # A record that was abridged before it kept summaries has only some of the replicates.
         if judgement.abridged and point.summary is None:
             return None

@@ -38,9 +38,10 @@ def as_table(judgement: Judgement, replicates: Replicates) -> Judgement:
     order = {
         dim: [labels[i] for i in np.argsort(table.order[dim])] for dim, labels in table.axes.items()
     }
-    reason = None
+    notes = list(dict.fromkeys(cut for each in replicates.evaluations for cut in each.cuts))
     if gaps := len(table) - len(judgement.points):
-        reason = f"no number for {gaps:,} of its {len(table):,} entries"
+        notes.append(f"no number for {gaps:,} of its {len(table):,} entries")
+    reason = "; ".join(notes) or None
     points = [replace(point, verdict="holds", p_value=None) for point in judgement.points]
     return replace(
         judgement, verdict="holds", points=points, worst=0, needed=None, reason=reason, order=order
