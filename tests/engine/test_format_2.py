@@ -1,4 +1,4 @@
-"""What the second release recorded. These fixtures are a promise to users: never regenerate them."""
+"""What the second release recorded. The fixtures are a promise to users: never regenerate them."""
 
 import json
 import shutil
