@@ -1,6 +1,7 @@
 """[table.NAME]: recorded, checked, and written into a paper."""
 
 import json
+import math
 import re
 import shutil
 import statistics
@@ -13,8 +14,12 @@ import pytest
 from markdown_it import MarkdownIt
 from pages import classed, reported, text
 from papers import md
+from projects import CLAIM
+from projects import EXPERIMENT as TRIAL
 
 import claimcube
+from claimcube.errors import UsageError
+from claimcube.records.format import Record, record_text
 
 PAGE = Path(__file__).parents[2] / "docs/paper.md"
 ODD, SHARE = "[a|b] <c> #1 $x$ *y* ~^\\{", "R&D 5%"
@@ -295,3 +300,13 @@ def test_a_statistic_of_all_the_replicates_prints_its_interval_and_has_no_spread
     assert "interval's low end" in text(classed(reported(project), "sheet")[0])
     project.edit("claims/t.toml", "rows =", "cell = '{std}', rows =")
     assert "use `estimate`" in project("paper", "p.md").text
+
+
+def test_robustness_passes_over_a_table_and_no_record_is_written_that_cannot_be_read(project):
+    choices = "params.gain = 1.0\nalternatives.gain = [2.0]"
+    project.claims(TRIAL, choices, CLAIM, "[table.main]\nvalue = 'score'\nrows = 'arm'")
+    claimcube.record()
+    assert [sweep.id for sweep in claimcube.robustness()] == ["t/better"]
+    assert project("check", "--strict").code == 0
+    with pytest.raises(UsageError, match="NaN"):
+        record_text(Record(seconds_a_cell={"trial": math.nan}))

@@ -151,6 +151,7 @@ def test_report_runs_nothing_and_labels_the_record(on_data, tmp_path):
     page = reported(on_data, "--cache", tmp_path / "empty")
     assert text(page.find(".//h1")) == "2 claims, as recorded"
     assert "These results are the record, on data.txt" in text(classed(page, "notice")[0])
+    assert "crashed or have not run here" in text(classed(page, "notice")[0])
     assert text(claim(page)).startswith("holds the record")
     assert "the cells have not run" in text(classed(page, "undrawn")[0])
     assert "as recorded" in text(classed(page, "costs")[0])

@@ -58,6 +58,7 @@ def robustness(
         claim: claim.assertion.experiment
         for claim in choose(project, records, patterns, options)[0]
         if claim.assertion and claim.assertion.experiment.choices
+        if claim.kind != "table"  # which has no verdict to be sensitive
         if claim.headline or not headlines
     }
     if not experiments:

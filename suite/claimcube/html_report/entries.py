@@ -17,8 +17,9 @@ from claimcube.verdicts.judgement import Judgement, Point
 
 MOST_POINTS = 24
 _MISSES_NAMED = 5
+_NEVER_RAN = "has not run"
 # Of the reasons why a cell would run, those that tell of no edit. Any other casts doubt.
-_NO_CHANGE = "has not run", "`cache = false`", "never cached"
+_NO_CHANGE = _NEVER_RAN, "`cache = false`", "never cached"
 
 # Each claim has exactly one outcome and one standing, so the counts of either add up to the whole.
 OUTCOMES = {  # as it is said of one claim, and of several
@@ -274,12 +275,20 @@ def entry(contents: Contents, result: ClaimResult) -> Entry:
                 why_not_on_published=result.why_not_on_published,
             ),
             from_record=True,
-            why_not_run=why_stale or result.reason,
+            why_not_run=why_stale or _why_not_run(result),
             stale=why_stale is not None,
             command=_command(contents, result.claim, None),
         )
     command = _command(contents, result.claim, result)
     return replace(made, result=replace(result, presets=old.presets), command=command)
+
+
+def _why_not_run(result: ClaimResult) -> str | None:
+    """The cache keeps no failure, so it cannot tell a crash from a cell that never started."""
+    reasons = result.receipt.reruns.values() if result.receipt else ()
+    if any(_NEVER_RAN in why for why in reasons):
+        return f"{result.reason}, so they crashed or have not run here"
+    return result.reason
 
 
 def _why_stale(result: ClaimResult) -> str | None:

@@ -84,7 +84,11 @@ def record_text(record: Record) -> str:
     # What format 1 stored stays whole until it is recorded again.
     large = {n: abridge(j) for n, j in record.claims.items() if j.rests_on and is_large(j)}
     record = msgspec.structs.replace(record, claims=record.claims | large)
-    text = json.dumps(msgspec.to_builtins(record), indent=1, sort_keys=True, ensure_ascii=False)
+    document = msgspec.to_builtins(record)
+    try:
+        text = json.dumps(document, indent=1, sort_keys=True, ensure_ascii=False, allow_nan=False)
+    except ValueError:  # no JSON holds it, so the whole record could not be read again
+        raise UsageError("a result is NaN or infinite, so the record is left as it was") from None
     # Innermost lists and tables go on one line, so that a diff shows a point's values together.
     innermost = re.compile(r"[\[{]\n[^\[\]{}]*\n *[\]}]")
     return innermost.sub(lambda m: re.sub(r"(,?)\n *", lambda g: g[1] and ", ", m[0]), text) + "\n"
