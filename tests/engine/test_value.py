@@ -33,7 +33,7 @@ STEPS = [
     '.min("level")', '.max("arm")', '.sum(dim="scale")', '.std("arm", ddof=1)', ".round(1)",
     '.quantile(0.3, "scale")', '.count("level")', '.drop_sel(arm="b")', '.drop_sel(scale=[1, 100])',
     '.mean(["arm", "scale"])', '.max(["level", "arm"])', '.sel(arm=slice("a", "c"))',
-    '.dropna("arm")',
+    '.dropna("arm")', '.integrate("scale")', '.mean("arm", skipna=True)', ".fillna(0)",
 ]  # fmt: skip
 values = st.recursive(
     st.sampled_from(["x", "y"]),
@@ -73,7 +73,7 @@ def test_a_value_is_what_xarray_gives_with_exact_joins(text):
         assert result is None or ".where" in text  # xarray finds no scalar label in what it masks
         return
     if result is None:  # only ours refuses an empty step, wherever in the value it is
-        with pytest.raises(UsageError, match=r"empty|no dimension|leaves nothing"):
+        with pytest.raises(UsageError, match=r"empty|no dimension|leaves nothing|two or more"):
             ours(text)
         return
     expected = expected.transpose(*result.dims)
@@ -96,7 +96,7 @@ def test_the_cells_that_are_planned_are_those_that_the_value_rests_on(text):
     for _, block in Outline(parse(text), GRID).reads({}):
         planned.loc[{dim: list(labels) for dim, labels in block.items()}] = True
     assert ours(text, CUBE.where(planned)).array.equals(whole)
-    if not any(asks_what_is_there in text for asks_what_is_there in ("count", "dropna", "where")):
+    if not any(asks_what_is_there in text for asks_what_is_there in ("count", "na", "where")):
         for i, j in np.argwhere(planned.values):
             holed = CUBE.copy(deep=True)
             holed.x[j, i] = holed.y[i, j] = np.nan
@@ -113,10 +113,12 @@ def test_ranks_equal_scipys_through_ties(scores):
     "text",
     ['x.min("i")', 'x.max("i")', 'x.median("i")', '(x > 0).sum("i")', '(1 / x).sum("i")',
      'x.rank("i").isel(i=0)', '(x != x).max("i")', '(x ** 0).sum("i")', 'exp(-x).min("i")',
-     'x.quantile(0, "i")', 'x.where(x > 1.5).mean("i")', 'x.where(x < 1.5, 0).sum("i")'],
+     'x.quantile(0, "i")', 'x.iqm("i")', 'x.idxmin("i")', 'x.sel(i=x.idxmin("i"))',
+     'x.integrate("i")', 'corr(x, i, "i")', 'slope(x, i, "i")', 'prob_better(i, x, "i")',
+     'x.where(x > 1.5).mean("i")', 'x.where(x < 1.5, 0).sum("i")'],
 )  # fmt: skip
 def test_nothing_hides_a_number_that_is_not_finite(text, bad):
-    assert ours(text, along(1, 2, bad)).unknown
+    assert ours(text, along(1, 2, bad, i=[0, 1, 2])).unknown
 
 
 @pytest.mark.parametrize(

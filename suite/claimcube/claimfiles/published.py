@@ -2,8 +2,7 @@
 
 import io
 import math
-import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from decimal import Decimal
 from pathlib import Path
 from typing import Any
@@ -17,21 +16,14 @@ from claimcube.claimfiles.spelling import (
     Names,
     Printed,
     half_a_digit,
-    plain_numbers,
+    has_decimal_comma,
+    printed_numbers,
     tidied,
 )
 from claimcube.claimfiles.tables import Line, Sheet
 from claimcube.errors import UsageError, nearest, within
 from claimcube.files import read_text, shown
 from claimcube.labels import Axes, Label, describe
-
-_MARKUP = re.compile(r"\\(text|math)\w+|\\(bf|bm|underline)\b|\\(?=%)|\[\^\w+\]|[*_`${}†‡]")
-_CELL = re.compile(
-    r"(?P<value>[^%(\[±]+?) *%? *"
-    r"(?:(?:±|\+/?-|\\pm) *(?P<after>[^%(]+?) *%?|\(±? *(?P<inside>[\d.,]+) *%?\))? *"
-    r"(?:\([^()]*\)|\[[^\[\]]*\])?"  # a rank, a gain or an interval
-)
-_LONGEST = 200  # characters of a cell that holds a number; a search of more could take long
 
 
 class PrintedTable(Struct):
@@ -42,6 +34,7 @@ class PrintedTable(Struct):
     scale: float = 1.0
     rename: dict[str, Label] = {}
     records: str | None = None
+    fill: list[str] = []
 
     def __post_init__(self) -> None:
         if (self.wide is None) != (self.variable is None) or (self.wide and not self.dims):
@@ -105,10 +98,11 @@ def _from_table(table: PrintedTable, grid: Axes, dims: Sequence[str]) -> Iterato
         return str(table.rename.get(renamable.find(text) or "", text))
 
     names = _named([known.find(name) or name for name in map(renamed, header.cells)], table.dims)
-    written = list(_long(table, names, lines))
+    written = list(_long(table, names, _filled(table.fill, names, lines)))
     labelling = {*dims, table.wide}
     columns = dict.fromkeys(name for _, cells in written for name in cells)
-    numbers = {n: _numbers({cells.get(n, "") for _, cells in written}) for n in columns}
+    comma = has_decimal_comma(texts)
+    numbers = {n: printed_numbers({row.get(n, "") for _, row in written}, comma) for n in columns}
     on_grid = {dim: Labels(labels) for dim, labels in grid.items()}
     for number, cells in written:
         row = PublishedRow(f"{shown(table.file)}: line {number}")
@@ -121,14 +115,19 @@ def _from_table(table: PrintedTable, grid: Axes, dims: Sequence[str]) -> Iterato
                 _add(row, name, text, numbers[name].get(cells[name]))
         for dim in table.dims if row.reach else ():
             if dim not in row:
-                raise UsageError(f"line {number} has no {dim}: every row needs all of its labels")
+                raise UsageError(f"line {number} {tables.no_label(dim)}")
         yield row
 
 
 def _sheet(table: PrintedTable, wanted: Collection[str]) -> Sheet:
-    if table.file.suffix.lower() in (".xlsx", ".xls", ".json", ".parquet", ".nc", ".pdf", ".tex"):
-        raise UsageError("a published table is CSV or Markdown")
+    if table.file.suffix.lower() in (".xlsx", ".xls", ".json", ".parquet", ".nc", ".pdf"):
+        raise UsageError("a published table is CSV, Markdown or LaTeX")
+    tables.refuse_pointer(table.file)
     text = read_text(table.file)
+    if table.file.suffix.lower() == tables.LATEX:
+        from claimcube.claimfiles.latex import latex_sheets
+
+        return tables.chosen_sheet(latex_sheets(text), wanted, table.records)
     if table.file.suffix.lower() in tables.MARKDOWN:
         return tables.chosen_sheet(tables.markdown_sheets(text), wanted, table.records)
     lines = io.StringIO(text).readlines()
@@ -149,8 +148,20 @@ def _named(names: list[str], dims: Sequence[str]) -> list[str]:
     return names
 
 
+def _filled(fill: Sequence[str], names: Sequence[str], lines: Sequence[Line]) -> Iterator[Line]:
+    """An empty cell of these columns takes the label above it."""
+    above = {}
+    for name in fill:
+        if (at := tables.position_of(name, names)) is None:
+            raise UsageError(f"fill: the table {tables.no_column(name, names)}")
+        above[at] = ""
+    for number, cells in lines:
+        above |= {at: cell for at, cell in enumerate(cells) if at in above and cell}
+        yield Line(number, [above.get(at, cell) for at, cell in enumerate(cells)])
+
+
 def _long(
-    table: PrintedTable, names: Sequence[str], lines: Sequence[Line]
+    table: PrintedTable, names: Sequence[str], lines: Iterable[Line]
 ) -> Iterator[tuple[int, dict[str, str]]]:
     """A wide table gives a row for each of its numbers."""
     for number, cells in lines:
@@ -161,17 +172,6 @@ def _long(
                 yield number, labels | {table.wide: name, table.variable: cell}
         else:
             yield number, row
-
-
-def _numbers(cells: Collection[str]) -> dict[str, tuple[str, str | None]]:
-    """The value and the spread in each of a column's cells that has a value."""
-    parts = {}
-    for cell in cells:
-        bare = " ".join(_MARKUP.sub("", cell).split())
-        if len(bare) <= _LONGEST and (found := _CELL.fullmatch(bare)):
-            parts[cell] = found["value"], found["after"] or found["inside"]
-    plain = plain_numbers(text for pair in parts.values() for text in pair if text)
-    return {cell: (plain[a], plain.get(b)) for cell, (a, b) in parts.items() if a in plain}
 
 
 def _add(row: PublishedRow, name: str, text: str, number: tuple[str, str | None] | None) -> None:

@@ -16,6 +16,15 @@ _NUMBER = re.compile(r"[+-]?(\d+(\.\d*)?|\.\d+)([eE][+-]?\d{1,4})?", re.ASCII)
 _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}(,\d{3})+(\.\d+)?", re.ASCII)
 _DECIMAL_COMMA = re.compile(r"[+-]?(\d+|[1-9]\d{0,2}(\.\d{3})+),\d+([eE][+-]?\d{1,4})?", re.ASCII)
 _SPACED = re.compile(r"[+-]?[1-9]\d{0,2}([ ']\d{3})+([.,]\d+)?", re.ASCII)
+_DOTTED_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}(\.\d{3})+", re.ASCII)
+_MARKUP = re.compile(r"\\(text|math)\w+|\\(bf|bm|underline)\b|\\(?=%)|\[\^\w+\]|[*_`${}†‡]")
+_PRINTED = re.compile(
+    r"(?P<value>[^%(\[±]+?) *%? *"
+    r"(?:(?:±|\+/?-|\\pm) *(?P<after>[^%(]+?) *%?|\(±? *(?P<inside>[\d.,]+) *%?\))? *"
+    r"(?:\([^()]*\)|\[[^\[\]]*\])?"  # a rank, a gain or an interval
+)
+_LONGEST = 200  # characters of a cell that holds a number; a search of more could take long
+_VERSION = re.compile(r"\d\.\d+\.\d|(?<![a-zA-Z])v\d+\.\d|(?<![\d.])[1-9]\d*\.[12]0(?!\d)")
 _MIDNIGHT = re.compile(r"(?<=\d{4}-\d\d-\d\d)T00:00:00(\.0+)?$")
 
 _CENTRE = r"((grand|macro|micro|weighted) ?)?(totals?|averages?|avg|(geo)?mean|overall)"
@@ -95,6 +104,19 @@ def _zeros_matter(texts: Sequence[str]) -> bool:
     return len(widths) > 1 or not any(re.match(r"-|0\.|\d+\.0", text) for text in texts)
 
 
+def in_natural_order(names: Iterable[str]) -> list[str]:
+    """With the numbers in them counted as numbers: p0.25 before p0.5, and 3.9 before 3.10."""
+    names = list(names)
+    are_versions = any(map(_VERSION.search, names))
+    number = r"(\d+)" if are_versions else r"((?:(?<![^\W_])-)?\d+(?:\.\d+)?(?:e[-+]?\d{1,2}\b)?)"
+
+    def key(name: str) -> tuple[list[str | Decimal], str]:
+        pieces = re.split(number, name.replace("_", " "), flags=re.ASCII)
+        return [Decimal(piece) if i % 2 else piece for i, piece in enumerate(pieces)], name
+
+    return sorted(names, key=key)
+
+
 def _words(label: Label) -> str:
     return " ".join(re.findall(r"[^\W_]+%?", str(label).casefold()))
 
@@ -123,12 +145,28 @@ def summaries(labels: Sequence[Label]) -> list[Label]:
     )
 
 
-def plain_numbers(texts: Iterable[str]) -> dict[str, str]:
+def has_decimal_comma(cells: Iterable[str]) -> bool:
+    """Whether any is a number whose comma surely marks its decimals."""
+    numbers = (cell.strip() for cell in cells if "," in cell)
+    return any(_DECIMAL_COMMA.fullmatch(x) and not _THOUSANDS.fullmatch(x) for x in numbers)
+
+
+def maybe_thousands(texts: Iterable[str]) -> set[str]:
+    """A column's cells such as 1.200, unless another shows that its points mark decimals."""
+    dotted = {text for text in texts if "." in text and "," not in text}
+    suspects = {text for text in dotted if _DOTTED_THOUSANDS.fullmatch(text.strip())}
+    return set() if any(_NUMBER.fullmatch(x.strip()) for x in dotted - suspects) else suspects
+
+
+def plain_numbers(texts: Iterable[str], decimal_comma: bool = False) -> dict[str, str]:
     """Those of a column's cells that are surely numbers or missing, as `float` reads them.
 
-    The column as a whole says whether a comma marks decimals or thousands.
+    The column as a whole says whether a comma marks decimals or thousands. In a table that has
+    a `decimal_comma` anywhere, 1.200 is not surely a number.
     """
     plain, with_comma = {}, {}
+    if decimal_comma:
+        texts = (texts := set(texts)) - maybe_thousands(texts)
     for text in texts:
         own = unicodedata.normalize("NFKC", text).replace("\N{MINUS SIGN}", "-").strip()
         own = re.sub("[ ']", "", own) if _SPACED.fullmatch(own) else own
@@ -149,9 +187,26 @@ def plain_numbers(texts: Iterable[str]) -> dict[str, str]:
     return plain
 
 
+def printed_numbers(
+    cells: Collection[str], decimal_comma: bool = False
+) -> dict[str, tuple[str, str | None]]:
+    """The value and the spread in each of a column's cells that is printed as in a paper."""
+    parts = {}
+    for cell in cells:
+        bare = " ".join(_MARKUP.sub("", cell).split())
+        if len(bare) <= _LONGEST and (found := _PRINTED.fullmatch(bare)):
+            parts[cell] = found["value"], found["after"] or found["inside"]
+    plain = plain_numbers((text for pair in parts.values() for text in pair if text), decimal_comma)
+    return {cell: (plain[a], plain.get(b)) for cell, (a, b) in parts.items() if a in plain}
+
+
 def why_no_number(name: str, text: str) -> str:
     if re.search(r"\d\s*(\(|±|\+/?-)", text):
         why = "it holds a value and its spread; give each a column of its own"
+    elif _DOTTED_THOUSANDS.fullmatch(text.strip()):
+        why = "the table has decimal commas, so its point may mark thousands; write it without"
+    elif text.strip().isalpha():
+        why = f'say what it is worth, as in numbers."{name}" = {{ {text.strip()[:20]} = 1 }}'
     elif re.fullmatch(r"[+-]?[\d., '\u00a0\u202f]+", text):
         why = "write decimals with a point, and no thousands separator"
     else:

@@ -1,10 +1,12 @@
 """Find a table's header and walk its rows, for published tables and result files alike."""
 
 import csv
+import difflib
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice, zip_longest
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from claimcube.claimfiles.spelling import Names, plain_numbers, tidied
@@ -13,6 +15,8 @@ from claimcube.labels import Label
 
 HEADER_WITHIN = 100  # rows
 MARKDOWN = ".md", ".markdown", ".qmd"
+LATEX = ".tex"
+_POINTERS = {b"version https://git-lfs.": "git lfs pull", b"/annex/objects/": "git annex get"}
 
 
 class Line(NamedTuple):
@@ -42,7 +46,20 @@ def header_among(lines: Iterable[Line], wanted: Collection[str]) -> Line:
             break
     if not tried:
         raise UsageError("is empty")
-    return max(tried)[1]
+    fit, best = max(tried)
+    return best if fit[0] or not wanted else _likeliest([line for _, line in tried], wanted)
+
+
+def _likeliest(lines: Sequence[Line], misspelt: Collection[str]) -> Line:
+    """Where no row has a wanted name, so that the error can offer those of the true header."""
+
+    def likeness(line: Line) -> tuple[bool, bool, bool, int]:
+        cells = [cell.casefold()[:200] for cell in line.cells]
+        is_close = any(difflib.get_close_matches(name.casefold(), cells) for name in misspelt)
+        is_comment = line.cells[0].startswith(("# ", "% ", "//"))
+        return not is_comment, len(cells) > 1, is_close, -line.number
+
+    return max(lines, key=likeness)
 
 
 def header_and_separator(head: Sequence[str], wanted: Collection[str]) -> tuple[Line, str]:
@@ -137,8 +154,8 @@ def chosen_sheet(sheets: Sequence[Sheet], wanted: Collection[str], title: str | 
     best, *rivals = (sheet for sheet, fit in zip(sheets, fits, strict=True) if fit == max(fits))
     if rivals:
         raise UsageError(
-            f"has several tables that fit, under {best.title!r} and {rivals[0].title!r}: give "
-            f"each a heading or a sheet of its own, and name one, as in records = {best.title!r}"
+            f"has several tables that fit, under {best.title!r} and {rivals[0].title!r}: give each "
+            f"its own heading, label or sheet, and name one, as in records = {best.title!r}"
         )
     return best
 
@@ -181,6 +198,23 @@ def position_of(name: str, header: Sequence[str]) -> int | None:
 
 def no_column(name: str, header: Iterable[str]) -> str:
     return f"has no column {name!r}; {nearest(name, filter(None, header))}"
+
+
+def no_label(dim: str) -> str:
+    return f'has no {dim}: every row needs all of its labels, or fill = ["{dim}"] for the one above'
+
+
+def refuse_pointer(path: Path) -> None:
+    """A clone may hold a few lines in place of a large file."""
+    try:
+        with path.open("rb") as file:
+            start = file.read(100)
+    except OSError:  # which reading it will report
+        return
+    for mark, command in _POINTERS.items():
+        if start.startswith(mark):
+            kind = "Git LFS" if "lfs" in command else "git-annex"
+            raise UsageError(f"is a {kind} pointer, and not the data: run `{command}`")
 
 
 def column_of(rows: Sequence[Mapping[str, Label]], name: str) -> str:

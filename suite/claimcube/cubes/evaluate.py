@@ -9,6 +9,7 @@ import xarray as xr
 
 from claimcube.claimfiles.syntax import (
     AVERAGES,
+    COMPARISONS,
     Along,
     Node,
     Number,
@@ -35,6 +36,7 @@ from claimcube.plan.selection import check_positions, check_selector, selected
 
 Positions = dict[str, int]
 _MOST_NAMED = 1000
+_ZERO = Term.of(xr.DataArray(0.0))
 
 
 class Evaluation:
@@ -109,12 +111,19 @@ class Evaluation:
             case Pick(dims=dims):
                 operand, criterion = (_having(term, *dims) for term in inner)
                 self._note_reduced(criterion, dims)
-                self._best[id(node)] = best = Best(criterion, dims, node.method, node.skipna)
+                self._best[id(node)] = best = self._best_of(node, node.criterion, criterion)
                 return best.take_from(operand)
             case Relation(dims=dims):
                 first, second = (_having(term, *dims) for term in inner)
                 self._note_reduced(first, dims)
                 return statistics.RELATIONS[node.method](first, second, dims)
+
+    def _best_of(self, node: Along | Pick, criterion: Node, term: Term) -> Best:
+        if isinstance(criterion, Operation) and criterion.operator in COMPARISONS:
+            # The first step that meets a condition. xarray gives step 0 where none does.
+            met = term if node.method == "idxmax" else terms.operate("==", [term, _ZERO])
+            term = terms.operate("where", [term, met])
+        return Best(term, node.dims, node.method, node.skipna)
 
     def _refuse_unreadable(self, node: Node) -> None:
         """A table's cell that is no number is held as infinity, and must not pass for a blow-up."""
@@ -149,7 +158,7 @@ class Evaluation:
             case "dropna":
                 return self._dropna(node, term, dim)
             case "idxmax" | "idxmin":
-                return Best(term, node.dims, node.method, node.skipna).as_term()
+                return self._best_of(node, node.operand, term).as_term()
             case "last":
                 return statistics.last(term, dim)
             case "integrate":

@@ -79,6 +79,11 @@ def after(
                 if dim in lost.dims and (lost != lost.isel({dim: 0})).any():
                     raise UsageError(f"the labels of {dim!r} {_different(dims)}")
             return _taken(omitted[0], {dim: slice(1, None)} if method == "diff" else {})
+        case Along(Operation(operator) as condition, dims, "idxmax" | "idxmin") if (
+            operator in COMPARISONS
+        ):  # which leaves out the runs that never meet it
+            conditions = omitted[0].conditions | {_form(condition)}
+            return replace(_reduced(omitted[0], dims), conditions=conditions)
         case Along(dims=dims):
             reduced = _reduced(omitted[0], dims)
             if node.method in AVERAGES and not set(dims) & set(independent):

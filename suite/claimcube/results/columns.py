@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from claimcube.claimfiles.spelling import plain_numbers, tidied, typed_labels
+from claimcube.claimfiles.spelling import in_natural_order, plain_numbers, tidied, typed_labels
 from claimcube.errors import UsageError
 from claimcube.labels import escaped
 from claimcube.results.measurements import labels_of
@@ -23,7 +23,16 @@ class Coded:
         """Numbers ascend, and text keeps its order."""
         if self.labels.dtype == object or (self.labels[:-1] < self.labels[1:]).all():
             return self
-        order = self.labels.argsort()
+        return self._in_order(self.labels.argsort())
+
+    def naturally_ordered(self) -> "Coded":
+        """Text too, by the numbers in it."""
+        if self.labels.dtype != object:
+            return self.ordered()
+        places = {label: i for i, label in enumerate(self.labels.tolist())}
+        return self._in_order(np.array([places[label] for label in in_natural_order(places)]))
+
+    def _in_order(self, order: NDArray[np.intp]) -> "Coded":
         positions = np.full(len(order) + 1, -1)
         positions[order] = np.arange(len(order))
         return Coded(self.labels[order], positions[self.codes])
@@ -76,7 +85,9 @@ def _is_tidy(texts: list[str]) -> bool:
     return joined.isascii() and joined.isprintable() and " " not in joined and all(texts)
 
 
-def numbers_in(column: pd.Series) -> tuple[NDArray[Any], NDArray[np.bool_]]:
+def numbers_in(
+    column: pd.Series, decimal_comma: bool = False
+) -> tuple[NDArray[Any], NDArray[np.bool_]]:
     """Its numbers, with durations in seconds, and the cells that are none, which are infinite."""
     column = column.infer_objects() if column.dtype == object else column
     if column.dtype.kind == "m":
@@ -86,6 +97,6 @@ def numbers_in(column: pd.Series) -> tuple[NDArray[Any], NDArray[np.bool_]]:
         values = column.to_numpy(np.float32 if is_single else np.float64, na_value=np.nan)
         return values, np.zeros(len(values), bool)
     codes, cells = _distinct(column)
-    plain = plain_numbers(texts := list(map(str, cells.tolist())))
+    plain = plain_numbers(texts := list(map(str, cells.tolist())), decimal_comma)
     values = np.array([*(float(plain.get(text, "inf")) for text in texts), np.nan])
     return values[codes], np.array([*(text not in plain for text in texts), False])[codes]

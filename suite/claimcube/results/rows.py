@@ -9,14 +9,22 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
 
-from claimcube.claimfiles.spelling import Labels, look_alike, summaries, sums_up, why_no_number
-from claimcube.claimfiles.tables import no_column
+from claimcube.claimfiles.spelling import (
+    Labels,
+    look_alike,
+    maybe_thousands,
+    summaries,
+    sums_up,
+    why_no_number,
+)
+from claimcube.claimfiles.tables import no_column, no_label
 from claimcube.errors import UsageError, nearest, within
 from claimcube.labels import Label, checked_shape, describe
 from claimcube.results.columns import Coded, labels_in, numbers_in
 from claimcube.results.contract import CAUSES, UNREAD
 from claimcube.results.measurements import labels_of
 
+Worths = Mapping[str, Mapping[str, float]]  # by column, the number that each text stands for
 Where = Mapping[str, Label | list[Label]]
 
 
@@ -29,16 +37,23 @@ class Table:
     place: Callable[[int], str]  # of a row, by its entry in the frame's index
     untyped: Collection[str] = ()  # columns whose text may stand for numbers
     absent: Collection[int] = ()  # rows that stand for a run that left no file
+    from_path: Collection[str] = ()  # columns whose labels are parts of the files' names
+    decimal_comma: bool = False  # some number in it has one
 
 
 class Rows:
     """A table's rows, each at its point. `text` names columns whose labels are kept as written."""
 
     def __init__(
-        self, table: Table, dims: Sequence[str], where: Where, text: Collection[str] | bool
+        self,
+        table: Table,
+        dims: Sequence[str],
+        where: Where,
+        text: Collection[str] | bool,
+        worths: Worths | None = None,
     ) -> None:
-        self._table, self._text = table, text
-        for name in (*dims, *where, *(() if isinstance(text, bool) else text)):
+        self._table, self._text, self._worths = table, text, worths or {}
+        for name in (*dims, *where, *self._worths, *(() if isinstance(text, bool) else text)):
             self._require(name)
         for name, wanted in where.items():
             with within("where"):
@@ -54,7 +69,10 @@ class Rows:
             coded = {dim: self._labels(dim, counted) for dim in dims}
         for dim in dims:
             self._refuse_summaries(dim, coded[dim])
-        self._axes = {dim: along.ordered() for dim, along in coded.items()}
+        self._axes = {
+            dim: along.naturally_ordered() if dim in table.from_path else along.ordered()
+            for dim, along in coded.items()
+        }
         self._shape = checked_shape({dim: along.labels for dim, along in self._axes.items()})
         self._flat = np.zeros(len(counted), np.intp)
         for along in self._axes.values():
@@ -72,12 +90,21 @@ class Rows:
         is_untyped = name in self._table.untyped
         with within(f"column {name!r}"):
             column = self._table.frame[name] if rows is None else self._table.frame[name][rows]
-            coded = labels_in(column, is_untyped, self._is_text(name), self._text is not False)
+            as_text = self._is_text(name)
+            if self._table.decimal_comma and name not in self._table.from_path:
+                as_text |= bool(maybe_thousands(map(str, column.unique())))
+            coded = labels_in(column, is_untyped, as_text, self._text is not False)
         if rows is None:
             return coded
         codes = np.full(len(rows), -1)
         codes[rows] = coded.codes
         return Coded(coded.labels, codes)
+
+    def _numbers(self, name: str) -> tuple[NDArray[Any], NDArray[np.bool_]]:
+        column = self._table.frame[name]
+        if worths := self._worths.get(name):
+            column = column.astype(object).map(lambda cell: worths.get(str(cell).strip(), cell))
+        return numbers_in(column, self._table.decimal_comma)
 
     def _keep(self, name: str, wanted: Sequence[Label]) -> None:
         coded, frame = self._labels(name), self._table.frame
@@ -96,7 +123,8 @@ class Rows:
     def _refuse_summaries(self, dim: str, coded: Coded) -> None:
         if coded.labels.dtype != object or self._is_text(dim):
             return
-        for label in summaries(labels := coded.labels.tolist()):
+        if suspects := summaries(labels := coded.labels.tolist()):
+            label = suspects[0]
             raise UsageError(
                 f"{self._place(np.argmax(coded.codes == labels.index(label)))}: {dim} = {label!r} "
                 "looks like a summary of the other rows: delete it or leave it out with `where`, "
@@ -108,7 +136,7 @@ class Rows:
         arrays, causes = {}, {}
         for name in names:
             if name in self._table.frame and name not in (*self._axes, *coordinates):
-                values, unreadable = numbers_in(self._table.frame[name])
+                values, unreadable = self._numbers(name)
                 arrays[name] = self._array(name, values, unreadable)
                 causes[name] = self._cause(name, unreadable)
         cube = self._dataset(arrays, coordinates)
@@ -118,17 +146,18 @@ class Rows:
     def variables(self) -> list[str]:
         """The columns that have a number, or nothing at all."""
         names = []
-        for name, column in self._table.frame.items():
+        for name in self._table.frame:
             if name not in self._axes and not self._is_text(name):
-                values, unreadable = numbers_in(column)
-                names += [name] * bool(np.isfinite(values).any() or not unreadable.any())
+                values, unreadable = self._numbers(name)
+                if np.isfinite(values).any() or not unreadable.any():
+                    names.append(name)
         return names
 
     def whole(self, coordinates: Sequence[str], warn: Callable[[str], None]) -> xr.Dataset:
         """To be saved: with NaN for a cell that is no number, and without a column that clashes."""
         arrays, mistakes = {}, []
         for name in (name for name in self.variables() if name not in coordinates):
-            values, unreadable = numbers_in(self._table.frame[name])
+            values, unreadable = self._numbers(name)
             values = np.where(unreadable, np.nan, values).astype(values.dtype)
             try:
                 arrays[name] = self._array(name, values, unreadable)
@@ -171,7 +200,7 @@ class Rows:
         if is_total or (is_unreadable and not any(map(str.isdigit, cells[name]))):
             return
         dim = min(self._axes, key=lambda dim: len(cells[dim]))
-        raise UsageError(f"{self._place(row)} has no {dim}: every row needs all of its labels")
+        raise UsageError(f"{self._place(row)} {no_label(dim)}")
 
     def _refuse_repeat(self, name: str, values: NDArray[Any], at_point: NDArray[Any]) -> None:
         first = at_point.argmax()

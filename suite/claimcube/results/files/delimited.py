@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from claimcube.claimfiles import tables
-from claimcube.claimfiles.spelling import MISSING
+from claimcube.claimfiles.spelling import MISSING, has_decimal_comma
 from claimcube.claimfiles.tables import Line
 from claimcube.errors import UsageError
 from claimcube.files import shown
@@ -28,8 +28,12 @@ def read_delimited(path: Path, wanted: Wanted) -> Table:
     header, separator = tables.header_and_separator(head, wanted.in_header)
     body = _Body(path, header, separator)
     columns = wanted.among(header.cells)
+    if lacking := [dim for dim in wanted.dims if dim not in columns]:
+        raise UsageError(f"the table {tables.no_column(lacking[0], header.cells)}")
     labels = {columns[name] for name in (*wanted.dims, *wanted.labels) if name in columns}
-    is_regular, has_padding = body.screen()
+    is_regular, has_padding, decimal_comma = body.screen()
+    if decimal_comma:  # pandas would take 1.200 for 1.2
+        labels = set(columns.values())
     skipped = [] if is_regular else body.not_rows()
     # Labels are read as text, but for plain counts, of which there may be millions.
     counts = set() if has_padding else _counts(head[header.number :], separator, labels)
@@ -42,7 +46,7 @@ def read_delimited(path: Path, wanted: Wanted) -> Table:
     if not len(frame):
         raise UsageError("has no rows under its header")
     named = pd.DataFrame({name: frame[at] for name, at in columns.items()}, frame.index, copy=False)
-    return Table(named, header.cells, body.place, untyped=columns)
+    return Table(named, header.cells, body.place, untyped=columns, decimal_comma=decimal_comma)
 
 
 def _counts(lines: list[str], separator: str, labels: Collection[int]) -> set[int]:
@@ -67,14 +71,16 @@ class _Body:
             text.readline()
         return text
 
-    def screen(self) -> tuple[bool, bool]:
-        """Whether each line is surely one row of few enough cells; whether a number starts with 0.
+    def screen(self) -> tuple[bool, bool, bool]:
+        """Whether each line is surely one row of few enough cells; whether a number starts with 0;
+        and whether one has a decimal comma.
 
         Asked for some columns, pandas no longer counts a row's cells, and it reads 007 as 7.
         """
         separator = self._separator.encode()
         all_else = bytes(set(range(256)) - set(b'"\n' + separator))
         is_regular, has_padding, rows, size = True, False, 0, 0
+        decimal_comma = False
         with opened(self._path) as text:
             self._skip_header(text)
             while chunk := (text.read(_CHUNK) + text.readline(_CHUNK * 64)).encode():
@@ -85,7 +91,8 @@ class _Body:
                     marks = re.sub(rb'"[^"\n]*"', b"", marks.replace(b'""', b""))
                 is_regular &= b'"' not in marks and separator * len(self._header.cells) not in marks
                 has_padding = has_padding or _has_padding(chunk, separator)
-        return is_regular, has_padding
+                decimal_comma = decimal_comma or _has_decimal_comma(chunk, separator)
+        return is_regular, has_padding, decimal_comma
 
     def _lines(self) -> Iterator[Line]:
         with opened(self._path) as text:
@@ -127,6 +134,16 @@ def _has_padding(chunk: bytes, separator: bytes) -> bool:
     before = data[:-2]
     starts = (before <= ord('"')) | (before == ord(separator))
     return bool((starts & (data[1:-1] == ord("0")) & (data[2:] - ord("0") < 10)).any())
+
+
+def _has_decimal_comma(chunk: bytes, separator: bytes) -> bool:
+    if separator == b",":
+        cell = rb'"([+-]?[\d.]+,\d+)"' if b'"' in chunk else None
+    else:
+        edge = rb'[\n" ' + re.escape(separator) + rb"]"
+        cell = edge + rb"([+-]?[\d.]+,\d+)(?=" + edge + rb")" if b"," in chunk else None
+    found = re.finditer(cell, b"\n" + chunk + b"\n") if cell else ()
+    return has_decimal_comma(each[1].decode() for each in found)
 
 
 class _Headed:

@@ -8,21 +8,25 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, TextIO
 
-from claimcube.claimfiles.tables import MARKDOWN, position_of
+from claimcube.claimfiles.tables import LATEX, MARKDOWN, position_of
 from claimcube.errors import UsageError
 
 MAX_ROWS = 20_000_000
 MAX_BYTES = 4 * 2**30  # of a table that must be read through; netCDF and Parquet may be larger
 
-Format = Literal["delimited", "json", "markdown", "parquet", "xlsx", "netcdf"]
+Format = Literal[
+    "delimited", "json", "yaml", "markdown", "latex", "parquet", "xlsx", "events", "inspect",
+    "netcdf",
+]  # fmt: skip
 _FORMATS: dict[str, Format] = {".parquet": "parquet", ".pq": "parquet", ".xlsx": "xlsx"}
 _FORMATS |= dict.fromkeys((".csv", ".tsv", ".txt"), "delimited")
 _FORMATS |= dict.fromkeys((".json", ".jsonl", ".ndjson"), "json")
 _FORMATS |= dict.fromkeys(MARKDOWN, "markdown")
+_FORMATS |= {".yaml": "yaml", ".yml": "yaml", LATEX: "latex", ".eval": "inspect"}
 _COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".xz": "lzma", ".zip": "zipfile"}
 KINDS_READ = (
-    "netCDF, .parquet and .xlsx, and .csv, .tsv, .txt, .json, .jsonl and .md, "
-    "also inside .gz, .bz2, .xz or .zip"
+    "netCDF, TensorBoard's events, .eval, .parquet and .xlsx, and .csv, .tsv, .txt, .json, .jsonl, "
+    ".yaml, .md and .tex, also inside .gz, .bz2, .xz or .zip"
 )
 
 
@@ -30,9 +34,9 @@ def format_of(path: Path) -> Format:
     """netCDF files have many endings, so any other is tried as one."""
     name = Path(path.name.lower())
     if name.suffix not in _COMPRESSIONS:
-        return _FORMATS.get(name.suffix, "netcdf")
+        return _FORMATS.get(name.suffix, "events" if "tfevents" in name.name else "netcdf")
     inner = _FORMATS.get(Path(name.stem).suffix)
-    return inner if inner in ("delimited", "json", "markdown") else "netcdf"
+    return inner if inner in ("delimited", "json", "yaml", "markdown", "latex") else "netcdf"
 
 
 @dataclass(frozen=True)
@@ -43,6 +47,7 @@ class Wanted:
     labels: Sequence[str] = ()  # other columns of labels
     numbers: Sequence[str] | None = None  # None for all the rest
     records: str | None = None
+    fill: Sequence[str] = ()  # columns of labels in which an empty cell takes the one above
 
     @property
     def in_header(self) -> set[str]:

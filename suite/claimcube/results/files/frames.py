@@ -25,7 +25,7 @@ def frame_table(frame: pd.DataFrame, wanted: Wanted, place: Callable[[int], str]
 
 
 def picked_columns(frame: pd.DataFrame, wanted: Wanted) -> tuple[pd.DataFrame, list[str]]:
-    columns = list(_flattened(frame))
+    columns = list(_flattened(frame, wanted))
     names = [name for name, _ in columns]
     own = {name: columns[at][1] for name, at in wanted.among(names).items()}
     return pd.DataFrame(own, frame.index, copy=False), names
@@ -38,31 +38,66 @@ def _first(column: pd.Series) -> Any:
     return column.iloc[column.notna().argmax()] if pd.isna(first) is True else first
 
 
-def _flattened(frame: pd.DataFrame, prefix: str = "") -> Iterator[tuple[str, pd.Series]]:
-    """Nested keys are joined by dots."""
+def _flattened(
+    frame: pd.DataFrame, wanted: Wanted, prefix: str = ""
+) -> Iterator[tuple[str, pd.Series]]:
+    """Nested keys are joined by dots. A list of objects gives a list for each of their keys."""
     for key, column in frame.items():
         name = prefix + (".".join(filter(None, map(str, key))) if type(key) is tuple else str(key))
+        if _lists_objects(_first(column)) and _is_asked_within(name, wanted):
+            column = column.map(_by_key)
         if isinstance(_first(column), dict):
             inner = [cell if isinstance(cell, dict) else {} for cell in column.tolist()]
-            yield from _flattened(pd.DataFrame(inner, frame.index, dtype=object), f"{name}.")
+            yield from _flattened(
+                pd.DataFrame(inner, frame.index, dtype=object), wanted, f"{name}."
+            )
         else:
             yield name, column
 
 
+def _lists_objects(cell: Any) -> bool:
+    while isinstance(cell, _LIST) and len(cell):
+        if isinstance(cell := cell[0], dict):
+            return True
+    return False
+
+
+def _is_asked_within(name: str, wanted: Wanted) -> bool:
+    asked = *wanted.dims, *wanted.labels, *(wanted.numbers or ())
+    is_named = any(each.casefold().startswith(f"{name.casefold()}.") for each in asked)
+    return is_named or wanted.numbers is None
+
+
+def _by_key(cell: Any) -> dict[str, list[Any]] | None:
+    """From a list of objects, or of lists of them, an object of lists."""
+    if not isinstance(cell, _LIST):
+        return None
+    items = [item if isinstance(item, dict) else _by_key(item) or {} for item in cell]
+    keys = dict.fromkeys(key for item in items for key in item)
+    return {key: [item.get(key) for item in items] for key in keys}
+
+
 def unlisted(frame: pd.DataFrame, wanted: Wanted) -> pd.DataFrame:
     """Lists become rows, along a dimension that is a list too, or along one that has no column."""
+    places, frame = frame.index, frame.reset_index(drop=True)
+    while (longer := _one_level_unlisted(frame, wanted)) is not None:
+        places, frame = places[longer.index], longer.reset_index(drop=True)
+    return frame.set_axis(places)
+
+
+def _one_level_unlisted(frame: pd.DataFrame, wanted: Wanted) -> pd.DataFrame | None:
     lists = [name for name in frame if isinstance(_first(frame[name]), _LIST)]
     lacking = [dim for dim in wanted.dims if dim not in frame]
     leading = [dim for dim in wanted.dims if dim in lists]
     if not (leading or (lists and len(lacking) == 1)):
-        return frame
+        return None
     lengths = {
         n: frame[n].map(lambda c: len(c) if isinstance(c, _LIST) else 0).tolist() for n in lists
     }
     leader = leading[0] if leading else max(lists, key=lambda name: sum(lengths[name]))
     alike = [name for name in lists if lengths[name] == lengths[leader]]
-    for name in set(lists).intersection([*leading, *(wanted.numbers or ())]) - set(alike):
-        raise UsageError(f"the lists {name!r} and {leader!r} differ in length")
+    if others := set(lists).intersection([*leading, *(wanted.numbers or ())]) - set(alike):
+        raise UsageError(f"the lists {min(others)!r} and {leader!r} differ in length")
     check_rows(sum(lengths[leader]))
     frame = frame.explode(alike)
     return frame if leading else frame.assign(**{lacking[0]: frame.groupby(level=0).cumcount()})

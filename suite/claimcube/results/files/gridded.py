@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import netCDF4
+import numpy as np
 import xarray as xr
 
 from claimcube.errors import UsageError
@@ -78,11 +79,33 @@ def _loaded(file: Any, names: Sequence[str]) -> xr.Dataset:
     durations = {n: "timedelta" in str(v.attrs.get("dtype")) for n, v in variables.items()}
     cube = xr.decode_cf(raw, decode_timedelta=durations).load()
     for name in map(str, raw.data_vars):
-        if (
-            unwritten := _unwritten(file[name], raw[name].variable)
-        ) is not None and unwritten.any():
-            cube[name] = cube[name].variable.where(~unwritten)
+        stored, decoded = raw[name].variable, cube[name].variable
+        for missing in (_unwritten(file[name], stored), _invalid(stored, decoded)):
+            if missing is not None and missing.any():
+                cube[name] = cube[name].variable.where(~missing)
     return cube
+
+
+def _invalid(raw: xr.Variable, decoded: xr.Variable) -> xr.Variable | None:
+    """What lies outside the valid range is missing by the conventions, and xarray keeps it."""
+    limits = raw.attrs.get(
+        "valid_range", [raw.attrs.get(key) for key in ("valid_min", "valid_max")]
+    )
+    given = np.array([limit for limit in np.ravel(limits) if limit is not None])
+    if raw.dtype.kind not in "iuf" or np.size(limits) != 2 or given.dtype.kind not in "iuf":
+        return None
+    if not len(given):
+        return None
+    low, high = limits
+    if raw.dtype.kind != "f" and given.dtype.kind == "f" and decoded.dtype.kind == "f":
+        raw = decoded  # packed whole numbers, with the range of what they stand for
+    elif raw.dtype.kind == "f":  # 0.1 in single precision is above 0.1 in double
+        low, high = (None if limit is None else raw.dtype.type(limit) for limit in limits)
+    elif str(raw.attrs.get("_Unsigned")).lower() == "true":
+        unsigned = np.dtype(f"u{raw.dtype.itemsize}")
+        raw = raw.astype(unsigned)
+        low, high = (None if x is None else np.array(x).astype(unsigned) for x in limits)
+    return (raw < (-np.inf if low is None else low)) | (raw > (np.inf if high is None else high))
 
 
 def _unwritten(stored: Any, raw: xr.Variable) -> xr.Variable | None:

@@ -1,6 +1,7 @@
 """JSON: one object, a list of them, or one on each line, whatever the file's ending says."""
 
 import contextlib
+import difflib
 import json
 import re
 from collections.abc import Iterator, Sequence
@@ -8,6 +9,7 @@ from pathlib import Path
 from typing import Any, TextIO
 
 import msgspec
+import numpy as np
 import pandas as pd
 
 from claimcube.claimfiles.spelling import Names
@@ -19,29 +21,74 @@ from claimcube.results.rows import Table
 
 _CHUNK = 1 << 20  # characters of JSON Lines, so that what is not wanted is never all in memory
 _SURROGATES = re.compile(r"\\(?:\\|ud[89ab]..\\ud[c-f]..|(?P<lone>ud[89a-f]))", re.IGNORECASE)
+_ID = re.compile(r"(^|[._ ])(id|idx|index|u?uid|seed|name)$", re.IGNORECASE)
 
 Batch = tuple[Sequence[int], Sequence[Any]]  # the places of some rows, and the rows
 
 
 def read_json(path: Path, wanted: Wanted) -> Table:
-    frames, names, count = [], dict[str, None](), 0
     with opened(path) as text:
-        unit, batches = _batches(text, wanted)
-        for numbers, rows in (batch for batch in batches if batch[1]):
-            check_rows(count := count + len(rows))
-            if set(map(type, rows)) != {dict}:
-                number = numbers[[type(row) is dict for row in rows].index(False)]
-                raise UsageError(f"{unit} {number} is not an object of names and values")
-            frame, own = picked_columns(pd.DataFrame(rows, numbers, dtype=object), wanted)
-            frames.append(frame)
-            names |= dict.fromkeys(own)
+        return _table(path, *_batches(text, wanted), wanted)
+
+
+def document_table(path: Path, documents: Sequence[Any], wanted: Wanted) -> Table:
+    """Of documents that are decoded already, from a format with the same kinds of value."""
+    rows = [row for document in documents for row in _records(document, wanted)]
+    return _table(path, "record", iter([(range(1, len(rows) + 1), rows)]), wanted)
+
+
+def _table(path: Path, unit: str, batches: Iterator[Batch], wanted: Wanted) -> Table:
+    frames: list[pd.DataFrame] = []
+    names, count, identifier = dict[str, None](), 0, None
+    for numbers, rows in (batch for batch in batches if batch[1]):
+        check_rows(count := count + len(rows))
+        if set(map(type, rows)) != {dict}:
+            number = numbers[[type(row) is dict for row in rows].index(False)]
+            raise UsageError(f"{unit} {number} is not an object of names and values")
+        frame, own = picked_columns(pd.DataFrame(rows, numbers, dtype=object), wanted)
+        if not frames:
+            identifier = _identifier(rows, wanted)
+        frames.append(frame)
+        names |= dict.fromkeys(own)
     if not frames:
         raise UsageError("has no records")
-    return Table(
-        unlisted(pd.concat(frames) if len(frames) > 1 else frames[0], wanted),
-        list(names),
-        lambda number: shown(path) + f": {unit} {number}" * (count > 1),
-    )
+    frame = pd.concat(frames) if len(frames) > 1 else frames[0]
+    frame = unlisted(_by_position(frame, list(names), identifier, wanted), wanted)
+
+    def place(number: int) -> str:
+        return f"{shown(path)}: {unit} {number}" if count > 1 else shown(path)
+
+    return Table(frame, list(names), place)
+
+
+def _identifier(rows: Sequence[dict[str, Any]], wanted: Wanted) -> str | None:
+    """A key, outside `dims`, that is named as an ID is and tells the rows apart."""
+    for key in filter(_ID.search, rows[0]):
+        is_distinct = len({str(row.get(key)) for row in rows}) == len(rows)
+        if is_distinct and not Names(wanted.dims).find(key):
+            return key
+    return None
+
+
+def _by_position(
+    frame: pd.DataFrame, names: Sequence[str], identifier: str | None, wanted: Wanted
+) -> pd.DataFrame:
+    """Rows that nothing else tells apart are numbered, along the first dimension with no column."""
+    lacking = [dim for dim in wanted.dims if dim not in frame]
+    if not lacking or len(frame) < 2:
+        return frame
+    labels = frame[[dim for dim in wanted.dims if dim in frame]].astype(str)
+    if len(labels.columns) and not labels.duplicated().any():
+        return frame
+    # Two files may list their rows in other orders, so a position must not stand in for an ID.
+    if (
+        likely := [identifier]
+        if identifier
+        else difflib.get_close_matches(lacking[0], names, 1, 0.7)
+    ):
+        raise UsageError(f"the table has no column {lacking[0]!r}; did you mean {likely[0]!r}?")
+    groups = [labels[dim].to_numpy() for dim in labels] or np.zeros(len(frame))
+    return frame.assign(**{lacking[0]: frame.groupby(groups, dropna=False).cumcount()})
 
 
 def _batches(text: TextIO, wanted: Wanted) -> tuple[str, Iterator[Batch]]:
@@ -54,13 +101,13 @@ def _batches(text: TextIO, wanted: Wanted) -> tuple[str, Iterator[Batch]]:
         raise UsageError("is empty")
     if len(written) == 2 and _is_whole(written[0]):
         return "line", _on_lines(head, text, wanted)
-    rows = _records(_decoded("".join(head) + text.read(), 1), wanted)
+    rows = _records(decoded("".join(head) + text.read(), 1), wanted)
     return "record", iter([(range(1, len(rows) + 1), rows)])
 
 
 def _is_whole(line: str) -> bool:
     try:
-        return isinstance(_decoded(line, 1), dict)
+        return isinstance(decoded(line, 1), dict)
     except UsageError:
         return False
 
@@ -75,7 +122,7 @@ def _on_lines(lines: list[str], text: TextIO, wanted: Wanted) -> Iterator[Batch]
             rows = msgspec.json.Decoder().decode_lines(chunk)
         if len(rows) != len(lines):  # some are blank or bad, or hold NaN
             numbers = [number for number in numbers if not lines[number - first].isspace()]
-            rows = [_decoded(lines[number - first], number) for number in numbers]
+            rows = [decoded(lines[number - first], number) for number in numbers]
         if wanted.records:
             inner = [_records(row, wanted) for row in rows]
             numbers = [number for number, own in zip(numbers, inner, strict=True) for _ in own]
@@ -84,7 +131,7 @@ def _on_lines(lines: list[str], text: TextIO, wanted: Wanted) -> Iterator[Batch]
         first, lines = first + len(lines), []
 
 
-def _decoded(text: str, line: int) -> Any:
+def decoded(text: str, line: int) -> Any:
     try:
         try:
             return msgspec.json.decode(text)
@@ -98,7 +145,7 @@ def _decoded(text: str, line: int) -> Any:
 
 def _spelled_out(escape: re.Match[str]) -> str:
     """Half of a pair, as in a text that was cut short within an emoji, is kept as it is written."""
-    return "\\" * bool(escape["lone"]) + escape[0]
+    return "\\" + escape[0] if escape["lone"] else escape[0]
 
 
 def _records(document: Any, wanted: Wanted) -> Sequence[Any]:
@@ -123,7 +170,8 @@ def _records(document: Any, wanted: Wanted) -> Sequence[Any]:
         ):
             raise UsageError(f"keeps its rows under a key: add records = {name!r}")
     inner = list(document.values())
-    if all(isinstance(row, dict) for row in inner):
+    is_nested = any(dim.partition(".")[0] in document for dim in wanted.dims if "." in dim)
+    if all(isinstance(row, dict) for row in inner) and not is_nested:
         if any(map(dims.find, document)):  # column by column, as pandas saves a frame
             return list(pd.DataFrame(document, dtype=object).to_dict("records"))
         # Rows by name: the names label the one dimension that nothing else gives.

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple, Self
 
+from claimcube.claimfiles.spelling import in_natural_order
 from claimcube.errors import UsageError
 from claimcube.labels import escaped
 
@@ -83,7 +84,7 @@ def _within(folder: Found, part: str, is_file: bool) -> list[Found]:
     shown = (name for name in names if part[0] == "." or not name.startswith((".", "~$")))
     return [
         Found(folder.path / name, folder.labels | dict(zip(dims, match.groups(), strict=True)))
-        for name in sorted(shown, key=_naturally)
+        for name in in_natural_order(shown)
         if (match := expression.fullmatch(escaped(name)))
     ]
 
@@ -107,8 +108,3 @@ def _expression(part: str, known: dict[str, str]) -> tuple[re.Pattern[str], list
     # Tried first, since a name that does not fit would have every way to split it searched.
     outline = fnmatch.translate("?*".join(map(glob.escape, _LABEL.split(part))).replace("[*]", "*"))
     return re.compile(f"(?={outline}){''.join(pieces)}", re.DOTALL), dims
-
-
-def _naturally(name: str) -> tuple[list[str | int], str]:
-    pieces = re.split(r"([0-9]+)", name)
-    return [int(piece) if i % 2 else piece for i, piece in enumerate(pieces)], name

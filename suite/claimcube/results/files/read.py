@@ -10,26 +10,34 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from claimcube.claimfiles.spelling import typed_labels
+from claimcube.claimfiles.spelling import in_natural_order, typed_labels
+from claimcube.claimfiles.tables import no_column, refuse_pointer
 from claimcube.errors import UsageError, within
 from claimcube.files import shown
 from claimcube.labels import checked_shape, describe
 from claimcube.results.contract import UNREAD
 from claimcube.results.files.delimited import read_delimited
+from claimcube.results.files.events import read_events
 from claimcube.results.files.formats import Format, Wanted, check_rows, format_of
 from claimcube.results.files.frames import read_parquet
+from claimcube.results.files.inspect_logs import read_inspect_log
 from claimcube.results.files.json_files import read_json
 from claimcube.results.files.patterns import Found
-from claimcube.results.files.sheets import read_markdown, read_xlsx
+from claimcube.results.files.sheets import read_latex, read_markdown, read_xlsx
+from claimcube.results.files.yaml_files import read_yaml
 from claimcube.results.rows import Rows, Table
 
 Warn = Callable[[str], None]
 _READERS: dict[Format, Callable[[Path, Wanted], Table]] = {
     "delimited": read_delimited,
+    "events": read_events,
+    "inspect": read_inspect_log,
     "json": read_json,
+    "latex": read_latex,
     "markdown": read_markdown,
     "parquet": read_parquet,
     "xlsx": read_xlsx,
+    "yaml": read_yaml,
 }
 
 
@@ -70,16 +78,33 @@ def table_of(files: Sequence[Found], wanted: Wanted) -> Table:
         list(dict.fromkeys([*from_path, *(name for table in tables for name in table.names)])),
         place,
         untyped=set(from_path).union(*(table.untyped for table in tables)),
-        absent=[start for start, found in zip(starts, files, strict=False) if not found.exists],
+        absent=[start for start, table in zip(starts, tables, strict=False) if table.absent],
+        from_path=from_path,
+        decimal_comma=any(table.decimal_comma for table in tables),
     )
 
 
 def _table(found: Found, wanted: Wanted) -> Table:
+    absent = Table(pd.DataFrame(index=[0]), (), lambda _: shown(found.path), absent=[0])
     if not found.exists:
-        return Table(pd.DataFrame(index=[0]), (), lambda _: shown(found.path))
+        return absent
     if (kind := format_of(found.path)) == "netcdf":
         raise UsageError("is not a table, as the other files are")
-    return _READERS[kind](found.path, wanted)
+    refuse_pointer(found.path)
+    table = _READERS[kind](found.path, wanted)
+    if not len(table.frame):  # such as the events of a run that crashed at once
+        return replace(absent, names=table.names)
+    return _filled(table, wanted.fill) if wanted.fill else table
+
+
+def _filled(table: Table, names: Sequence[str]) -> Table:
+    columns = {}
+    for name in names:
+        if name not in table.frame:
+            raise UsageError(f"fill: the table {no_column(name, table.names)}")
+        column = table.frame[name]
+        columns[name] = column.mask(column.astype(str).str.strip() == "").ffill()
+    return replace(table, frame=table.frame.assign(**columns))
 
 
 def gridded_cube(
@@ -97,10 +122,11 @@ def gridded_cube(
             if (point := tuple(found.labels.values())) in cubes:
                 at = describe(found.labels) or "the one point"
                 raise UsageError(f"is a second file for {at}: put a {{name}} in place of the *")
+            refuse_pointer(found.path)
             cubes[point] = read_netcdf(found.path, names, coordinates, warn)
     if not files[0].labels:
         return cubes[()]
-    written = {dim: list(dict.fromkeys(f.labels[dim] for f in files)) for dim in files[0].labels}
+    written = {dim: in_natural_order({f.labels[dim] for f in files}) for dim in files[0].labels}
     cube = _stacked(cubes, written)
     for dim, texts in written.items():
         if isinstance(text, bool) or dim not in text:

@@ -96,6 +96,8 @@ class Reader(Producer):
             if format_of(files[0].path) == "netcdf":
                 if origin.where or origin.records is not None:
                     raise UsageError("`where` and `records` are for tables: use .sel in the value")
+                if origin.fill or origin.numbers:
+                    raise UsageError("`fill` and `numbers` are for tables")
                 cube = gridded_cube(
                     files, request.variables, request.coordinates, origin.text, warn
                 )
@@ -127,15 +129,16 @@ class Reader(Producer):
         asked = [request, *(r for r in self._asked[experiment] if r.variables is not None)]
         dims = origin.dims(experiment)
         labels = {*origin.where, *_text_columns(origin), *(c for r in asked for c in r.coordinates)}
+        labels |= {*origin.fill, *origin.numbers}  # as text, since "None" may be given a number
         numbers = sorted({name for r in asked for name in r.variables or ()})
-        wanted = Wanted(
-            dims, sorted(labels), None if request.variables is None else numbers, origin.records
-        )
+        read = None if request.variables is None else numbers
+        wanted = Wanted(dims, sorted(labels), read, origin.records, origin.fill)
         if self._last is None or self._last[:2] != (experiment, wanted):
             self._last = None
             table = table_of(self._files(experiment)[0], wanted)
             self._refuse_change(experiment)
-            self._last = experiment, wanted, Rows(table, dims, origin.where, origin.text)
+            rows = Rows(table, dims, origin.where, origin.text, origin.numbers)
+            self._last = experiment, wanted, rows
         return self._last[2]
 
     def _refuse_change(self, experiment: Experiment) -> None:

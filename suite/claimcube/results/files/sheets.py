@@ -1,14 +1,15 @@
-"""Tables that people lay out by hand: in a spreadsheet, or in Markdown."""
+"""Tables that people lay out by hand: in a spreadsheet, in Markdown or in LaTeX."""
 
 import datetime
 import warnings
 import zipfile
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
 
 from claimcube.claimfiles import tables
-from claimcube.claimfiles.spelling import tidied
+from claimcube.claimfiles.spelling import has_decimal_comma, printed_numbers, tidied
 from claimcube.claimfiles.tables import Line, Sheet
 from claimcube.errors import UsageError
 from claimcube.files import shown
@@ -23,6 +24,19 @@ def read_markdown(path: Path, wanted: Wanted) -> Table:
     return _table(sheet, wanted, f"{shown(path)}: line")
 
 
+def read_latex(path: Path, wanted: Wanted) -> Table:
+    """Its entries are as a paper prints them, so a spread or a mark after a number is dropped."""
+    from claimcube.claimfiles.latex import latex_sheets
+
+    with opened(path) as text:
+        sheet = tables.chosen_sheet(latex_sheets(text.read()), wanted.in_header, wanted.records)
+    table, columns = _table(sheet, wanted, f"{shown(path)}: line"), {}
+    for name in set(table.frame) - {*wanted.dims, *wanted.labels}:
+        numbers = printed_numbers(set(table.frame[name]), table.decimal_comma)
+        columns[name] = table.frame[name].replace({cell: own[0] for cell, own in numbers.items()})
+    return replace(table, frame=table.frame.assign(**columns))
+
+
 def read_xlsx(path: Path, wanted: Wanted) -> Table:
     try:
         # openpyxl warns of styles and extensions, which hold no cell's value.
@@ -32,7 +46,8 @@ def read_xlsx(path: Path, wanted: Wanted) -> Table:
             sheet = _sheet(book, title, None)
     except (OSError, ValueError, KeyError, SyntaxError, zipfile.BadZipFile) as problem:
         raise UsageError(f"cannot be read as xlsx: {problem}") from None
-    return _table(sheet, wanted, f"{shown(path)}: sheet {title!r}, row")
+    table = _table(sheet, wanted, f"{shown(path)}: sheet {title!r}, row")
+    return replace(table, decimal_comma=False)  # its numbers are stored as numbers
 
 
 def _sheet(book: pd.ExcelFile, title: str, rows: int | None) -> Sheet:
@@ -53,6 +68,10 @@ def _text(cell: object) -> str:
 def _table(sheet: Sheet, wanted: Wanted, unit: str) -> Table:
     header, rows = tables.rows_of(sheet, wanted.in_header)
     columns = wanted.among(header.cells)
-    cells = {name: [row.cells[at] for row in rows] for name, at in columns.items()}
+    padded = [[*row.cells, *[""] * (len(header.cells) - len(row.cells))] for row in rows]
+    cells = {name: [row[at] for row in padded] for name, at in columns.items()}
     frame = pd.DataFrame(cells, [row.number for row in rows], dtype=object)
-    return Table(frame, header.cells, lambda number: f"{unit} {number}", untyped=columns)
+    comma = has_decimal_comma(cell for row in rows for cell in row.cells)
+    return Table(
+        frame, header.cells, lambda line: f"{unit} {line}", untyped=columns, decimal_comma=comma
+    )

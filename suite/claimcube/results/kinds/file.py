@@ -18,6 +18,8 @@ class File(Kind, frozen=True):
     records: str | None = None
     where: dict[str, Label | list[Label]] = field(default_factory=dict)
     text: list[str] | bool = field(default_factory=list)
+    fill: list[str] = field(default_factory=list)
+    numbers: dict[str, dict[str, float]] = field(default_factory=dict)
     has_cells: ClassVar[bool] = False
 
     @property
@@ -31,15 +33,20 @@ class File(Kind, frozen=True):
         kind = format_of(self.file)
         if kind == "delimited" and not self.dims(experiment):
             raise UsageError('a table needs `dims`, the columns that label a row: dims = ["seed"]')
-        if self.records is not None and kind in ("delimited", "parquet"):
-            raise UsageError("`records` names a JSON file's key, a sheet or a Markdown heading")
+        if kind == "events" and not experiment.dims:
+            raise UsageError('event files need `dims`, to label their rows: dims = ["step"]')
+        if self.records is not None and kind in ("delimited", "parquet", "events"):
+            raise UsageError("`records` names a key, a sheet, a Markdown heading or a LaTeX label")
+        if clash := [name for name in self.numbers if name in self.dims(experiment)]:
+            raise UsageError(f"numbers.{clash[0]}: a dimension has labels, and no numbers")
         for dim in (dim for dim in self.pattern.dims if ":" in dim):
             raise UsageError(f"file: {{{dim}}} matches any text, and takes no format")
         if self.text is True:
             raise UsageError('text lists columns, as in text = ["python"], or is false')
 
     def settings(self) -> dict[str, Any]:
-        given = {"records": self.records, "where": self.where, "text": self.text}
+        given: dict[str, Any] = {"records": self.records, "where": self.where, "text": self.text}
+        given |= {"fill": self.fill, "numbers": self.numbers}
         return super().settings() | {k: v for k, v in given.items() if v or v is False}
 
     def paths(self) -> list[Path]:
