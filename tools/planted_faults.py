@@ -49,7 +49,8 @@ FAULTS = [
         "text.py",
         "scale * 7 // 10",
         "scale * 7 // 10 + 1",
-        "growth/ngram-*",
+        # On common text this fault trains into the first block, which is an error and no verdict.
+        "growth/ngram-curve growth/ngram-keeps-falling growth/ngram-beats-fixed",
         "text",
     ),
     Fault(
