@@ -1,6 +1,7 @@
 """Named overlays on a claim file, and the readings that they give side by side."""
 
 import json
+import re
 
 import pytest
 from projects import CLAIM, EXPERIMENT, LEAD
@@ -70,6 +71,15 @@ def test_the_headline_table_says_what_each_column_is_evidence_of(presets):
     told = presets("replicate").text
     assert "claim published default other data quick t/better holds † holds fails" in told
     assert "were fitted to the published" in told and "quick: Fewer seeds, and no gain." in told
+
+
+def test_the_headline_table_puts_an_intervals_ends_under_its_estimate(project):
+    more = (f"[claim.c{i}]\nvalue = {LEAD}\nabove = 0" for i in range(10))
+    wins = 'score.sel(arm="new") > score.sel(arm="old")'
+    headline = f"[claim.often]\nvalue = '{wins}'\nabove = 0.3\nheadline = true"
+    project.claims(EXPERIMENT, headline, *more)
+    table = project("replicate").text.partition("Headlines")[2]
+    assert re.search(r"> 0.3 1\S* \[0\.\d+,1\S*\]", table)
 
 
 def test_a_preset_that_takes_the_headline_mark_away_has_no_column(presets):

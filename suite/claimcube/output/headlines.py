@@ -69,11 +69,18 @@ def headline_table(columns: Sequence[Column]) -> Iterator[Line]:
     for claim_id, first in columns[0].results.items():
         _, bound, published = formatting.columns(first)
         verdicts, numbers = [(claim_id, ""), (published, "")], [(f"  {bound}", "dim"), ("", "")]
+        ends = [("", ""), ("", "")]
         for result in (column.results.get(claim_id) for column in columns):
             verdict = formatting.verdict_shown(result) + " †" * result.fitted if result else ""
             verdicts.append((verdict, STYLES[result.verdict] if result else ""))
-            numbers.append((formatting.columns(result)[0] if result else "", "dim"))
+            # An interval's two ends take a row of their own, to keep the table in 80 columns.
+            measured = formatting.columns(result)[0] if result else ""
+            estimate, _, interval = measured.partition(" [")
+            numbers.append((estimate, "dim"))
+            ends.append((f"[{interval.replace(' ', '')}" if interval else "", "dim"))
         rows += [verdicts, numbers]
+        if any(text for text, _ in ends):
+            rows.append(ends)
     widths = [max(len(row[i][0]) for row in rows) + 1 for i in range(len(rows[0]))]
     spare = int(sum(widths) + len(widths) <= 82)
     for row in rows:
