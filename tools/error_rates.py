@@ -18,7 +18,7 @@ import xarray as xr
 from claimcube.claimfiles.load import assertion_of
 from claimcube.claimfiles.model import Assertion, Experiment
 from claimcube.claimfiles.schema import ClaimTable
-from claimcube.results.kinds.function import Function
+from claimcube.results.cells.kinds import Function
 from claimcube.verdicts.intervals.bootstrap import MOST_POINTS
 from claimcube.verdicts.judge import judge
 from claimcube.verdicts.judgement import Point

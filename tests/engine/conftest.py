@@ -13,7 +13,7 @@ def project(tmp_path, monkeypatch, request):
     made.claims(EXPERIMENT, CLAIM)
     monkeypatch.chdir(made.root)
     if not request.node.get_closest_marker("all_cores"):  # other tests have the other cores
-        monkeypatch.setattr("claimcube.results.cells.process.cores", lambda: 1)
+        monkeypatch.setattr("claimcube.results.workers.process.cores", lambda: 1)
     return made
 
 

@@ -10,7 +10,7 @@ from claimcube.claimfiles.load import assertion_of
 from claimcube.claimfiles.model import Experiment
 from claimcube.claimfiles.schema import ClaimTable
 from claimcube.records.format import Record, parse_record, record_text
-from claimcube.results.kinds.function import Function
+from claimcube.results.cells.kinds import Function
 from claimcube.verdicts.judge import judge
 from claimcube.verdicts.judgement import RestsOn
 

@@ -5,7 +5,6 @@ Values, claim files and the marks in a paper have such a test beside their other
 
 import contextlib
 import json
-import os
 
 import pandas as pd
 import pytest
@@ -18,10 +17,9 @@ from claimcube import UsageError
 from claimcube.claimfiles.recognising import looks_like_claims
 from claimcube.claimfiles.spelling import plain_numbers
 from claimcube.cli.invocation import literal
-from claimcube.manuscripts.marks import in_markdown
-from claimcube.results.cells import programs
-from claimcube.results.cells.outcome import Program
+from claimcube.manuscripts import markdown_marks, marks
 from claimcube.results.files.patterns import matching
+from claimcube.results.printed_output import printed_numbers
 
 NUMBERS = ["0", "1", "2", "007", "0.5", "-1", "1,5", "1e999", "1e-9999", "9" * 400, "nan", "inf"]
 AWKWARD = [
@@ -143,8 +141,7 @@ def test_any_read_pattern_on_any_output(project, pattern, output):
     for read in ({}, {"x": pattern}):
         with contextlib.suppress(UsageError):
             claimcube.list_claims()
-            program = Program(words=("true",), read=read, dims=())
-            assert programs._numbers(program, os.devnull, output, "")
+            assert printed_numbers(read, output, "")
 
 
 _typed = made_of(*NUMBERS, *AWKWARD, *"[]{},=#'\n", "9" * 5000, "[" * 2000, "2020-01-01", SURROGATE)
@@ -186,7 +183,8 @@ def test_no_search_runs_away_on_a_long_text(project):
         claimcube.judge(data, "x", dims="k", about="published", within=1, published=table)
     assert not plain_numbers(["1" * long + "x"])
     assert not looks_like_claims(project.write("a.toml", "#\n" * long), if_unreadable=True)
-    assert not any(mark.shown for mark in in_markdown(f"<!-- claim {' ' * long}{'/' * long}"))
+    unclosed = markdown_marks.marks_in(f"<!-- claim {' ' * long}{'/' * long}")
+    assert not any(isinstance(found, marks.Mark) for found in unclosed)
     names = [project.write("_".join("a" * 50) + ending, "") for ending in (".json", ".log")]
     pattern = "_".join(f"{{{dim}}}" for dim in "abcdefghijkl") + ".json"
     assert matching(project.root / pattern) == names[:1]

@@ -22,7 +22,9 @@ def recipe(name):
 
 
 def test_a_new_kind_of_experiment(project, monkeypatch):
-    kinds = (*selection.KINDS, recipe("constant.py")["Constant"])
+    defined = recipe("constant.py")
+    monkeypatch.setitem(producers.PRODUCERS, defined["Constant"], lambda: defined["Constants"])
+    kinds = tuple(producers.PRODUCERS)
     for user in (selection, producers):
         monkeypatch.setattr(user, "KINDS", kinds)
     project.claims("[experiment.e]\nconstant = 0.5\n[claim.c]\nvalue = 'score'\nabove = 0")

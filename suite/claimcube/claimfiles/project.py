@@ -109,6 +109,10 @@ class Project:
     def under(self, preset: str | None) -> Self:
         return self if preset == self.preset else replace(self, preset=preset)
 
+    def find_experiment(self, experiment_id: str) -> Experiment | None:
+        known = (e for source in self.sources.values() for e in source.experiments.values())
+        return next((experiment for experiment in known if experiment.id == experiment_id), None)
+
     def experiment(self, experiment_id: str) -> Experiment:
         known = {e.id: e for source in self.sources.values() for e in source.experiments.values()}
         if experiment_id not in known:

@@ -13,7 +13,7 @@ from claimcube.claimfiles.schema import ClaimTable
 from claimcube.output.formatting import quantity
 from claimcube.records.claim_result import ClaimResult
 from claimcube.results.contract import Problem, Receipt, Request
-from claimcube.results.kinds.benchmark import ROUND, Benchmark
+from claimcube.results.timings.kind import ROUND, Benchmark
 from claimcube.results.timings.rounds import Figures
 from claimcube.results.timings.suite import Case
 from claimcube.verdicts.judgement import Judgement

@@ -63,6 +63,7 @@ def producing(
         timeout=options.timeout,
         progress=listener,
         seconds_a_cell=seconds,
+        experiments=records.project.find_experiment,
         meanwhile=meanwhile,
     )
     with Producers(how, Inputs(cache, options.inputs, stand_ins, options.checkout)) as producers:

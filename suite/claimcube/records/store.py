@@ -21,20 +21,20 @@ class Records:
     """Those of the project's preset, or of none. With a `commit`, as they were there."""
 
     def __init__(self, project: Project, commit: str | None = None) -> None:
-        self._project, self._commit = project, commit
+        self.project, self._commit = project, commit
         self._ending = project.preset_suffix + SUFFIX
         self._read: dict[str, Record] = {}
 
     def file_name(self, source: str) -> str:
         """From the project's folder of claims."""
-        twin = f"{source}.{self._project.preset}"
-        if self._project.preset and (self._project.folder / f"{twin}.toml").exists():
+        twin = f"{source}.{self.project.preset}"
+        if self.project.preset and (self.project.folder / f"{twin}.toml").exists():
             raise UsageError(f"{twin}.toml and a preset of {source}.toml would share a record")
         return source + self._ending
 
     @cached_property
     def _stored(self) -> set[str]:
-        folder = self._project.folder
+        folder = self.project.folder
         if self._commit:
             return set(git(folder, "ls-tree", "-rz", "--name-only", self._commit, ".").split("\0"))
         return {path.relative_to(folder).as_posix() for path in files_under(folder, SUFFIX)}
@@ -42,7 +42,7 @@ class Records:
     @cached_property
     def sources(self) -> list[str]:
         """A folder's include those whose claim file is gone."""
-        project = self._project
+        project = self.project
         if not project.path.is_dir():
             return [project.path.stem]
         stems = (n.removesuffix(self._ending) for n in self._stored if n.endswith(self._ending))
@@ -50,9 +50,9 @@ class Records:
         return list(dict.fromkeys([*project.sources, *left]))
 
     def _is_a_presets(self, stem: str) -> bool:
-        if stem in self._project.files or "." not in stem:
+        if stem in self.project.files or "." not in stem:
             return False
-        return stem.rpartition(".")[2] in self._project.presets or bool(self.of(stem).preset)
+        return stem.rpartition(".")[2] in self.project.presets or bool(self.of(stem).preset)
 
     def of(self, source: str) -> Record:
         if source not in self._read:
@@ -60,7 +60,7 @@ class Records:
         return self._read[source]
 
     def _load(self, name: str) -> Record:
-        folder = self._project.folder
+        folder = self.project.folder
         if self._commit is None:
             with within(shown(path := folder / name)):
                 return parse_record(read_text(path)) if path.exists() else Record()
@@ -80,11 +80,11 @@ class Records:
     @contextmanager
     def editing(self, source: str) -> Iterator[Record]:
         """The record as it is now, to change. Other writers wait, so that none loses a claim."""
-        path = Path(self._project.folder, name := self.file_name(source))
+        path = Path(self.project.folder, name := self.file_name(source))
         with locked(path):
             record = self._read[source] = self._load(name)
             yield record
-            record.preset = self._project.preset
+            record.preset = self.project.preset
             if record.claims:
                 write_text(path, record_text(record))
             else:

@@ -96,6 +96,7 @@ class RunOptions:
     timeout: float | None = None
     progress: Progress = field(default_factory=Progress)
     seconds_a_cell: Mapping[str, float] = field(default_factory=dict)  # by experiment, as recorded
+    experiments: Callable[[str], Experiment | None] = lambda _: None  # the project's, by ID
     # Called while the run only waits for cells, with the seconds since they began.
     meanwhile: Callable[[float], None] = lambda _: None
 
@@ -127,8 +128,3 @@ class Producer(ABC):
 
 class Kind(Origin, frozen=True):
     """A kind of experiment. Its fields are its keys in a claim file, and the first selects it."""
-
-    @classmethod
-    def producer(cls) -> type[Producer]:
-        """Imported here, so that listing claims loads no machinery."""
-        raise NotImplementedError

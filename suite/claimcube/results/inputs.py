@@ -17,13 +17,13 @@ from claimcube.claimfiles.project import import_roots
 from claimcube.errors import UsageError, within
 from claimcube.files import shown
 from claimcube.git import Checkout
-from claimcube.results.cells.functions import function_in, users_traceback
-from claimcube.results.cells.hooks.events import is_first_party
-from claimcube.results.cells.hooks.install import Redirected
-from claimcube.results.cells.hooks.lending import guarded
-from claimcube.results.cells.places import search_path
+from claimcube.results.checkouts.redirect import Redirected
+from claimcube.results.checkouts.write_guard import guarded
 from claimcube.results.contract import FoundInput
+from claimcube.results.dependencies.places import search_path
 from claimcube.results.fingerprints import Fingerprints, stamps
+from claimcube.results.tracing.origins import is_first_party
+from claimcube.results.workers.functions import function_in, users_traceback
 
 
 class Unavailable(Exception):
@@ -63,7 +63,10 @@ class Inputs:
         own: Mapping[str, Path | str],
         fall_back: bool,
         checkout: Checkout | None = None,
+        local_cache: Path | None = None,
     ) -> None:
+        """`local_cache` takes the database of hashes, if `cache` may be on a network disk."""
+        self._databases = local_cache or cache
         self._cache, self._fall_back, self._checkout = cache, fall_back, checkout
         self._own = {name: Path(path).expanduser() for name, path in own.items()}
         self._found: dict[object, FoundInput | Unavailable] = {}
@@ -136,7 +139,7 @@ class Inputs:
     ) -> FoundInput:
         began = time.time_ns()
         try:
-            with contextlib.closing(Fingerprints(self._cache)) as fingerprints:
+            with contextlib.closing(Fingerprints(self._databases)) as fingerprints:
                 digest = fingerprints.content(path, found := stamps(str(path)))
         except OSError as problem:
             raise UsageError(f"{shown(path)} cannot be read: {problem.strerror}") from None

@@ -7,7 +7,7 @@ from typing import Self
 from claimcube.claimfiles.model import Experiment
 from claimcube.results.contract import Kind, Measured, Producer, Receipt, Request, RunOptions
 from claimcube.results.inputs import Inputs
-from claimcube.results.kinds import KINDS
+from claimcube.results.kinds import KINDS, PRODUCERS
 
 
 class Producers:
@@ -71,7 +71,7 @@ class Producers:
     def _producer(self, request: Request) -> Producer:
         origin = request.experiment.origin
         assert isinstance(origin, Kind)
-        if (made := origin.producer()) not in self._started:
+        if (made := PRODUCERS[type(origin)]()) not in self._started:
             self._started[made] = made(self.options)
         return self._started[made]
 

@@ -1,1 +1,1 @@
-"""Cells: their keys, their cache and the workers that run them."""
+"""Decide which cells run where, and store their results."""

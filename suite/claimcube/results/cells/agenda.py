@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 from claimcube.results.cells.job import Job, Task
 from claimcube.results.cells.lanes import Lane
-from claimcube.results.cells.outcome import Outcome
 from claimcube.results.contract import Request
+from claimcube.results.workers.messages import Outcome
 
 Key = tuple[str, bytes]  # a job's state and a call: equal keys are one cell, whoever asks
 

@@ -1,33 +1,35 @@
 """The cells of one experiment: their keys, and what is known of each so far."""
 
-import glob
 import hashlib
 import json
 import os
 import pickle
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from claimcube.claimfiles.model import Experiment
 from claimcube.claimfiles.project import import_roots
+from claimcube.claimfiles.replication import dims_of
 from claimcube.errors import UsageError, within
 from claimcube.files import digest_of
 from claimcube.labels import Label
 from claimcube.plan.reads import points_of
-from claimcube.results.cells.dependencies import Present
-from claimcube.results.cells.outcome import Batch, Outcome, Program, Reply, Setting
-from claimcube.results.cells.places import Places, is_within, search_path, spells_out
+from claimcube.results.cells.kinds import Command, Function
 from claimcube.results.contract import FoundInput, RunOptions
-from claimcube.results.fingerprints import Fingerprints
+from claimcube.results.dependencies.contract import Dependency
+from claimcube.results.dependencies.current import CurrentValues
+from claimcube.results.dependencies.links import NOTHING, packed
+from claimcube.results.dependencies.machine import MISSING
+from claimcube.results.dependencies.of_claim_files import Depends, Input, Scope
+from claimcube.results.dependencies.paths import is_under
+from claimcube.results.dependencies.places import Names, Places, is_within, search_path, spells_out
 from claimcube.results.inputs import Watch
-from claimcube.results.kinds.command import Command
-from claimcube.results.kinds.function import Function
 from claimcube.results.measurements import Measurements
+from claimcube.results.workers.messages import Batch, Outcome, Program, Reply, Setting, Signature
 
 _MARKS_OF_A_ROOT = ".git", "pyproject.toml"
-DECLARED = "input ", "depends ", "scope "  # the dependencies that the claim file names
 
 
 def _keyword(name: str, value: Any) -> str:
@@ -55,6 +57,20 @@ def places_of(experiment: Experiment, options: RunOptions) -> Places:
     return Places(root, search, working, cache, dict(os.environ), checkout)
 
 
+def definition_of(experiment: Experiment, labels: Mapping[str, Label]) -> str:
+    """A digest of how it would call a cell with these labels; `MISSING` if it has no such cell."""
+    dims = experiment.grid.keys() - set(dims_of(experiment.replicate))
+    if dims != labels.keys() or any(labels[dim] not in experiment.grid[dim] for dim in dims):
+        return MISSING
+    return _definition(experiment)
+
+
+def _definition(experiment: Experiment) -> str:
+    inputs = [(item.name, item.label, item.prepare) for item in experiment.inputs]
+    params = [_keyword(*item) for item in sorted(experiment.params.items())]
+    return digest_of(str(experiment.origin), params, inputs)
+
+
 class Task(NamedTuple):
     job: "Job"
     cell: int
@@ -68,54 +84,90 @@ class Job:
         self,
         experiment: Experiment,
         inputs: Sequence[FoundInput],
-        present: Present,
-        fingerprints: Fingerprints,
+        current: CurrentValues,
         options: RunOptions,
     ) -> None:
-        origin = experiment.origin
+        origin, places = experiment.origin, current.machine.places
         assert isinstance(origin, Function | Command)
-        self.experiment, self.inputs, self.present = experiment, inputs, present
-        self.origin, self._fingerprints = origin, fingerprints
+        self.experiment, self.inputs, self.current, self.origin = (
+            experiment,
+            inputs,
+            current,
+            origin,
+        )
         self.timeout = options.timeout or origin.timeout
         self.target: str | Program
-        paths = tuple(os.path.normpath(found.path) for found in inputs)
         if isinstance(origin, Function):
             with within(f"{experiment.place}: run"):
-                _check_exists(origin, present)
-            self.target = origin.run.rpartition(":")[2]
-            self.setting = Setting(present.places, origin.module, origin.isolate, paths)
+                _check_exists(origin, current.machine.names)
+            self.target, module, isolate = (
+                origin.run.rpartition(":")[2],
+                origin.module,
+                origin.isolate,
+            )
         else:
             self.target = Program(tuple(origin.command), origin.read, experiment.dims)
-            self.setting = Setting(present.places, "", True, paths)
-        scope = digest_of(str(origin), self.target, self.setting.isolate)
+            module, isolate = "", True
+        paths = tuple(os.path.normpath(found.path) for found in inputs)
+        ignore = tuple(sorted(origin.ignore))
+        # Running afresh puts `isolate = false` to the test.
+        self.setting = Setting(places, module, isolate or options.fresh, paths, ignore, origin.cpus)
+        scope = digest_of(str(origin), self.target, isolate, ignore, origin.cpus)
         arguments = repr((self.target, experiment.params, experiment.grid))
-        if spells_out(present.places.root, arguments.encode()):
-            scope = digest_of(scope, present.places.root)
+        if spells_out(places.root, arguments.encode()):
+            scope = digest_of(scope, places.root)
         self.scope = scope.encode()
-        if options.fresh:  # which puts `isolate = false` to the test
-            self.setting = self.setting._replace(isolate=True)
-        self.declared = {f"input {found.name}": found.digest for found in inputs}
+        self.declared: dict[Dependency, str] = {
+            self._input(found): found.digest for found in inputs
+        }
         with within(f"{experiment.place}: depends"):
             self.declared |= self._depends()
-        self.rests_on = digest_of(*sorted(self.declared.items()))
-        self.declared["scope "] = scope
-        self.state = digest_of(scope, self.rests_on, present.places.search, origin.cache)
+        self.rests_on = digest_of(*sorted((str(each), v) for each, v in self.declared.items()))
+        self.declared[Scope(scope)] = scope
+        self.state = digest_of(scope, self.rests_on, places.search, origin.cache)
         self.outcomes: dict[int, Outcome] = {}
         self.used: set[bytes] = set()  # the keys of what those cells used
-        self._watch = Watch(inputs, fingerprints)
+        self._watch = Watch(inputs, current.machine.fingerprints)
 
-    def _depends(self) -> dict[str, str]:
-        root, digests = self.present.places.root, {}
+    def _input(self, found: FoundInput) -> Input:
+        kind, file = self._place(found.path)
+        return Input(found.name, file, is_cached=kind == "cache")
+
+    def _depends(self) -> dict[Dependency, str]:
+        machine, values = self.current.machine, {}
         for pattern in self.origin.depends:
-            found = sorted(glob.glob(pattern, root_dir=root, recursive=True))
-            if not found:
+            values[Depends(pattern)] = value = Depends(pattern).value(machine)
+            if value == MISSING:
+                root = machine.places.root
                 raise UsageError(f"no file matches {pattern!r}, from the project's root {root}")
-            try:
-                each = [self._fingerprints.content(os.path.join(root, name)) for name in found]
-            except OSError as problem:
-                raise UsageError(f"{problem.filename} cannot be read: {problem.strerror}") from None
-            digests[f"depends {pattern}"] = digest_of(found, each)
-        return digests
+        return dict(values.items())
+
+    @cached_property
+    def _paths_in_depends(self) -> set[str]:
+        machine = self.current.machine
+        names = (
+            name for pattern in self.origin.depends for name in Depends(pattern).names(machine)
+        )
+        return {os.path.normpath(os.path.join(machine.places.root, name)) for name in names}
+
+    def is_declared(self, path: str) -> bool:
+        return is_under(path, self._paths_in_depends)
+
+    def definition_of(self, labels: Mapping[str, Label]) -> str:
+        return definition_of(self.experiment, labels)
+
+    @cached_property
+    def signature(self) -> Signature:
+        experiment, names = self.experiment, self.current.machine.names
+        claim_file = names.name(os.path.realpath(experiment.claim_file))
+        declared = packed(NOTHING, self.declared)[1]
+        return Signature(
+            experiment.id,
+            _definition(experiment),
+            claim_file,
+            dims_of(experiment.replicate),
+            declared,
+        )
 
     @cached_property
     def _fixed(self) -> bytes:
@@ -138,7 +190,7 @@ class Job:
 
     def _place(self, path: Path) -> list[str]:
         """A cell may find other files from an input's path, so equal content is not enough."""
-        places = self.present.places
+        places = self.setting.places
         for kind, folder in (("cache", places.cache), ("project", places.root)):
             if is_within(str(path), folder):
                 return [kind, os.path.relpath(path, folder)]
@@ -151,20 +203,16 @@ class Job:
         attempt: Callable[[Batch], Reply],
         restart: Callable[[], None],
     ) -> Reply:
-        """Cells run again if a file changed under them, as an editor or another run may do."""
-        for last in (False, False, True):
+        """Cells run again if an input was rewritten under them, even with the same content."""
+        for _ in range(3):
             verified, rewrites = self._watch.verified, self._watch.rewrites
-            batch = Batch(
-                self.setting, self.target, self._fixed, points, budget, self.timeout, verified
-            )
-            reply = attempt(batch)
+            call = self.signature, self.target, self._fixed, points
+            reply = attempt(Batch(self.setting, *call, budget, self.timeout, verified))
             if not self._depends().items() <= self.declared.items():
                 raise UsageError(f"{self.experiment.place}: a file in `depends` changed in the run")
             if reply.inputs_touched:
                 self._watch.verify()
-            if rewrites == self._watch.rewrites and (
-                last or not any(r.disturbed for r in reply.ran)
-            ):
+            if rewrites == self._watch.rewrites:
                 return reply
             restart()
         raise UsageError(f"{self.origin} keeps writing to one of its inputs: give it a copy")
@@ -177,13 +225,13 @@ class Job:
         }
 
 
-def _check_exists(origin: Function, present: Present) -> None:
-    names, (package, *parts) = present.names, origin.module.split(".")
+def _check_exists(origin: Function, names: Names) -> None:
+    package, *parts = origin.module.split(".")
     location = names.location(package)
     if origin.file:
-        path = os.path.normpath(os.path.join(present.places.root, origin.file))
+        path = os.path.normpath(os.path.join(names.places.root, origin.file))
         if not os.path.isfile(path):
-            raise UsageError(f"there is no file {origin.file} in {present.places.root}")
+            raise UsageError(f"there is no file {origin.file} in {names.places.root}")
         if location != path:
             raise UsageError(f"{origin.file} is hidden by the package {location}: rename one")
     for part in parts:

@@ -1,20 +1,23 @@
 """Which cells a free worker takes next.
 
 Cells wait in lanes, one a module, cheapest first. A worker pays for each module that it loads, and
-two that start one together both compile it. So a worker passes over a lane that another has, unless
-what is left in it repays the loading.
+two that start one together both compile it. So a worker joins a lane that another has only if what
+is left in it repays the loading.
 """
 
+import time
 from collections import defaultdict, deque
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from claimcube.results.cells.job import Job, Task
 
 # A worker joins others if each has this many times the loading's length left to do:
+_RATHER_THAN_WAIT = 1
 _BEFORE_LESS_URGENT_WORK = 2
 _BEFORE_DEARER_WORK = 30
+_PLENTY = 500  # cells for each worker, which repay any loading even if they do nothing
 
 
 class Lane(NamedTuple):
@@ -27,7 +30,8 @@ class Lane(NamedTuple):
 
 @dataclass
 class _Pace:
-    loading: float = 0.0
+    loading: float | None = None
+    since: float | None = None  # when the latest cell began
     latest: float = 0.0
     a_cell: float = 0.0  # the less of the last two, since a cell that compiles is no guide
 
@@ -48,8 +52,14 @@ class Lanes:
             self._waiting.setdefault(lane, deque()).extend(tasks)
 
     def hand_back(self, lane: Lane, tasks: list[Task]) -> None:
-        if tasks:
-            self._waiting.setdefault(lane, deque()).extendleft(reversed(tasks))
+        """Cells that run again keep the order of a plain loop."""
+        if not tasks:
+            return
+        waiting = self._waiting.setdefault(lane, deque())
+        last = max(task.cell for task in tasks)
+        while waiting and waiting[0].job is tasks[0].job and waiting[0].cell < last:
+            tasks = [*tasks, waiting.popleft()]
+        waiting.extendleft(sorted(tasks, key=lambda task: task.cell, reverse=True))
 
     def hurry(self, lane: Lane, tasks: Iterable[Task]) -> None:
         """Move those of the tasks that still wait in a later lane to this one."""
@@ -59,16 +69,16 @@ class Lanes:
             self.add(lane, [task for task in waiting if task in wanted])
             self.add(later, [task for task in waiting if task not in wanted])
 
-    def loss(self, worker: object) -> float:
+    def loss(self, worker: object, has_room: Callable[[Job], bool]) -> float:
         """The seconds of loading that the worker would throw away by taking its next cells now."""
-        loaded = self._loaded.get(worker)
-        if loaded is None or self._choice(worker).module == loaded:
+        loaded, lane = self._loaded.get(worker), self.choice(worker, has_room)
+        if loaded is None or lane is None or lane.module == loaded:
             return 0.0
-        return self._paces[loaded].loading
+        return self._paces[loaded].loading or 0.0
 
-    def take(self, worker: object, most: int, of: Job | None) -> tuple[Lane, list[Task]]:
+    def take(self, worker: object, lane: Lane, most: int, of: Job | None) -> list[Task]:
         """A job's first batch is one cell, since nothing says yet how slow they are."""
-        waiting = self._waiting[lane := self._choice(worker)]
+        waiting = self._waiting[lane]
         most = min(most, len(waiting) // (2 * self._workers))
         tasks = [waiting.popleft()]
         while len(tasks) < most and waiting[0].job is tasks[0].job is of:
@@ -77,22 +87,39 @@ class Lanes:
             del self._waiting[lane]
         if self._keep_modules:
             self._loaded[worker] = lane.module
-        return lane, tasks
+        return tasks
 
-    def timed(self, lane: Lane, a_cell: float, loading: float | None) -> None:
+    def loaded(self, lane: Lane, seconds: float) -> None:
+        pace = self._paces[lane.module]
+        pace.loading, pace.since = seconds, time.monotonic()
+
+    def timed(self, lane: Lane, a_cell: float) -> None:
         pace = self._paces[lane.module]
         pace.a_cell, pace.latest = min(a_cell, pace.latest), a_cell
-        if loading is not None:
-            pace.loading = loading
+        pace.since = time.monotonic()
 
-    def _choice(self, worker: object) -> Lane:
+    def choice(self, worker: object, has_room: Callable[[Job], bool]) -> Lane | None:
+        """None if the worker should wait."""
         own, modules = self._loaded.get(worker), list(self._loaded.values())
-
-        def reluctance(lane: Lane) -> tuple[bool, bool, bool, Lane]:
+        ranked = []
+        for lane, waiting in self._waiting.items():
+            if not has_room(waiting[0].job):
+                continue
             pace, others = self._paces[lane.module], modules.count(lane.module)
-            left = pace.a_cell * len(self._waiting[lane]) / max(others, 1)
-            if lane.module == own or not others or left > _BEFORE_DEARER_WORK * pace.loading:
-                return False, lane.can_wait, False, lane
-            return left <= _BEFORE_LESS_URGENT_WORK * pace.loading, lane.can_wait, True, lane
+            loading, share = pace.loading or 0.0, len(waiting) / max(others, 1)
+            if (
+                lane.module == own
+                or not others
+                or pace.a_cell * share > _BEFORE_DEARER_WORK * loading
+            ):
+                ranked.append((False, lane.can_wait, False, lane))
+            elif share >= _PLENTY or self._repays(pace, share):
+                is_little = pace.a_cell * share <= _BEFORE_LESS_URGENT_WORK * loading
+                ranked.append((is_little, lane.can_wait, True, lane))
+        return min(ranked)[-1] if ranked else None
 
-        return min(self._waiting, key=reluctance)
+    def _repays(self, pace: _Pace, cells: float) -> bool:
+        if pace.loading is None or pace.since is None:
+            return False
+        a_cell = max(pace.latest, time.monotonic() - pace.since)  # which the running one has taken
+        return a_cell * cells > _RATHER_THAN_WAIT * pace.loading

@@ -2,10 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 
-from claimcube.results.cells.dependencies import described
-from claimcube.results.cells.job import DECLARED, Job
+from claimcube.results.cells.job import Job
 from claimcube.results.cells.store import Row, Store
-from claimcube.results.cells.trail import NOTHING
+from claimcube.results.dependencies.links import NOTHING
 
 
 class Lookup:
@@ -15,15 +14,15 @@ class Lookup:
 
     def changes(self, key: bytes, is_base: bool = False) -> Iterator[str]:
         """In words, of one link."""
-        used, present = self._store.link(key)[1], self._job.present
+        used, declared = self._store.link(key)[1], self._job.declared
         if is_base:
-            declared = self._job.declared
-            for name in sorted({*declared, *(n for n in used if n.startswith(DECLARED))}):
-                if used.get(name) != declared.get(name):
-                    yield described(name, used.get(name), declared.get(name))
-        for name, value in used.items():
-            if not name.startswith(DECLARED) and present[name] != value:
-                yield described(name, value, present[name])
+            yield from (f"{each} is now used" for each in declared if each not in used)
+        for each, value in used.items():
+            if each in declared:
+                if declared[each] != value:
+                    yield each.change(value, declared[each])
+            elif change := self._job.current.change(each, value):
+                yield change
 
     def holds(self, key: bytes, is_base: bool = False) -> bool:
         if key not in self._holds:

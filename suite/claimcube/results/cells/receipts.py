@@ -8,19 +8,21 @@ import msgspec
 
 from claimcube.files import digest_of
 from claimcube.labels import describe
-from claimcube.results.cells.dependencies import Dependencies
 from claimcube.results.cells.job import Job
 from claimcube.results.contract import Problem, Receipt, Request
+from claimcube.results.dependencies.contract import Dependencies
+from claimcube.results.dependencies.of_software import Library, Python
 
 
 def receipt(job: Job, request: Request, reruns: Mapping[int, str], used: Dependencies) -> Receipt:
     measured = job.measured(request.cells)
     rests_on = digest_of(job.rests_on, *sorted({job.outcomes[cell].rests_on for cell in measured}))
-    libraries = {
-        name.removeprefix("library "): value.partition(" ")[0]
-        for name, value in sorted(used.items())
-        if name.startswith(("library ", "python"))
+    versions = {
+        str(d): value.partition(" ")[0] for d, value in used.items() if isinstance(d, Library)
     }
+    if Python() in used:
+        versions["python"] = used[Python()]
+    libraries = dict(sorted(versions.items()))
     found = Receipt(
         request,
         rests_on=rests_on,

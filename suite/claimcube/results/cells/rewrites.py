@@ -4,31 +4,32 @@ from collections import defaultdict
 from collections.abc import Callable
 
 from claimcube.errors import UsageError
-from claimcube.results.cells.dependencies import MISSING, Present, described
 from claimcube.results.cells.store import Store
-
-_WRITABLE = "code ", "file ", "folder ", "matches ", "presence ", "size ", "either ", "link "
+from claimcube.results.dependencies.current import CurrentValues
+from claimcube.results.dependencies.of_files import Code, File, Listing, Output, WrittenBy
 
 
 class Rewrites:
     def __init__(self, store: Store) -> None:
         self._store = store
         # The keys of what cells used: those that the cache gave, and those that ran.
-        self.cached: dict[Present, set[bytes]] = defaultdict(set)
-        self.ran: dict[Present, set[bytes]] = defaultdict(set)
+        self.cached: dict[CurrentValues, set[bytes]] = defaultdict(set)
+        self.ran: dict[CurrentValues, set[bytes]] = defaultdict(set)
 
     def check(self, warn: Callable[[str], None]) -> None:
-        for present in {*self.cached, *self.ran}:
-            cached, ran = (self._store.union(keys[present]) for keys in (self.cached, self.ran))
-            for name, value in cached.items():
-                # Every output changes the root's listing, and code that is running is often edited.
-                excused = name == "folder ." or (name.startswith("code ") and name in ran)
-                now = present.now(name) if name.startswith(_WRITABLE) and not excused else value
-                if now != value:
+        for current in {*self.cached, *self.ran}:
+            current.machine.names.forget()
+            cached, ran = (self._store.union(keys[current]) for keys in (self.cached, self.ran))
+            for each, value in cached.items():
+                # People add files to the root, and edit code that is running, all the time.
+                is_the_root = isinstance(each, Listing) and (each.name, each.pattern) == (".", "")
+                if not each.is_writable or is_the_root or (isinstance(each, Code) and each in ran):
+                    continue
+                if change := current.change_by_now(each, value):
                     raise UsageError(
-                        f"{described(name, value, now)} during the run, after results that rest "
-                        "on it were taken from the cache: check again"
+                        f"{change} during the run, after results that rest on it were taken from "
+                        "the cache: check again"
                     )
-            for name, value in ran.items():
-                if name.startswith("file ") and value != MISSING and present.now(name) != value:
-                    warn(f"{name[5:]} changed after a cell had read it: check again")
+            for each, value in ran.items():
+                if type(each) in (File, Output, WrittenBy) and current.change_by_now(each, value):
+                    warn(f"{each} changed after a cell had read it: check again")

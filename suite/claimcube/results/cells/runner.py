@@ -1,27 +1,35 @@
 """Get cells, from the cache or from workers."""
 
 import contextlib
+import os
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 import msgspec
 
 from claimcube.claimfiles.model import Experiment
-from claimcube.labels import describe
+from claimcube.labels import Label, describe
+from claimcube.results.cells import notices
 from claimcube.results.cells.agenda import Agenda, Group, Key
-from claimcube.results.cells.dependencies import Present
-from claimcube.results.cells.job import Job, Task, places_of
+from claimcube.results.cells.job import Job, Task, definition_of, places_of
 from claimcube.results.cells.lookup import Lookup
-from claimcube.results.cells.outcome import Outcome, decoded
 from claimcube.results.cells.receipts import receipt
 from claimcube.results.cells.rewrites import Rewrites
 from claimcube.results.cells.store import Store
 from claimcube.results.contract import Measured, Producer, Progress, Receipt, Request, RunOptions
+from claimcube.results.dependencies.authors import Authors
+from claimcube.results.dependencies.current import CurrentValues
+from claimcube.results.dependencies.machine import MISSING, Machine
+from claimcube.results.dependencies.of_files import Code
+from claimcube.results.dependencies.paths import JOURNALS
+from claimcube.results.dependencies.places import Places
 from claimcube.results.fingerprints import Fingerprints
+from claimcube.results.workers.messages import Outcome, decoded
 
 if TYPE_CHECKING:  # a run that finds every cell in the cache needs no workers
-    from claimcube.results.cells.pool import Finished, Pool
+    from claimcube.results.cells.intake import Finished
+    from claimcube.results.cells.pool import Pool
 
 HEARTBEAT = 20.0  # seconds until a run first says what it is doing; each wait is longer
 
@@ -30,7 +38,8 @@ class Runner(Producer):
     def __init__(self, options: RunOptions) -> None:
         super().__init__(options)
         self.store, self._fingerprints = Store(options.cache), Fingerprints(options.cache)
-        self._presents: dict[object, Present] = {}
+        self._currents: dict[object, CurrentValues] = {}
+        self._authors: dict[str, Authors] = {}  # by the project's root
         self._jobs: dict[Experiment, Job] = {}
         self._added: list[Request] = []
         self._agenda = Agenda(options.seconds_a_cell)
@@ -43,6 +52,8 @@ class Runner(Producer):
 
     def close(self) -> None:
         self.store.close()
+        for authors in self._authors.values():
+            authors.close()
         self._fingerprints.close()
 
     def obtain(self, requests: Sequence[Request]) -> Iterator[list[Receipt]]:
@@ -90,6 +101,8 @@ class Runner(Producer):
     def _receipts(self, group: Group) -> list[Receipt]:
         reruns = {} if self.options.may_run else self._reruns(group.job, group.missing)
         used = self.store.union(group.job.used)
+        for notice in notices.of(group.job, used):
+            self._warn(notice)
         return [receipt(group.job, request, reruns, used) for request in group.requests]
 
     def read(self, request: Request) -> Measured:
@@ -99,18 +112,33 @@ class Runner(Producer):
 
     def _job(self, request: Request) -> Job:
         if (experiment := request.experiment) not in self._jobs:
-            places = places_of(experiment, self.options)
-            present = self._presents.setdefault(places[:3], Present(places, self._fingerprints))
-            self._jobs[experiment] = Job(
-                experiment, request.inputs, present, self._fingerprints, self.options
-            )
+            current = self._current(places_of(experiment, self.options))
+            self._jobs[experiment] = Job(experiment, request.inputs, current, self.options)
         return self._jobs[experiment]
+
+    def _current(self, places: Places) -> CurrentValues:
+        if places[:3] not in self._currents:
+            authors = self._authors.get(places.root)
+            machine = Machine(places, self._fingerprints, self._definition, authors)
+            self._currents[places[:3]] = CurrentValues(machine)
+            self._authors[places.root] = machine.authors
+            if not authors and _has_journals(places):
+                from claimcube.results.cells.authorship import adopt_abandoned
+
+                adopt_abandoned(machine, self.store)
+        return self._currents[places[:3]]
+
+    def _definition(self, experiment_id: str, labels: Mapping[str, Label]) -> str:
+        """As this run has it, with any settings that it was given; else as the claim file has."""
+        in_this_run = (each for each in list(self._jobs) if each.id == experiment_id)
+        experiment = next(in_this_run, None) or self.options.experiments(experiment_id)
+        return definition_of(experiment, labels) if experiment else MISSING
 
     def _fetch(self, job: Job, cells: Sequence[int], asked: bool = True) -> list[Task]:
         """Fill in what the cache has, and give back the rest."""
         if not (cells := [cell for cell in cells if cell not in job.outcomes]):
             return []
-        calls, missing, taken = job.calls(cells), [], self._rewrites.cached[job.present]
+        calls, missing, taken = job.calls(cells), [], self._rewrites.cached[job.current]
         rows = Lookup(job, self.store).current(calls) if job.origin.cache else {}
         job.used.update(key for row in rows.values() for key in (row.base, row.rest))
         for cell, call in zip(cells, calls, strict=True):
@@ -142,7 +170,7 @@ class Runner(Producer):
             self._finished[key := (task.job.state, task.call)] = outcome
             self._agenda.finish(key, outcome, batch.used)
         if batch.cells:
-            self._rewrites.ran[batch.cells[0][0].job.present] |= batch.used
+            self._rewrites.ran[batch.cells[0][0].job.current] |= batch.used
         self.cells_run += len(batch.cells)
 
     def _notice(self, batch: "Finished") -> None:
@@ -154,10 +182,10 @@ class Runner(Producer):
                 warnings.append(f"{_named(task)} differs from its cached result, in {names}")
         for key in batch.used - self._noticed - {b""}:
             self._noticed.add(key)
-            seen = batch.cells[0][0].job.present.seen
-            for name, value in self.store.link(key)[1].items():
-                if name.startswith("code ") and seen.setdefault(name, value) != value:
-                    warnings.append(f"{name[5:]} changed during the run: check again")
+            seen = batch.cells[0][0].job.current.seen
+            for each, value in self.store.link(key)[1].items():
+                if isinstance(each, Code) and seen.setdefault(each, value) != value:
+                    warnings.append(f"{each} changed during the run: check again")
         for warning in warnings:
             self._warn(warning)
 
@@ -168,7 +196,8 @@ class Runner(Producer):
 
     @contextlib.contextmanager
     def _pool(self) -> Iterator["Pool"]:
-        from claimcube.results.cells.pool import Pool, local_slots
+        from claimcube.results.cells.pool import Pool
+        from claimcube.results.cells.slots import local_slots
 
         options, opened = self.options, local_slots
         if options.scheduler:
@@ -195,9 +224,15 @@ class _Telling:
         self._progress.progressed(*counts, awaited.experiment.id)
         if left and (now := time.monotonic()) > self._beat:
             running = list(self._pool.running.values())
-            named = [f"{_named(task)} ({now - began:.0f} s)" for task, began in running]
+            named = [f"{_named(each.tasks[0])} ({now - each.began:.0f} s)" for each in running]
             self._progress.still_running(*counts, named)
             self._beat = now + min(max(HEARTBEAT, (now - self.began) / 2), 15 * HEARTBEAT)
+
+
+def _has_journals(places: Places) -> bool:
+    with contextlib.suppress(OSError):
+        return bool(os.listdir(f"{places.cache}/{JOURNALS}"))
+    return False
 
 
 def _named(task: Task) -> str:

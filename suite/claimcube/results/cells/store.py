@@ -3,12 +3,15 @@
 import sqlite3
 import time
 import zlib
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from claimcube.cache import Database
-from claimcube.results.cells.trail import NOTHING, unpacked
+from claimcube.results.dependencies.authors import DATABASE
+from claimcube.results.dependencies.contract import Dependencies, Dependency
+from claimcube.results.dependencies.links import NOTHING, packed, unpacked
+from claimcube.results.dependencies.of_claim_files import Scope
 
 # `scope` is an experiment's function or command; `base`, what was used before a cell began;
 # `call`, the cell's arguments; and `rest`, what it used then. Bases and rests are keys of links.
@@ -20,6 +23,7 @@ CREATE TABLE IF NOT EXISTS cells (
 CREATE TABLE IF NOT EXISTS bases (scope BLOB, base BLOB, stored REAL, PRIMARY KEY (scope, base));
 """
 _KEYS_A_QUERY = 900
+_LOST: Dependencies = {Scope(""): "lost"}  # in place of a link that is gone; it never holds
 
 
 class Row(NamedTuple):
@@ -37,8 +41,8 @@ class Row(NamedTuple):
 
 class Store:
     def __init__(self, folder: Path) -> None:
-        self._database = Database(folder / "cells-3.sqlite", _TABLES)
-        self._links: dict[bytes, tuple[bytes, dict[str, str]]] = {}
+        self._database = Database(folder / DATABASE, _TABLES)
+        self._links: dict[bytes, tuple[bytes, Dependencies]] = {}
         self._bases: set[bytes] = set()
 
     def bases(self, scope: bytes) -> list[bytes]:
@@ -47,21 +51,22 @@ class Store:
         with self._database.transaction() as db:
             return [base for (base,) in db.execute(query, [scope])]
 
-    def link(self, key: bytes) -> tuple[bytes, dict[str, str]]:
+    def link(self, key: bytes) -> tuple[bytes, Dependencies]:
         if key not in self._links:
             link = self._database.get([key]).get(key)
-            self._links[key] = unpacked(link) if link else (NOTHING, {"the cache": "whole"})
+            self._links[key] = unpacked(link) if link else (NOTHING, _LOST)
         return self._links[key]
 
-    def chain(self, key: bytes) -> Iterator[tuple[bytes, dict[str, str]]]:
+    def chain(self, key: bytes) -> Iterator[tuple[bytes, Dependencies]]:
         """A link's key and dependencies, and then its ancestors'."""
         while key:
             parent, used = self.link(key)
             yield key, used
             key = parent
 
-    def union(self, keys: Iterable[bytes]) -> dict[str, str]:
-        used, seen = {}, set()
+    def union(self, keys: Iterable[bytes]) -> Dependencies:
+        used: dict[Dependency, str] = {}
+        seen = set()
         for start in keys:
             for key, own in self.chain(start):
                 if key in seen:
@@ -83,10 +88,14 @@ class Store:
                         raise sqlite3.DatabaseError("a stored cell is damaged")
         return rows
 
-    def put_links(self, links: Mapping[bytes, bytes]) -> None:
-        if new := {key: link for key, link in links.items() if key not in self._links}:
-            self._database.put(new)
-            self._links |= {key: unpacked(link) for key, link in new.items()}
+    def put_link(self, parent: bytes, used: Dependencies) -> bytes:
+        if not used:
+            return parent
+        key, link = packed(parent, used)
+        if key not in self._links:
+            self._database.put({key: link})
+            self._links[key] = parent, used
+        return key
 
     def put(self, scope: bytes, rows: Sequence[Row]) -> None:
         new = {row.base for row in rows} - self._bases

@@ -10,9 +10,9 @@ from claimcube.errors import UsageError, within
 from claimcube.files import digest_of, shown
 from claimcube.results.contract import Measured, Producer, Receipt, Request, RunOptions
 from claimcube.results.files.formats import Wanted, check_bytes, format_of
+from claimcube.results.files.kind import File
 from claimcube.results.files.patterns import Found
 from claimcube.results.fingerprints import Fingerprints
-from claimcube.results.kinds.file import File
 
 if TYPE_CHECKING:
     from xarray import Dataset

@@ -11,8 +11,8 @@ from pathlib import Path
 from claimcube.errors import UsageError
 from claimcube.files import digest_of, read_text
 from claimcube.git import git
-from claimcube.results.cells.hooks.events import is_library
 from claimcube.results.timings.suite import Suite
+from claimcube.results.tracing.origins import is_library
 
 COMPILED = ".c", ".cc", ".cpp", ".cxx", ".cu", ".f", ".f90", ".go", ".pyx", ".rs", ".zig"
 _RECIPES = "pyproject.toml", "setup.py"

@@ -8,12 +8,12 @@ from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 
-import msgspec
-
 from claimcube.cache import Database
 from claimcube.errors import UsageError
 from claimcube.files import digest_of
 from claimcube.git import Checkout, git
+from claimcube.results.dependencies.contract import Dependencies
+from claimcube.results.dependencies.links import NOTHING, packed, unpacked
 from claimcube.results.fingerprints import Fingerprints
 from claimcube.results.timings.process import WORKER, Side, Stopped
 from claimcube.results.timings.rounds import Round
@@ -75,20 +75,20 @@ class Changes:
         return {case: self._spare(side, [case], deadline) for case in cases}
 
     def _spare(self, side: Side, cases: Sequence[Case], deadline: float) -> bool | None:
-        from claimcube.results.cells.observe import digests_of, used_by
+        from claimcube.results.workers.observe import used_by, values_of
 
         default = self._suite.settings.default_benchmark_timeout
         listed = [(c.benchmark.name, c.labels, c.benchmark.timeout or default) for c in cases]
         task = [str(side.benchmarks), side.search, self._suite.variables, listed]
         key = digest_of(side.python, task).encode()
 
-        def values(used: dict[str, str]) -> tuple[dict[str, str], dict[str, str]]:
-            there = digests_of(used, self._before.path, self._cache, self._before)
-            return digests_of(used, self._home, self._cache), there
+        def values(used: Dependencies) -> tuple[Dependencies, Dependencies]:
+            there = values_of(used, self._before.path, self._cache, self._before)
+            return values_of(used, self._home, self._cache), there
 
-        with contextlib.closing(Database(self._cache / "benchmarks-1.sqlite")) as notes:
+        with contextlib.closing(Database(self._cache / "benchmarks-2.sqlite")) as notes:
             if stored := notes.get([key]).get(key):
-                now, base = values(used := msgspec.json.decode(stored))
+                now, base = values(used := unpacked(stored)[1])
                 if now != base or now == used:
                     return now == base
             if time.time() >= deadline:
@@ -99,7 +99,7 @@ class Changes:
                 used = used_by(command, self._home, self._cache)
             except UsageError:  # timing it will say what is wrong
                 return None if time.time() >= deadline else False
-            notes.put({key: msgspec.json.encode(used)})
+            notes.put({key: packed(NOTHING, used)[1]})
         now, base = values(used)
         return now == base
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from claimcube.files import locked, shown
 from claimcube.git import Checkout, git, top_level
-from claimcube.results.cells.checkout import checked_out
+from claimcube.results.checkouts.checkout import checked_out
 from claimcube.results.contract import Progress
 from claimcube.results.timings import builds
 from claimcube.results.timings.changes import Changes

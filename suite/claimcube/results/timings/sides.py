@@ -9,10 +9,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from claimcube.git import Checkout
-from claimcube.results.cells.checkout import checkout_environment
-from claimcube.results.cells.hooks.install import moved
+from claimcube.results.checkouts.redirect import moved
 from claimcube.results.timings.process import Side
 from claimcube.results.timings.suite import Suite
+from claimcube.results.workers.environment import for_children
 
 
 @contextlib.contextmanager
@@ -29,7 +29,7 @@ def as_it_lies(suite: Suite, scratch: Path, checkout: Checkout | None = None) ->
     if checkout is None:
         return side
     folder = Path(moved(str(suite.folder), *checkout.places))
-    return replace(side, benchmarks=folder, redirection=checkout_environment(checkout))
+    return replace(side, benchmarks=folder, redirection=for_children(checkout.places))
 
 
 def with_todays_benchmarks(side: Side) -> Side | None:

@@ -1,0 +1,138 @@
+"""Decide what a worker's reply is worth: what each cell rests on, and whether it can be kept."""
+
+from collections.abc import Callable, Mapping, Sequence, Set
+from typing import NamedTuple
+
+from claimcube.files import digest_of
+from claimcube.labels import Label
+from claimcube.results.cells import authorship, unseen
+from claimcube.results.cells.job import Job
+from claimcube.results.cells.provenance import Outdated
+from claimcube.results.cells.resolution import Context, RawLinks, Resolution
+from claimcube.results.cells.store import Store
+from claimcube.results.dependencies.activity import Activity
+from claimcube.results.dependencies.contract import Entry
+from claimcube.results.dependencies.links import NOTHING
+from claimcube.results.dependencies.paths import is_in_a_cache
+from claimcube.results.workers.messages import Ran, Reply
+
+
+class Settled(NamedTuple):
+    base: bytes
+    rest: bytes
+    rests_on: str
+    outdated: tuple[Outdated, ...]
+    collision: str  # a file that it used while another cell wrote it
+    disturbed: Set[str]  # files that changed under it, by no cell's hand
+    difference: str  # between its worker and this machine
+
+
+class Circumstances(NamedTuple):
+    """What else went on while a batch ran."""
+
+    written_beside: Callable[[], Mapping[str, bool]]  # by key, and whether each file is new
+    was_crowded: bool
+    suspects: Set[str]  # the files that changed under its first cell when that last ran
+
+
+class Settler:
+    """For one job."""
+
+    def __init__(self, job: Job, store: Store, raw: RawLinks) -> None:
+        self._job, self._store, self._machine = job, store, job.current.machine
+        self.resolution = Resolution(job, store, raw)
+
+    def settle(
+        self, points: Sequence[Mapping[str, Label]], reply: Reply, around: Circumstances
+    ) -> tuple[list[Settled], dict[str, bool]]:
+        """Also gives the files that were written, which only a batch's last cell does."""
+        resolution, last = self.resolution, reply.ran[-1].activity or Activity()
+        keys = {key for ran in reply.ran for key in (ran.base, ran.rest)}
+        has_activity = reply.unseen or any(ran.activity for ran in reply.ran)
+        may_meet = has_activity or any(map(resolution.paths_in, keys))
+        beside = around.written_beside() if may_meet else {}
+        doubtful: set[str] = set()
+        if reply.unseen:
+            own, doubtful = unseen.attributed(self._job, reply.unseen, beside, around.suspects)
+            last.writes |= own
+            last.presumed = set(own)
+        activities = [ran.activity or Activity() for ran in reply.ran[:-1]] + [last]
+        for activity in activities:
+            activity.presumed = last.presumed
+        settled, recorded = [], []
+        for ran, activity in zip(reply.ran, activities, strict=True):
+            cell, entries = self._cell(ran, Context(activity, beside, *self._manner(reply)), reply)
+            if last.presumed and around.was_crowded:  # so it is not known whose they are
+                cell = cell._replace(collision=cell.collision or min(last.presumed))
+            settled.append(cell._replace(disturbed=cell.disturbed | doubtful) if doubtful else cell)
+            recorded.append(entries)
+        if last.writes or reply.unseen:
+            settled = self._sign(points[len(settled) - 1], reply, last, settled, recorded)
+        return settled, {key: write.is_new for key, write in last.writes.items()}
+
+    def _manner(self, reply: Reply) -> tuple[bool, bool]:
+        return bool(reply.unseen), bool(reply.worker)
+
+    def _cell(
+        self, ran: Ran, context: Context, reply: Reply
+    ) -> tuple[Settled, tuple[frozenset[Entry], ...]]:
+        resolution, activity = self.resolution, context.activity
+        base = resolution.base(ran.base, context._replace(activity=reply.loading))
+        rest = resolution.rest(ran.rest, context)
+        recorded = base.recorded, resolution.alone(ran.alone, context).recorded
+        collision = self._collision(ran, context, reply) if context.written_beside else ""
+        cell = Settled(
+            base.key,
+            rest.key,
+            resolution.digest(*recorded),
+            base.outdated + rest.outdated,
+            collision,
+            activity.disturbed - activity.presumed,
+            base.difference or rest.difference,
+        )
+        return cell, recorded
+
+    def _collision(self, ran: Ran, context: Context, reply: Reply) -> str:
+        activity, machine = context.activity, self._machine
+        used = self.resolution.files_used(ran.base, reply.loading) | activity.read_back
+        used |= self.resolution.files_used(ran.rest, activity)
+        if reply.unseen:  # which may have read back whatever it wrote, but for a folder or a log
+            writes = activity.writes.items()
+            used.update(key for key, write in writes if write.may_be_read_back)
+        shared = used & context.written_beside.keys()
+        # A library that shares its cache guards it, and a change under a reader still reruns it.
+        paths = {key: machine.names.path(key) for key in shared}
+        return min(
+            (k for k, p in paths.items() if not is_in_a_cache(p, machine.places)), default=""
+        )
+
+    def _sign(
+        self,
+        point: Mapping[str, Label],
+        reply: Reply,
+        activity: Activity,
+        settled: list[Settled],
+        recorded: list[tuple[frozenset[Entry], ...]],
+    ) -> list[Settled]:
+        machine, signature, last = self._machine, self._job.signature, settled[-1]
+        drafts = authorship.drafts_of(machine, signature, activity.writes, bool(last.collision))
+        if reply.unseen:
+            provisional = authorship.author_of(signature, point, (NOTHING,), "")
+            machine.authors.put(authorship.signed(drafts, [provisional]))
+            used = unseen.dependencies_of(self._job, reply.unseen)
+            more = frozenset(
+                e for each, value in used.items() for e in each.recorded(value, machine)
+            )
+            settled = [
+                cell._replace(
+                    rest=self._store.put_link(cell.rest, used),
+                    rests_on=self.resolution.digest(*entries, more),
+                )
+                for cell, entries in zip(settled, recorded, strict=True)
+            ]
+            last = settled[-1]
+        version = digest_of(signature.definition, self._job.rests_on, last.rests_on)
+        author = authorship.author_of(signature, point, (last.base, last.rest), version)
+        earlier = [outdated.author for outdated in last.outdated]
+        machine.authors.put(authorship.signed(drafts, [*earlier, author]))
+        return settled

@@ -1,0 +1,45 @@
+"""What work rests on, and what it wrote, where it could not be traced."""
+
+from collections.abc import Mapping, Set
+
+from claimcube.results.cells.job import Job
+from claimcube.results.dependencies.activity import UnseenWork, Write
+from claimcube.results.dependencies.contract import Dependencies, Dependency
+from claimcube.results.dependencies.of_files import WrittenBy
+from claimcube.results.dependencies.of_trees import Tree, TreeTimes, files_in
+from claimcube.results.dependencies.of_variables import Place, Variables
+
+
+def attributed(
+    job: Job, unseen: UnseenWork, written_beside: Mapping[str, bool], suspects: Set[str]
+) -> tuple[dict[str, Write], set[str]]:
+    """Of the files that changed meanwhile: the work's own, and those that may be the user's edits.
+
+    A user's file is taken for the work's if it is among the `suspects`, which changed last time.
+    """
+    own, doubtful = {}, set()
+    for key, write in unseen.changed.items():
+        if key in written_beside:
+            continue
+        is_an_output = write.is_new or job.current.machine.authors.entries(key) or key in suspects
+        if is_an_output and not key.endswith(".py"):
+            own[key] = write
+        else:
+            doubtful.add(key)
+    return own, doubtful
+
+
+def dependencies_of(job: Job, unseen: UnseenWork) -> Dependencies:
+    """Once its own files are known to be a cell's."""
+    machine, ignore = job.current.machine, job.setting.ignore
+    found: list[Dependency] = [Tree(name, unseen.why, ignore) for name in unseen.trees]
+    if unseen.by_programs:
+        found += [TreeTimes(name, unseen.why, ignore) for name in unseen.trees]
+        found += [Variables(("*",), ignore), Place("PATH")]
+    samples = {}  # one file for each version of another experiment
+    for path in files_in(machine.places.root, machine.places, ignore):
+        if (written := machine.authors.now(path)) and (
+            author := written.authors[-1]
+        ).experiment != job.experiment.id:
+            samples[author.version] = WrittenBy(machine.names.name(path))
+    return {each: each.value(machine) for each in (*found, *samples.values())}

@@ -1,0 +1,1 @@
+"""What a result rests on: each kind of dependency, and how events become dependencies."""

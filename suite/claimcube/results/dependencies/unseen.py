@@ -1,0 +1,70 @@
+"""Follow work that cannot be traced, by comparing the files before it and after it."""
+
+import os
+import re
+import tempfile
+from collections.abc import Container, Iterable
+
+from claimcube.results.dependencies.activity import UnseenWork, Write
+from claimcube.results.dependencies.authors import mark_of
+from claimcube.results.dependencies.machine import Machine
+from claimcube.results.dependencies.observation import Bounds
+from claimcube.results.dependencies.of_trees import files_in
+from claimcube.results.dependencies.paths import ancestors, counts, plain
+from claimcube.results.dependencies.places import is_within
+from claimcube.results.fingerprints import Stamp
+from claimcube.results.tracing.events import Launched
+
+_BETWEEN_PATHS = re.compile(r"""[\s=:,<>|;&'"]+""")
+
+
+class UnseenWatch:
+    """Made when the work is about to be handed over, or else when it begins."""
+
+    def __init__(self, machine: Machine, bounds: Bounds, why: str) -> None:
+        self._machine, self._bounds, self._why = machine, bounds, why
+        self._root = machine.places.root
+        self._before = self._files()
+        self._named: set[str] = set()
+        self.by_programs = False
+
+    def _files(self) -> dict[str, Stamp]:
+        return files_in(self._root, self._machine.places, self._bounds.ignore)
+
+    def given(self, paths: Iterable[str]) -> None:
+        """What lies outside the project counts if the work is told of it."""
+        places, bounds = self._machine.places, self._bounds
+        for path in filter(os.path.exists, map(plain, paths)):
+            is_counted = any(
+                is_within(path, f) for f in (self._root, bounds.scratch, *bounds.inputs)
+            )
+            is_everyones = path in ("/", os.path.expanduser("~"), tempfile.gettempdir())
+            if counts(path, places) and not (
+                is_counted or is_everyones or is_within(self._root, path)
+            ):
+                self._named.add(path)
+
+    def launched(self, launches: Iterable[Launched]) -> None:
+        for launch in launches:
+            self.by_programs = True
+            parts = {
+                part for word in launch.arguments for part in (word, *_BETWEEN_PATHS.split(word))
+            }
+            paths = (
+                os.path.join(launch.folder, part) for part in parts if part and "\0" not in part
+            )
+            self.given([launch.folder, *paths])
+
+    def close(self, written: Container[str]) -> UnseenWork:
+        """`written` has the keys of the files that the work is known to have written."""
+        machine, before, now = self._machine, self._before, self._files()
+        folders = {folder for path in before for folder in ancestors(path)}
+        changed = {}
+        for path in {path for path, _ in before.items() ^ now.items()}:
+            for each in (path, *(f for f in ancestors(path) if f not in folders and path in now)):
+                if (key := machine.names.key(each)) not in written:
+                    is_new = each not in before
+                    changed[key] = Write(mark_of(each, machine.fingerprints), is_new, key)
+        self._before = now
+        trees = ".", *sorted(map(machine.names.name, self._named))
+        return UnseenWork(self._why, trees, self.by_programs, changed)

@@ -1,0 +1,177 @@
+"""Report files, folders and programs from Python's audit events.
+
+Where the kernel reports them, the hook adds only what the kernel cannot know.
+"""
+
+from __future__ import annotations
+
+import os
+import sys
+
+from . import exemptions, quiet
+from .events import (
+    CodeLoaded,
+    Created,
+    Excused,
+    Followed,
+    Launched,
+    Listed,
+    Opened,
+    Removed,
+    Renamed,
+    Resumed,
+    WorkingFolderUsed,
+)
+from .reporter import Reporter
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+_WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
+_MACHINE_CODE = ".nbi", ".nbc"
+
+
+class _Audit:
+    def __init__(self, reporter: Reporter) -> None:
+        self._reporter = reporter
+        self.handlers: dict[str, Any] = {
+            "open": self._open,
+            "os.listdir": self._list,
+            "os.scandir": self._list,
+            "exec": self._exec,
+        }
+        if not reporter.has_kernel:
+            self.handlers.update(
+                {
+                    "import": self._import,
+                    "ctypes.dlopen": self._read,
+                    "sqlite3.connect": self._connect,
+                    "os.chdir": self._chdir,
+                    "os.mkdir": self._mkdir,
+                    "os.symlink": self._symlink,
+                    "os.remove": self._remove,
+                    "os.rmdir": self._remove,
+                    "os.rename": self._rename,
+                    "os.link": self._rename,
+                    "os.truncate": self._truncate,
+                    "subprocess.Popen": self._launch,
+                    "os.exec": self._execute,
+                    "os.posix_spawn": self._execute,
+                    "os.system": self._system,
+                }
+            )
+
+    def _whole(self, path: Any) -> str:
+        whole = quiet.absolute(path)
+        if not self._reporter.has_kernel and not os.path.isabs(path):
+            self._reporter.report_once(WorkingFolderUsed(whole))
+        return whole
+
+    def _open(self, path: Any, _mode: Any, flags: int) -> None:
+        reporter = self._reporter
+        if isinstance(path, int) or reporter.thread.is_reported:
+            return
+        if os.fsdecode(path).endswith(".py") and exemptions.is_quoting():
+            whole = quiet.absolute(path)
+            reporter.report(CodeLoaded(whole, quiet.status_of(whole)))
+            if reporter.has_kernel:
+                reporter.report(Excused(whole))
+            return
+        if reporter.has_kernel and not reporter.loading:
+            return
+        whole = self._whole(path)
+        status = quiet.status_of(whole)
+        if not reporter.has_kernel:
+            if flags & _WRITING:
+                reporter.announce_write(whole)
+            reporter.report(Opened(whole, flags, status))
+        is_passing = whole.startswith(("/proc/", "/sys/", "/dev/")) or whole.endswith(_MACHINE_CODE)
+        is_data = reporter.is_first_party(whole) and not is_passing
+        if reporter.loading and is_data and not flags & _WRITING:
+            reporter.frozen.setdefault(whole, repr(status).encode())
+
+    def _list(self, path: Any) -> None:
+        reporter = self._reporter
+        if isinstance(path, int):
+            if not reporter.thread.is_reported and (folder := quiet.path_of(path)):
+                reporter.report(Listed(folder))
+            return
+        patterns = reporter.thread.patterns
+        if search := exemptions.for_caller(exemptions.Search):
+            patterns = tuple(search.patterns.split())
+        if patterns or not reporter.has_kernel:
+            whole = quiet.absolute(path or ".")
+            if not (search or os.path.isabs(path or ".")):
+                reporter.report_once(WorkingFolderUsed(whole))
+            reporter.report(Listed(whole, patterns))
+            if reporter.has_kernel:
+                reporter.report(Excused(whole))
+
+    def _exec(self, code: Any) -> None:
+        script = self._reporter.script
+        if script and os.path.basename(getattr(code, "co_filename", "")) == os.path.basename(
+            script
+        ):
+            self._reporter.script = ""
+            self._reporter.report(Resumed(script))
+
+    def _read(self, path: Any) -> None:
+        if path and os.sep in os.fsdecode(path):
+            self._open(path, None, os.O_RDONLY)
+
+    def _import(self, _name: str, path: Any, *_: Any) -> None:
+        self._read(path)
+
+    def _connect(self, path: Any) -> None:
+        name = os.fsdecode(path).partition("?")[0]
+        name = name[len("file:") :] if name.startswith("file:") else name
+        if name not in ("", ":memory:"):
+            self._open(name, None, os.O_RDWR | os.O_CREAT)
+            self._open(os.path.realpath(name) + "-wal", None, os.O_RDWR | os.O_CREAT)
+
+    def _truncate(self, path: Any, _length: int) -> None:
+        self._open(path, None, os.O_WRONLY)
+
+    def _chdir(self, path: Any) -> None:
+        if not isinstance(path, int):
+            self._reporter.report(Followed(self._whole(path)))
+
+    def _mkdir(self, path: Any, *_: Any) -> None:
+        whole = self._whole(path)
+        self._reporter.announce_write(whole)
+        self._reporter.report(Created(whole, quiet.status_of(whole)))
+
+    def _symlink(self, _target: Any, path: Any, *_: Any) -> None:
+        self._mkdir(path)
+
+    def _remove(self, path: Any, folder: int | None) -> None:
+        if folder in (None, -1):
+            whole = self._whole(path)
+            self._reporter.report(Removed(whole, quiet.status_of(whole)))
+
+    def _rename(self, source: Any, path: Any, *_: Any) -> None:
+        whole = self._whole(path)
+        self._reporter.announce_write(whole)
+        self._reporter.report(Renamed(self._whole(source), whole, quiet.status_of(whole)))
+
+    def _launch(self, path: Any, words: Any, folder: Any, *_: Any) -> None:
+        words = [words] if isinstance(words, (str, bytes, os.PathLike)) else words
+        arguments = tuple(map(os.fsdecode, words))
+        self._reporter.report(Launched(os.fsdecode(path), arguments, quiet.absolute(folder or ".")))
+
+    def _execute(self, path: Any, words: Any, *_: Any) -> None:
+        self._launch("" if isinstance(path, int) else path, words, None)
+
+    def _system(self, command: Any) -> None:
+        self._launch("/bin/sh", ["sh", "-c", command], None)
+
+
+def watch_audit_events(reporter: Reporter) -> None:
+    handlers = _Audit(reporter).handlers
+
+    def audit(event: str, arguments: Any) -> None:
+        if event in handlers:
+            handlers[event](*arguments)
+
+    sys.addaudithook(audit)

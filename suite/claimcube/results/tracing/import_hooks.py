@@ -1,0 +1,193 @@
+"""Report what is imported, and load first-party code from its source.
+
+The import system's own looks at folders are not reported: what an import would find is.
+"""
+
+from __future__ import annotations
+
+import builtins
+import importlib
+import io
+import os
+import sys
+from importlib.machinery import FileFinder, PathFinder, SourceFileLoader
+
+from . import exemptions, library_hooks, quiet
+from .events import (
+    CodeLoaded,
+    Excused,
+    Imported,
+    ModuleEntered,
+    ModuleLeft,
+    ModuleSought,
+    Opened,
+    WorkingFolderUsed,
+)
+from .origins import is_library
+from .reporter import Reporter
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Collection
+    from typing import Any
+
+
+class _Status:
+    """As much of a status as the import system uses."""
+
+    def __init__(self, path: str) -> None:
+        found = quiet.stat(path)
+        self.st_mode, self.st_size = found.st_mode, found.st_size
+        self.st_mtime = quiet.modified(found)
+
+
+class _QuietSystem:
+    """Stands in for `posix` within the import system."""
+
+    def __init__(self, reporter: Reporter) -> None:
+        self._reporter = reporter
+        self.stat, self.getcwd = _Status, quiet.working_folder
+
+    def listdir(self, path: str) -> list[str]:
+        with self._reporter.unreported():
+            return quiet.listdir(path)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(sys.modules["posix"], name)
+
+
+class Sources:
+    """First-party code, which is compiled once and never from a .pyc.
+
+    A .pyc would hide an edit that keeps the size and falls in the same second.
+    """
+
+    def __init__(self, reporter: Reporter) -> None:
+        self._reporter = reporter
+        self.have_run = False
+        self.kept: dict[str, tuple[bytes, Any]] = {}  # by path, for all the forks of this process
+
+    def open(self, path: str) -> Any:
+        reporter = self._reporter
+        whole = quiet.absolute(path)
+        if reporter.is_first_party(whole):
+            reporter.report(CodeLoaded(whole, quiet.status_of(whole)))
+        else:
+            reporter.report(Opened(whole, os.O_RDONLY, None))
+        with reporter.unreported():
+            return open(path, "rb", opener=quiet.opener)
+
+    def read(self, path: str) -> tuple[bytes, Any]:
+        """A file's source and its code."""
+        if path in self.kept:
+            return self.kept[path]
+        with self.open(path) as file:
+            source = file.read()
+        return source, compile(source, path, "exec", dont_inherit=True)
+
+
+def watch_loading(reporter: Reporter) -> Sources:
+    sources = Sources(reporter)
+    loader: Any = SourceFileLoader  # on the class, so as to cover a module loaded by its path
+    get_code, exec_module, open_code = loader.get_code, loader.exec_module, io.open_code
+
+    def from_source(self: Any, name: str) -> Any:
+        if not reporter.is_first_party(self.path):
+            return get_code(self, name)
+        source, code = sources.read(self.path)
+        reporter.frozen[quiet.absolute(self.path)] = source
+        # A subclass may rewrite the code, as type checkers that work at run time do.
+        return code if type(self) is loader else self.source_to_code(source, self.path)
+
+    def execute(self: Any, module: Any) -> None:
+        if not reporter.is_first_party(self.path):
+            exec_module(self, module)
+            if hook := library_hooks.HOOKS.get(module.__name__):
+                hook(module, reporter)
+            return
+        path = os.path.normpath(quiet.absolute(self.path))
+        sources.have_run = True
+        reporter.loading.append(path)
+        if reporter.reports_modules:
+            reporter.report(ModuleEntered(path))
+        try:
+            exec_module(self, module)
+        finally:
+            reporter.loading.pop()
+            if reporter.reports_modules:
+                reporter.report(ModuleLeft(path))
+
+    def opened_to_run(path: str) -> Any:
+        is_code = path.endswith(".py") or not reporter.is_first_party(path)
+        return sources.open(path) if is_code else open_code(path)
+
+    loader.get_code, loader.exec_module = from_source, execute
+    io.open_code = sys.modules["_io"].open_code = opened_to_run  # type: ignore[attr-defined]
+    sys.modules["_frozen_importlib_external"]._os = _QuietSystem(reporter)  # type: ignore[attr-defined]
+    return sources
+
+
+def watch_script(reporter: Reporter, script: str) -> None:
+    """Python itself opens the script that it was started with, so no loader sees that."""
+    path = quiet.absolute(script)
+    reporter.report(CodeLoaded(path, quiet.status_of(path)))
+    reporter.report(Excused(path, only_once=False))
+    with reporter.unreported(), open(path, "rb", opener=quiet.opener) as file:
+        reporter.frozen["__main__"] = file.read()
+    reporter.script = path
+
+
+def watch_searches(reporter: Reporter, search: Collection[str]) -> None:
+    """A new file counts if an import would find it. `search` is the path that the run gave."""
+    in_folder: Any = FileFinder
+    along_path: Any = PathFinder
+    find_in_folder, find_along_path = in_folder.find_spec, along_path.find_spec
+
+    def find(self: Any, name: str, target: Any = None) -> Any:
+        # In a Python that a cell started, no folder is known, so each one's answer counts.
+        is_unknown_site = not search and self.path.endswith("-packages")
+        if self.path in search and "." not in name:
+            reporter.report_once(ModuleSought(name))
+        elif is_unknown_site or reporter.is_first_party(self.path + "/"):
+            folder = os.path.normpath(quiet.absolute(self.path))
+            reporter.report_once(ModuleSought(name.rpartition(".")[2], folder))
+        return find_in_folder(self, name, target)
+
+    def find_anywhere(name: str, path: Any = None, target: Any = None) -> Any:
+        if path is None and not all(str(entry).startswith("/") for entry in sys.path):
+            reporter.report_once(WorkingFolderUsed())
+        return find_along_path(name, path, target)
+
+    in_folder.find_spec, along_path.find_spec = find, staticmethod(find_anywhere)
+
+
+def watch_imports(reporter: Reporter, search: Collection[str]) -> None:
+    """Report each import by first-party code, even of a module that is already loaded."""
+    statement, function = builtins.__import__, importlib.import_module
+    loaded = set(sys.modules) - {"claimcube", "__main__"}
+
+    def report(name: str, members: Any = ()) -> None:
+        parts = name.split(".")
+        if search and parts[0] in loaded:  # so no search for it will be seen
+            reporter.report_once(ModuleSought(parts[0]))
+        names = [".".join(parts[: end + 1]) for end in range(len(parts))]
+        for each in (*names, *(f"{name}.{member}" for member in members)):
+            path = getattr(sys.modules.get(each), "__dict__", {}).get("__file__")
+            if isinstance(path, str) and (reporter.reports_modules or is_library(path)):
+                reporter.report_once(Imported(quiet.absolute(path)))
+
+    def by_statement(
+        name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0
+    ) -> Any:
+        module = statement(name, globals, locals, fromlist, level)
+        if reporter.is_first_party(exemptions.importer()):
+            report(getattr(module, "__name__", name) if level else name, fromlist or ())
+        return module
+
+    def by_function(name: str, package: str | None = None) -> Any:
+        module = function(name, package)
+        if reporter.is_first_party(exemptions.importer()):
+            report(getattr(module, "__name__", name))
+        return module
+
+    builtins.__import__, importlib.import_module = by_statement, by_function

@@ -1,0 +1,82 @@
+"""Calls that the kernel lets pass, for hooks that report them at less cost.
+
+Linux ignores the folder's descriptor beside an absolute path, so our filter can take a special
+value there as a mark.
+"""
+
+from __future__ import annotations
+
+import os
+import sys
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    from .events import Status
+
+MARK = -7717
+FOLDER = MARK if sys.platform == "linux" else None
+_stat, _open, _listdir = os.stat, os.open, os.listdir
+_readlink, _getcwd = os.readlink, os.getcwd
+# Kept, since the hooks replace these attributes in order to see when they are read.
+modified = os.stat_result.st_mtime.__get__
+written_at = os.stat_result.st_mtime_ns.__get__
+changed_at = os.stat_result.st_ctime_ns.__get__
+
+
+def retried(function: Any, *arguments: Any, **keywords: Any) -> Any:
+    """A signal can interrupt a call that waits for the tracer, and Python retries only opens."""
+    while True:
+        try:
+            return function(*arguments, **keywords)
+        except InterruptedError:
+            continue
+
+
+def working_folder() -> str:
+    if FOLDER is not None:
+        try:
+            folder = _readlink("/proc/self/cwd", dir_fd=FOLDER)
+        except OSError:
+            folder = ""
+        if folder.startswith("/") and not folder.endswith(" (deleted)"):
+            return folder
+    return str(retried(_getcwd))
+
+
+def absolute(path: Any) -> str:
+    text = os.fsdecode(path)
+    return text if text.startswith("/") else f"{working_folder()}/{text}"
+
+
+def stat(path: str) -> os.stat_result:
+    return _stat(absolute(path), dir_fd=FOLDER)
+
+
+def status_of(path: str) -> Status:
+    try:
+        found = _stat(path, dir_fd=FOLDER)
+    except (OSError, ValueError):
+        return None
+    return found.st_size, written_at(found), changed_at(found), found.st_ino, found.st_mode
+
+
+def opener(path: Any, flags: int) -> int:
+    return _open(absolute(path), flags | os.O_CLOEXEC, dir_fd=FOLDER)
+
+
+def listdir(path: str) -> list[str]:
+    descriptor = opener(path, os.O_RDONLY | os.O_DIRECTORY)
+    try:
+        return _listdir(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def path_of(descriptor: int) -> str:
+    """Empty if the system does not say."""
+    try:
+        return _readlink(f"/proc/self/fd/{descriptor}", dir_fd=FOLDER)
+    except OSError:
+        return ""

@@ -1,0 +1,1 @@
+"""Start, isolate and end the processes in which cells run."""

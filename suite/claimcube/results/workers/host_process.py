@@ -1,0 +1,156 @@
+"""Start a host, answer the kernel for it while it works, and end all that it started."""
+
+import contextlib
+import ctypes
+import errno
+import os
+import select
+import signal
+import socket
+import sys
+import time
+from collections.abc import Callable, Sequence
+
+from claimcube.results.dependencies.places import Names
+from claimcube.results.tracing import processes
+from claimcube.results.tracing.origins import is_library
+from claimcube.results.tracing.syscalls import Call
+from claimcube.results.tracing.tracer import Tracer
+from claimcube.results.workers import host
+from claimcube.results.workers.messages import Setting
+
+_OVERSEER_GONE = errno.ENOSYS, errno.EPIPE, errno.ECONNRESET
+_TIME_TO_END = 10  # seconds
+_BETWEEN_READS = 0.05  # seconds, of the hooks' log, where no call of the kernel's prompts one
+_ADOPT_ORPHANS = 36
+
+
+def death(code: int) -> str:
+    how = f"signal {-code}" if code < 0 else f"exit code {code}"
+    return f"its worker died ({how}): a crash, or too little memory"
+
+
+def _hidden_modules(names: Names) -> list[str]:
+    """Those of ours in whose place a new Python would import the project's."""
+    folders = [folder for folder in names.places.search if not is_library(folder + "/")]
+    tops = {name.partition(".")[0] for name in sys.modules} - {"claimcube", "__main__"}
+    hidden = {
+        top
+        for top in tops.difference(sys.builtin_module_names)
+        for folder in folders
+        if any(not found.endswith("/") for found in names.candidates(folder, top))
+    }
+    return [name for name in sys.modules if name.partition(".")[0] in hidden]
+
+
+def _end_orphans() -> None:
+    """Those that left the host's group for a session of their own, and are our children by now."""
+    with contextlib.suppress(ChildProcessError):
+        while True:
+            if os.waitpid(-1, os.WNOHANG)[0]:
+                continue
+            for process in processes.descendants():
+                with contextlib.suppress(ProcessLookupError, PermissionError):
+                    os.kill(process, signal.SIGKILL)
+            os.waitpid(-1, 0)
+
+
+class HostProcess:
+    """`private` are the descriptors that it must not inherit; the first is the run's pipe to us."""
+
+    def __init__(
+        self,
+        setting: Setting,
+        names: Names,
+        package: str,
+        scratch: str,
+        journal: str,
+        private: Sequence[int],
+        guard: Callable[[Call], int],
+    ) -> None:
+        if sys.platform == "linux":
+            ctypes.CDLL(None).prctl(_ADOPT_ORPHANS, *map(ctypes.c_long, (1, 0, 0, 0)))
+        new = os.O_RDWR | os.O_CREAT | os.O_TRUNC
+        self._log = os.open(f"{scratch}/events", new)
+        in_memory = getattr(os, "memfd_create", None)
+        self._result = in_memory("result") if in_memory else os.open(f"{scratch}/result", new)
+        self._channel, theirs = socket.socketpair()
+        self._process = os.fork()
+        if not self._process:
+            try:
+                os.setpgid(0, 0)
+                signal.signal(signal.SIGTERM, signal.SIG_DFL)
+                for descriptor in (*private, self._log, self._channel.detach()):
+                    os.close(descriptor)
+                for name in _hidden_modules(names):
+                    del sys.modules[name]
+                host.serve(setting, package, host.Channels(theirs, self._result, scratch, journal))
+            except Exception as problem:
+                if getattr(problem, "errno", None) not in _OVERSEER_GONE:
+                    sys.excepthook(*sys.exc_info())
+            finally:
+                os._exit(1)
+        theirs.close()
+        is_wanted = setting.places.environment.get("CLAIMCUBE_OBSERVE") != "python"
+        self._channel.sendall(bytes([is_wanted and processes.can_be_read(self._process)]))
+        self._listeners = socket.recv_fds(self._channel, 1, 1)[1]
+        self.has_kernel = bool(self._listeners)
+        self.tracer = Tracer(self._log, guard)
+        # Nothing is written to the run's pipe while a cell runs, so it wakes us only as it closes.
+        self._run, self._poll = private[0], select.poll()
+        for descriptor in (self._run, self._channel.fileno(), *self._listeners):
+            self._poll.register(descriptor, select.POLLIN)
+        self.exit_code: int | None = None
+
+    def send(self, request: bytes) -> None:
+        with contextlib.suppress(OSError):  # its death is noticed by `wait`
+            self._channel.sendall(request)
+
+    def take_result(self) -> bytes:
+        size = int.from_bytes(os.pread(self._result, host.HEADER, 0))
+        os.pwrite(self._result, bytes(host.HEADER), 0)
+        return os.pread(self._result, size, host.HEADER)
+
+    def wait(self, timeout: float | None) -> tuple[int, str]:
+        """The host's answer, or why there is none."""
+        deadline = timeout and time.monotonic() + timeout
+        while True:
+            left = min(max(0, deadline - time.monotonic()), _BETWEEN_READS) if deadline else None
+            ready = dict(self._poll.poll(1000 * (_BETWEEN_READS if left is None else left)))
+            if self._run in ready:
+                raise EOFError
+            if self._channel.fileno() in ready:
+                self.tracer.read_log()
+                with contextlib.suppress(OSError):
+                    if answer := self._channel.recv(1):
+                        return int.from_bytes(answer, signed=True), ""
+                return 0, death(self.end())
+            if deadline and time.monotonic() >= deadline:
+                self.end()
+                return 0, f"it was stopped after {timeout:g} s, which is its timeout"
+            if not ready:
+                self.tracer.read_log()
+            for listener, state in ready.items():
+                if state & select.POLLIN:
+                    self.tracer.answer(listener)
+
+    def end(self) -> int:
+        """End it and all that it started."""
+        if self.exit_code is None:
+            with contextlib.suppress(ProcessLookupError, PermissionError):
+                os.killpg(self._process, signal.SIGKILL)
+            self.exit_code = os.waitstatus_to_exitcode(os.waitpid(self._process, 0)[1])
+            _end_orphans()
+            self.tracer.read_log()
+        return self.exit_code
+
+    def close(self, gently: bool) -> None:
+        """Gently, it first writes out any file that its cells left open."""
+        if gently:
+            self._poll.unregister(self._run)
+            with contextlib.suppress(OSError):
+                self._channel.shutdown(socket.SHUT_WR)
+            self.wait(_TIME_TO_END)
+        self.end()
+        for descriptor in (self._log, self._result, self._channel.detach(), *self._listeners):
+            os.close(descriptor)
