@@ -42,6 +42,12 @@ def test_every_way_to_write_repeated_cross_validation_gets_the_correction(value,
     assert "corrected for 5-fold cross-validation" in interval_words(ours)
 
 
+def test_an_average_over_a_dimension_that_remains_stays_an_average():
+    given = {"a": (("arm", "fold"), A)}
+    ours = judged_on('a - a.mean("arm")', given, above=-1, replicate="fold").points[0]
+    assert (ours.low, ours.high) == approx(corrected(A[0] - A.mean(axis=0), 1, 4).interval(0.95))
+
+
 def test_another_name_and_rounds_that_lie_end_to_end():
     flat = {"x": ("split", (A - B).ravel())}
     with pytest.raises(UsageError, match=r"folds = \{ split = 10 \}"):

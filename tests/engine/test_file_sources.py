@@ -1,11 +1,14 @@
 """Result files as other tools and papers write them."""
 
+import contextlib
 import json
 import sys
 
 import netCDF4
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from pytest import approx
 from tensorboard.compat.proto.event_pb2 import Event
 from tensorboard.compat.proto.summary_pb2 import Summary
@@ -132,6 +135,14 @@ def test_a_position_never_stands_in_for_an_id(on, key, dim):
     assert f"did you mean {key!r}" in on(rows, "x", f'dims = ["{dim}"]', "r.json").reason
 
 
+def test_files_that_where_leaves_out_are_not_read(project, on):
+    project.write("claims/runs/model_meta.json", '{"name": "small"}')
+    for task in ("arc", "007", "2"):
+        project.write(f"claims/runs/{task}.json", '{"scores": [{"x": 1}]}')
+    keys = 'records = "scores"\nwhere.task = ["ARC", "007", 2]'
+    assert on(None, 'x.sum("task")', keys, "runs/{task}.json").estimate == 3
+
+
 ONCE = "task,method,acc\narc,old,0.5\n,new,0.75\npiqa,old,0.25\n ,new,0.5\n"
 ONCE_IN_MARKDOWN = "\n".join(
     f"|{line.replace(',', '|')}|" for line in ONCE.replace("acc\n", "acc\n-,-,-\n").splitlines()
@@ -182,6 +193,8 @@ def test_a_latex_table_as_results_and_as_published(on):
         (r"--0.5", "-0.5"),
         (r"\phantom{0}1{,}200", "1,200"),
         (r"$1.2\times10^{-3}$", "1.2e-3"),
+        (r"Caf\'e-$\beta$", "Café-β"),
+        (r"$\frac{1}{2}$", r"\frac{1}{2}"),
         (r"\best{68.4}", "68.4"),
         (r"68\std{300}", "68 ?300"),
         (r"$10^{3}$", "10^3"),
@@ -192,6 +205,15 @@ def test_a_latex_table_as_results_and_as_published(on):
 def test_a_latex_cell_is_what_it_prints(cell, printed):
     (sheet,) = latex_sheets(rf"\begin{{tabular}}{{ll}} a & {cell} \\ \end{{tabular}}")
     assert sheet.lines[0].cells == ["a", printed]
+
+
+LATEX = r"\multirow \multicolumn \textbf \begin \\ \midrule {-2} {3} \pm \own \frac \' \href"
+
+
+@given(st.lists(st.sampled_from([*LATEX.split(), *"{}[]$&_^%\\1 ("]), max_size=7).map("".join))
+def test_any_latex_gives_a_table_or_a_clear_error(body):
+    with contextlib.suppress(UsageError):
+        assert latex_sheets(f"\\begin{{tabular}}{{ll}} {body} & x \\\\ {body}\n\\end{{tabular}}")
 
 
 @pytest.mark.parametrize(
@@ -206,6 +228,11 @@ def test_a_point_beside_decimal_commas_may_mark_thousands(on, text):
     assert "may mark thousands" in on(text, 'n.mean("k")', 'dims = ["k"]').reason
     assert on(None, 'acc.sel(k="b")', 'dims = ["k"]').estimate == 0.8
     assert on(text.replace("1.200", "0.200"), 'n.sel(k="a")', 'dims = ["k"]').estimate == 0.2
+
+
+def test_a_list_beside_decimal_points_is_no_decimal_comma(on):
+    text = 'k,layers,lr,bits\na,"64,32",0.1,1.892\n'
+    assert on(text, "bits", 'dims = ["k"]').estimate == 1.892
 
 
 @pytest.mark.parametrize(

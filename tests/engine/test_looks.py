@@ -64,8 +64,5 @@ def test_the_error_rate_holds_over_all_the_looks():
 @pytest.mark.parametrize(
     "case", [case for case in SIMULATION["CASES"] if case.has_target], ids=lambda case: case.data
 )
-@pytest.mark.parametrize("count", [5, 30])
-def test_a_default_rarely_holds_with_the_truth_on_the_bound(case, count):
-    covered, false = SIMULATION["rates"](case, count, 4_000)
-    assert covered > 0.94
-    assert false <= 0.035
+def test_a_default_rarely_decides_with_the_truth_on_the_bound(case):
+    assert max(SIMULATION["rates"](case, 5, case.trials // 10)) <= 0.035

@@ -82,7 +82,7 @@ def test_a_tuned_comparison_in_which_one_run_diverges(project):
     best = runs.groupby(["method", "lr"]).val.mean().groupby("method").idxmax()
     test = runs.set_index(["method", "lr", "seed"]).test
     assert_t_interval(holding("tuned")[0], test[best["ours"]] - test[best["base"]])
-    assert "chose lr=1 for method=base lr=0.1 for method=ours" in project("explain", "tuned/*").text
+    assert "chose lr=0.1 for method=ours lr=1 for method=base" in project("explain", "tuned/*").text
     project("record", "tuned")
     assert '"lr": 0.1' in Path("claims/tuned.record.json").read_text().replace('":0', '": 0')
     project.edit("claims/tuned.toml", ".fillna(0)", "")

@@ -11,7 +11,8 @@ from projects import examples
 from scipy.stats import rankdata
 
 from claimcube import UsageError
-from claimcube.claimfiles.syntax import parse, spelled
+from claimcube.claimfiles.parsing import parse
+from claimcube.claimfiles.syntax import spelled
 from claimcube.cubes.evaluate import Evaluation
 from claimcube.plan.reads import Outline
 
@@ -223,6 +224,13 @@ def test_what_is_not_in_the_language_is_refused(text):
 
 _PIECES = [*STEPS, *'xy()[],.+-*/<>=" \n\\', "abs(", "slice(", ".sel(", ".isel(", "arm=", "scale="]
 _PIECES += ["None", "True", "1e308", "0", "-1", "2.5", '"a"', '.rank("arm")', "{", "}", ":"]
+_PIECES += ['.idxmax("scale")', '.idxmin(["arm", "level"])', '.last("arm")', '.iqm("scale")']
+_PIECES += [
+    ".sel(scale=y.idxmax('scale'))",
+    ".where(y > 1.5)",
+    ".isnull()",
+    " - slope(x, y, 'arm')",
+]
 _PIECES += ["**", ".where(", ".drop_sel(", "level=", "log("]
 
 

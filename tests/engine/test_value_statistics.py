@@ -8,7 +8,8 @@ from pytest import approx
 from scipy import optimize, stats
 
 from claimcube import UsageError
-from claimcube.claimfiles.syntax import parse, spelled
+from claimcube.claimfiles.parsing import parse
+from claimcube.claimfiles.syntax import spelled
 from claimcube.cubes.evaluate import Evaluation
 from claimcube.plan.reads import cells_read, labels_read
 from claimcube.records.comparison import compare
@@ -70,6 +71,9 @@ def test_only_the_cells_that_a_choice_can_reach_are_planned():
     assert labels_read(claim) == {"arm": {"a"}, "lr": {1, 10}, "opt": {"sgd"}, "seed": {*range(7)}}
     planned = np.isin(np.arange(CUBE.val.size), cells_read(claim)).reshape(CUBE.val.shape)
     assert ours(value, CUBE.where(planned)).equals(ours(value))
+    filled = parse(value.replace("val.", "val.fillna(0)."))
+    (choice,) = Evaluation(filled, CUBE.where(planned)).choices()
+    assert choice[0] == {"arm": "a", "opt": "sgd"}
 
 
 def test_runs_that_stop_after_3_5_and_6_epochs():

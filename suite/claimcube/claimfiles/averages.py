@@ -9,7 +9,9 @@ from claimcube.claimfiles.syntax import (
     Number,
     Operation,
     Pick,
+    Relation,
     Select,
+    Variable,
     operands,
     variables,
     with_operands,
@@ -20,6 +22,20 @@ def halves(value: Node) -> tuple[Node, ...]:
     """The two sides of `A - B` or `A / B`, or else the value alone."""
     compares = isinstance(value, Operation) and value.operator in ("-", "/")
     return operands(value) if compares else (value,)
+
+
+def may_keep(node: Node, dim: str) -> bool:
+    """Whether a value still has a dimension, if its variables have it."""
+    match node:
+        case Variable():
+            return True
+        case Select() if node.dim == dim and node.drops_dim:
+            return False
+        case Along() if dim in node.dims and node.drops_dims:
+            return False
+        case Pick(dims=dims) | Relation(dims=dims) if dim in dims:
+            return False
+    return any(may_keep(operand, dim) for operand in operands(node))
 
 
 def unaveraged(

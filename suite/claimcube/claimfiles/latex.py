@@ -167,8 +167,12 @@ def _of_macro(node: Any, following: Any, cell: _Cell) -> str:
     if name in _PRINT_THE_LAST or _STYLES.fullmatch(name):
         mark = {"textsuperscript": "^", "textsubscript": "_"}.get(name, "")
         return mark + _text(given[-1:], cell)
-    if known := _converter().node_to_text(node):
-        return str(known)
+    if given:
+        is_accent = len(name) == 1 and "\\" not in given[0].latex_verbatim()
+        return str(_converter().node_to_text(node) if is_accent else node.latex_verbatim())
+    symbol = getattr(_converter().latex_context.get_macro_spec(name), "simplify_repl", None)
+    if symbol and isinstance(symbol, str) and "%s" not in symbol and "%(" not in symbol:
+        return symbol
     # The paper's own macro either wraps an entry, as \best{68.4} does, or is a name, as \ours is.
     wraps = isinstance(following, latexwalker.LatexGroupNode) and following.nodelist
     return " \0" if wraps else f"{name} "

@@ -19,9 +19,9 @@ from claimcube.claimfiles.experiments import (
 from claimcube.claimfiles.inference import check_inference, looks_of
 from claimcube.claimfiles.layouts import Layout, split_table
 from claimcube.claimfiles.model import Assertion, Claim, Experiment, Plot, Source
+from claimcube.claimfiles.parsing import parse
 from claimcube.claimfiles.replication import dims_of, folds_of, replicate_of
 from claimcube.claimfiles.schema import convert
-from claimcube.claimfiles.syntax import parse
 from claimcube.errors import UsageError, nearest, within
 from claimcube.files import shown
 

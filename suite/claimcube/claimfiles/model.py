@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 
 from msgspec import Struct
 
-from claimcube.claimfiles.averages import halves, unaveraged
+from claimcube.claimfiles.averages import halves, may_keep, unaveraged
 from claimcube.claimfiles.bounds import Bound
 from claimcube.claimfiles.layouts import Layout
 from claimcube.claimfiles.replication import FOLDS, SEPARATE_DATA, Folds, Replicate, dims_of
@@ -163,7 +163,8 @@ class Assertion:
             return self.value, set()
 
         def is_undone(node: Along, dim: str) -> bool:
-            return node.method == "mean" and not node.skipna and dim not in SEPARATE_DATA
+            is_kept = dim in SEPARATE_DATA or may_keep(self.value, dim)
+            return node.method == "mean" and not (node.skipna or is_kept)
 
         if self.paired:
             return unaveraged(self.value, is_undone)

@@ -146,9 +146,14 @@ def summaries(labels: Sequence[Label]) -> list[Label]:
 
 
 def has_decimal_comma(cells: Iterable[str]) -> bool:
-    """Whether any is a number whose comma surely marks its decimals."""
-    numbers = (cell.strip() for cell in cells if "," in cell)
-    return any(_DECIMAL_COMMA.fullmatch(x) and not _THOUSANDS.fullmatch(x) for x in numbers)
+    """Whether a comma surely marks the decimals of some number, and a point those of none.
+
+    Beside numbers such as 0.5, a cell such as 64,32 is more likely a list.
+    """
+    marked = [cell.strip() for cell in cells if "," in cell or "." in cell]
+    if any(_NUMBER.fullmatch(x) and not _DOTTED_THOUSANDS.fullmatch(x) for x in marked):
+        return False
+    return any(_DECIMAL_COMMA.fullmatch(x) and not _THOUSANDS.fullmatch(x) for x in marked)
 
 
 def maybe_thousands(texts: Iterable[str]) -> set[str]:

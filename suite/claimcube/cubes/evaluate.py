@@ -1,7 +1,7 @@
 """Compute a value on a cube."""
 
 import itertools
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -25,7 +25,7 @@ from claimcube.claimfiles.syntax import (
 )
 from claimcube.cubes import omissions, statistics, terms
 from claimcube.cubes.assemble import PRECISION, labels_along, variable_of, why_unreadable
-from claimcube.cubes.choosing import Best
+from claimcube.cubes.choosing import Best, Labels
 from claimcube.cubes.omissions import Omissions
 from claimcube.cubes.terms import Term
 from claimcube.errors import UsageError
@@ -76,10 +76,26 @@ class Evaluation:
                 dims += node.dims
         return {dim: self.reduced[dim][0] for dim in sorted(dims)}
 
-    @property
-    def choices(self) -> list[Best]:
-        """What each `.sel` by `.idxmax` or `.idxmin` chose."""
-        return list(self._best.values())
+    def choices(self) -> Iterator[tuple[Labels, Labels]]:
+        """The labels that `.idxmax` and `.idxmin` chose for `.sel`, after the place of each."""
+        if not self._best:
+            return iter(())
+        return self._choices(self._value, {})
+
+    def _choices(self, node: Node, used: dict[str, set[Label]]) -> Iterator[tuple[Labels, Labels]]:
+        """Only at the `used` labels: the cells of the others may not have run."""
+        if isinstance(node, Pick):
+            for place, chosen in self._best[id(node)]:
+                if all(label in used[dim] for dim, label in place.items() if dim in used):
+                    yield place, chosen
+        if isinstance(node, Select):
+            labels = labels_along(self.term_of(node.operand).array, node.dim)
+            kept = {labels[i] for i in np.ravel(self._kept[id(node)][1])}
+            used = used | {node.dim: kept if node.drops_dim else kept & used.get(node.dim, kept)}
+        elif isinstance(node, Along | Pick | Relation):
+            used = {dim: labels for dim, labels in used.items() if dim not in node.dims}
+        for operand in operands(node):
+            yield from self._choices(operand, used)
 
     def _compute(self, node: Node) -> tuple[Term, Omissions]:
         if id(node) in self._given:

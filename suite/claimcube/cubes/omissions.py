@@ -31,6 +31,7 @@ from claimcube.cubes.assemble import labels_along
 from claimcube.cubes.terms import Term
 from claimcube.errors import UsageError
 from claimcube.labels import canonical, describe
+from claimcube.results.measurements import labels_of
 
 Dims = tuple[str, ...]
 _ADVICE = "say what a missing number is worth with .fillna, or select the same labels on both"
@@ -71,8 +72,8 @@ def after(
         case Select() | Pick():
             return _taken(omitted[0], taken)
         case Along(dims=(dim,), method="dropna"):
-            lost = np.delete(_hashes(inner[0], dim).values, taken[dim]).sum(keepdims=True)
-            dropped = {**omitted[0].dropped, dim: xr.Variable((), lost[0])}
+            gone = np.delete(np.arange(inner[0].array.sizes[dim]), taken[dim])
+            dropped = {**omitted[0].dropped, dim: _hashes(inner[0], dim, gone).sum()}
             return _taken(replace(omitted[0], dropped=dropped), taken)
         case Along(dims=(dim,), method="diff" | "rank" as method):
             for dims, lost in omitted[0].averaged.items():
@@ -135,18 +136,22 @@ def _form(node: Node) -> Node:
     return with_operands(node, [_form(operand) for operand in operands(node)])
 
 
-def _hashes(term: Term, dim: str) -> xr.Variable:
-    names = [f"{dim}={canonical(label)}" for label in labels_along(term.array, dim)]
-    return xr.Variable(dim, pd.util.hash_array(np.array(names, object)))
+def _hashes(term: Term, dim: str, positions: np.ndarray) -> xr.Variable:
+    """Of the labels at some positions, and 0 at the others, which may be very many."""
+    names = [f"{dim}={canonical(x)}" for x in labels_of(term.array[dim].values[positions])]
+    hashes = np.zeros(term.array.sizes[dim], np.uint64)
+    hashes[positions] = pd.util.hash_array(np.array(names, object))
+    return xr.Variable(dim, hashes)
 
 
 def _averaged(omitted: Omissions, term: Term, dims: Dims, skipna: bool) -> Omissions:
     skipped = np.isnan(term.array.values) if skipna else term.left_out
     lost = omitted.averaged.get(dims, _NOTHING)
     if skipped.any():
-        each = xr.Variable(term.array.dims, skipped)
+        each = mask = xr.Variable(term.array.dims, skipped)
         for dim in dims:
-            each = each * _hashes(term, dim)
+            anywhere = mask.any([other for other in mask.dims if other != dim])
+            each = each * _hashes(term, dim, np.flatnonzero(anywhere))
         lost = lost + each.sum(dims)
     dropped = [omitted.dropped[dim] for dim in dims if dim in omitted.dropped]
     return replace(

@@ -66,20 +66,31 @@ def reduce_present(term: Term, dims: Sequence[str], method: str, option: Any) ->
 
 def interquartile_mean(term: Term, dims: Sequence[str]) -> Term:
     """The mean without the lowest and the highest quarter, each rounded down, as in scipy."""
-    flat = Flat.of(term, dims)
-    ordered, length = np.sort(flat.values), flat.values.shape[-1]  # NaN comes last
+    # In the array's own order, which spares a copy.
+    flat = Flat.of(term, [str(dim) for dim in term.array.dims if dim in dims])
     if flat.left_out.any():
-        count, places = (~flat.left_out).sum(axis=-1, keepdims=True), np.arange(length)
-        middle = (places >= count // 4) & (places < count - count // 4)
-        data = ordered.sum(axis=-1, where=middle) / middle.sum(axis=-1)
+        count = (~flat.left_out).sum(axis=-1, keepdims=True)
+        middle, places = np.sort(flat.values), np.arange(flat.values.shape[-1])  # NaN comes last
+        inside = (places >= count // 4) & (places < count - count // 4)
+        data = middle.sum(axis=-1, where=inside) / inside.sum(axis=-1)
+        middle = np.where(inside, middle, np.nan)
     else:
-        data = ordered[..., length // 4 : length - length // 4].mean(axis=-1)
+        middle = _middle_half(flat.values)
+        data = middle.mean(axis=-1)
     if flat.precision == terms.UNTRACKED:
         return flat.result(data, data)
     # The size of the numbers that were cut must not blur it.
-    lowest, highest = (np.nanquantile(ordered, q, axis=-1, keepdims=True) for q in (0.25, 0.75))
-    inside = (flat.values >= lowest) & (flat.values <= highest)
-    return flat.result(data, np.abs(flat.signed).max(axis=-1, where=inside, initial=0))
+    lowest, highest = (end.reduce(middle, axis=-1, keepdims=True) for end in (np.fmin, np.fmax))
+    kept = (flat.values >= lowest) & (flat.values <= highest)
+    return flat.result(data, np.abs(flat.signed).max(axis=-1, where=kept, initial=0))
+
+
+def _middle_half(values: Floats) -> Floats:
+    """numpy partitions at one place far faster than at two, or than it sorts."""
+    quarter = values.shape[-1] // 4
+    upper = np.partition(values, quarter)[..., quarter:]
+    upper.partition(count := upper.shape[-1] - quarter - 1)
+    return upper[..., : count + 1]
 
 
 def last(term: Term, dim: str) -> Term:

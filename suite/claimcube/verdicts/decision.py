@@ -96,10 +96,11 @@ class Estimates:
     def span(self) -> Ends:
         least, most = np.moveaxis(self.sample.extremes, 1, 0)
         if self.sample.others is None:
-            return least[0], most[0]
+            return np.fmin(least[0], self.estimate), np.fmax(most[0], self.estimate)
         if self.sample.divides:  # either side may have a zero, or both signs
             ratios = np.array([a / b for a in (least[0], most[0]) for b in (least[1], most[1])])
             ratios = np.where(np.isfinite(ratios), ratios, self.estimate)
+            ratios = np.vstack([ratios, self.estimate])
             return ratios.min(axis=0), ratios.max(axis=0)
         return least[0] - most[1], most[0] - least[1]
 
@@ -139,6 +140,8 @@ class Decision:
         self.too_few = too_few & (self._assertion.replicate is not None)
         largest = np.abs(estimates.sample.extremes).max(axis=(0, 1))
         overflows = (largest > 1e150) & too_few & ~(estimates.alone | estimates.constant)
+        if estimates.sample.divides and not np.isfinite(estimates.estimate).all():
+            raise UsageError("the value divides by zero, or overflows")
         if (overflows | ~np.isfinite([estimates.estimate, self.low, self.high])).any():
             raise UsageError("the values are too large to have a finite interval")
         assert estimates.sample.ties is not None

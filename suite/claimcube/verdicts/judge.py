@@ -1,6 +1,6 @@
 """Judge a claim on a cube."""
 
-import itertools
+import heapq
 import math
 
 import numpy as np
@@ -19,7 +19,7 @@ from claimcube.verdicts.replicates import Replicates
 from claimcube.verdicts.rounding import for_records
 from claimcube.verdicts.tabulated import as_table, entries
 
-MOST_CHOICES = 200  # that are kept of each `.sel` by `.idxmax`
+MOST_CHOICES = 200  # by `.idxmax`, that a record keeps
 
 
 @np.errstate(all="ignore")
@@ -82,11 +82,11 @@ def _note_steps(judgement: Judgement, assertion: Assertion, replicates: Replicat
         if assertion.replicate:
             sampled = *assertion.replicate_dims, assertion.strata
             judgement.averaged |= {d: n for d, n in evaluation.averaged.items() if d not in sampled}
-    made = (best for evaluation in replicates.evaluations for best in evaluation.choices)
-    for best in made:
-        for place, labels in itertools.islice(best, MOST_CHOICES):
-            if (choice := Chosen(place, labels)) not in judgement.chosen:
-                judgement.chosen.append(choice)
+    made = (each for evaluation in replicates.evaluations for each in evaluation.choices())
+    # A choice for a whole method comes before those for each of its runs.
+    for place, labels in heapq.nsmallest(MOST_CHOICES, made, key=lambda each: len(each[0])):
+        if (choice := Chosen(place, labels)) not in judgement.chosen:
+            judgement.chosen.append(choice)
     if len(along := replicates.tables[0].along) > 1:
         judgement.counts = {dim: len(labels) for dim, labels in along.items()}
 

@@ -25,7 +25,7 @@ from claimcube.verdicts.intervals.contract import Ends, Mask, Method, Numbers, S
 from claimcube.verdicts.tables import Table
 
 _RESAMPLE = " resample"  # a dimension that no value can name by chance
-_AT_ONCE = 500_000  # numbers drawn
+_AT_ONCE = 125_000  # numbers drawn
 
 
 class Resampler:
@@ -94,7 +94,8 @@ class Resampler:
                 given |= {key: self._taken(term, taken) for key, term in sample.items()}
             result = Evaluation(self._value, self._cube, [self._dim], given).result
             batches.append(Table.of(result, [_RESAMPLE]).values)
-        return np.concatenate(batches, axis=1)
+        drawn = np.concatenate(batches, axis=1)
+        return np.where(np.isfinite(drawn), drawn, np.nan)
 
     def _positions(
         self, generator: np.random.Generator, resamples: int, sample: dict[int, Term]
@@ -146,7 +147,8 @@ class Resampled(Estimates):
         self._drawn = drawn
 
     def span(self) -> Ends:
-        return np.fmin.reduce(self._drawn, axis=1), np.fmax.reduce(self._drawn, axis=1)
+        numbers = np.column_stack([self._drawn, self.estimate])
+        return np.fmin.reduce(numbers, axis=1), np.fmax.reduce(numbers, axis=1)
 
     def projected(self, row: int, tail: float, times: Floats) -> Ends:
         estimate = self.estimate[row]

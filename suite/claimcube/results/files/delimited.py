@@ -1,5 +1,6 @@
 """CSV and its relatives. pandas reads the rows; a screen first looks for what it would misread."""
 
+import csv
 import re
 import warnings
 from collections.abc import Collection, Iterator, Mapping
@@ -137,13 +138,13 @@ def _has_padding(chunk: bytes, separator: bytes) -> bool:
 
 
 def _has_decimal_comma(chunk: bytes, separator: bytes) -> bool:
-    if separator == b",":
-        cell = rb'"([+-]?[\d.]+,\d+)"' if b'"' in chunk else None
-    else:
-        edge = rb'[\n" ' + re.escape(separator) + rb"]"
-        cell = edge + rb"([+-]?[\d.]+,\d+)(?=" + edge + rb")" if b"," in chunk else None
-    found = re.finditer(cell, b"\n" + chunk + b"\n") if cell else ()
-    return has_decimal_comma(each[1].decode() for each in found)
+    if (b'"' if separator == b"," else b",") not in chunk:
+        return False
+    with_comma = rb'"[+-]?[\d.]+,\d+"' if separator == b"," else rb",(?<=\d,)\d"
+    if not re.search(with_comma, chunk):
+        return False
+    rows = csv.reader(chunk.decode().splitlines(), delimiter=separator.decode())
+    return has_decimal_comma({cell for row in rows for cell in row})
 
 
 class _Headed:

@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from claimcube.claimfiles.model import Experiment
+from claimcube.claimfiles.spelling import Labels
 from claimcube.errors import UsageError, within
 from claimcube.files import digest_of, shown
 from claimcube.results.contract import Measured, Producer, Receipt, Request, RunOptions
@@ -135,7 +136,7 @@ class Reader(Producer):
         wanted = Wanted(dims, sorted(labels), read, origin.records, origin.fill)
         if self._last is None or self._last[:2] != (experiment, wanted):
             self._last = None
-            table = table_of(self._files(experiment)[0], wanted)
+            table = table_of(_chosen(self._files(experiment)[0], origin), wanted)
             self._refuse_change(experiment)
             rows = Rows(table, dims, origin.where, origin.text, origin.numbers)
             self._last = experiment, wanted, rows
@@ -146,6 +147,16 @@ class Reader(Producer):
         files, listing = self._found[experiment]
         if self._listing(experiment, files) != listing:
             raise UsageError(f"{experiment.origin} changed while it was read: run this again")
+
+
+def _chosen(files: list[Found], origin: File) -> list[Found]:
+    """Without those that `where` leaves out by their path, which may be of another kind."""
+    for dim in origin.where.keys() & files[0].labels.keys():
+        wanted = given if isinstance(given := origin.where[dim], list) else [given]
+        known = Labels(wanted)
+        # Where none is left, the rows will say which label is unknown.
+        files = [file for file in files if known.find(file.labels[dim]) is not None] or files
+    return files
 
 
 def _origin(experiment: Experiment) -> File:
