@@ -7,7 +7,7 @@ export CLAIMCUBE_TEXT8 ?= $(TEXT8)
 endif
 
 .PHONY: install lock replicate check robustness test explore lint docs
-.PHONY: bench bench-once bench-check bench-history bench-replicate bench-trials
+.PHONY: bench bench-once bench-check bench-history bench-replicate bench-rliable bench-trials
 .PHONY: faults false-alarms error-rates kills installs
 
 install: $(READY)
@@ -81,6 +81,12 @@ bench-history: $(READY)
 
 bench-replicate: $(READY)
 	$(BIN)/python tools/race_replicate.py $(or $(BASE),42c095c) $(ARGS)
+
+# rliable needs an older pandas, so it has an environment of its own.
+bench-rliable: $(READY)
+	test -x .asv/rliable/bin/pip || $(PYTHON) -m venv .asv/rliable
+	.asv/rliable/bin/pip install --quiet rliable==1.2.0 'pandas<3'
+	$(BIN)/python tools/race_rliable.py .asv/rliable/bin/python
 
 bench-trials: $(READY)
 	$(BIN)/python tools/bench_trials.py $(ARGS)
