@@ -1,13 +1,15 @@
 """The cache folder, and the SQLite files in it, which any number of runs can share."""
 
+import fcntl
 import os
 import sqlite3
 import time
 import zlib
 from _thread import allocate_lock  # once threading is imported, each fork costs half as much again
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import BinaryIO
 
 from claimcube.errors import UsageError
 
@@ -26,6 +28,27 @@ def cache_folder(given: Path | str | None = None) -> Path:
     import platformdirs
 
     return platformdirs.user_cache_path("claimcube")
+
+
+class InUse:
+    """A lock that runs share, and that pruning takes alone. It spares a run's new links."""
+
+    def __init__(self, folder: Path, alone: bool = False) -> None:
+        self._file: BinaryIO | None = None
+        with suppress(OSError):  # some disks have no locks; a Database reports any other trouble
+            folder.mkdir(parents=True, exist_ok=True)
+            self._file = (folder / "in-use.lock").open("a+b")
+            try:
+                fcntl.flock(self._file, fcntl.LOCK_EX | fcntl.LOCK_NB if alone else fcntl.LOCK_SH)
+            except BlockingIOError:
+                self.close()
+                raise UsageError(f"a run is using the cache at {folder}: try again later") from None
+
+    def close(self) -> None:
+        if file := self._file:
+            self._file = None
+            with file, suppress(OSError):
+                fcntl.flock(file, fcntl.LOCK_UN)  # since a fork may have the file open too
 
 
 class Database:
@@ -56,10 +79,13 @@ class Database:
             with self._lock:
                 yield
         except (sqlite3.Error, OSError) as problem:
-            raise UsageError(
-                f"the cache at {self._folder} cannot be used: {problem}. It holds nothing that "
-                "cannot be made again: delete it, make room, or name another with --cache DIR"
-            ) from None
+            raise self.unusable(problem) from None
+
+    def unusable(self, problem: object) -> UsageError:
+        return UsageError(
+            f"the cache at {self._folder} cannot be used: {problem}. It holds nothing that "
+            "cannot be made again: delete it, make room, or name another with --cache DIR"
+        )
 
     @contextmanager
     def transaction(self) -> Iterator[sqlite3.Connection]:

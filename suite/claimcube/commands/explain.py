@@ -25,5 +25,9 @@ def explain(claim_id: str, **given: Unpack[ExplainOptions]) -> Explanation:
     if (receipt := result.receipt) and (receipt.seconds or receipt.reruns):
         own = receipt.request.cells
         points = points_of(receipt.request.experiment.grid, own)
-        cells = [Cell(at, receipt.reruns.get(cell)) for cell, at in zip(own, points, strict=True)]
+        why = {cell: rerun.why for cell, rerun in receipt.reruns.items()}
+        cells = [
+            Cell(at, why.get(cell), receipt.kept.get(cell))
+            for cell, at in zip(own, points, strict=True)
+        ]
     return Explanation(result, recorded_results(project, records, [found])[0], cells)

@@ -17,9 +17,6 @@ from claimcube.verdicts.judgement import Judgement, Point
 
 MOST_POINTS = 24
 _MISSES_NAMED = 5
-_NEVER_RAN = "has not run"
-# Of the reasons why a cell would run, those that tell of no edit. Any other casts doubt.
-_NO_CHANGE = _NEVER_RAN, "`cache = false`", "never cached"
 
 # Each claim has exactly one outcome and one standing, so the counts of either add up to the whole.
 OUTCOMES = {  # as it is said of one claim, and of several
@@ -286,7 +283,7 @@ def entry(contents: Contents, result: ClaimResult) -> Entry:
 def _why_not_run(result: ClaimResult) -> str | None:
     """The cache keeps no failure, so it cannot tell a crash from a cell that never started."""
     reasons = result.receipt.reruns.values() if result.receipt else ()
-    if any(_NEVER_RAN in why for why in reasons):
+    if any(rerun.cause == "new" for rerun in reasons):
         return f"{result.reason}, so they crashed or have not run here"
     return result.reason
 
@@ -295,8 +292,7 @@ def _why_stale(result: ClaimResult) -> str | None:
     """None where nothing speaks against the record, since no cell of the claim ever ran here."""
     if (receipt := result.receipt) is None or not receipt.reruns:
         return None
-    reasons = dict.fromkeys(receipt.reruns.values())
-    if changes := [why for why in reasons if not any(words in why for words in _NO_CHANGE)]:
+    if changes := [rerun.why for rerun in receipt.reruns.values() if rerun.cause == "changed"]:
         return f"since its cells last ran, {changes[0]}"
     if not receipt.seconds:
         return None

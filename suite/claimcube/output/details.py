@@ -19,6 +19,7 @@ _MOST_LISTED = 40
 class Cell:
     at: dict[str, Label]
     rerun: str | None  # why it would run; None if it is cached
+    kept: str | None = None  # why its result was accepted for other code than gave it
 
 
 @dataclass(frozen=True, repr=False)

@@ -60,6 +60,15 @@ class Problem:
 
 
 @dataclass(frozen=True)
+class Rerun:
+    """Why a cell would run."""
+
+    cause: Literal["new", "changed", "never cached"]
+    why: str
+    seconds: float | None = None  # that it took when it last ran
+
+
+@dataclass(frozen=True)
 class Receipt:
     """What is known of a request's results before they are read."""
 
@@ -68,7 +77,8 @@ class Receipt:
     rests_on: str = ""  # a digest of the code and inputs, the same on any machine
     problem: Problem | None = None
     seconds: Mapping[int, float] = field(default_factory=dict)  # that each finished cell took
-    reruns: Mapping[int, str] = field(default_factory=dict)  # why each cell that has not would run
+    reruns: Mapping[int, Rerun] = field(default_factory=dict)  # of each cell that has not
+    kept: Mapping[int, str] = field(default_factory=dict)  # why, of each cell that was kept
     provenance: Mapping[str, Any] = field(default_factory=dict)  # for a saved cube
 
 
@@ -99,6 +109,8 @@ class RunOptions:
     experiments: Callable[[str], Experiment | None] = lambda _: None  # the project's, by ID
     # Called while the run only waits for cells, with the seconds since they began.
     meanwhile: Callable[[float], None] = lambda _: None
+    # Called with a job, the store and some calls, so that it may add results or copy them.
+    before_lookup: Callable[[Any, Any, Sequence[bytes]], None] = lambda *_: None
 
 
 class Producer(ABC):

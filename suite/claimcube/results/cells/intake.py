@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from claimcube.results.cells.collisions import FinishedWrites
 from claimcube.results.cells.job import Job, Task
+from claimcube.results.cells.lookup import shelf_of
 from claimcube.results.cells.retries import Fate, Retries
 from claimcube.results.cells.settling import Circumstances, Settled, Settler
 from claimcube.results.cells.slots import Slot
@@ -65,7 +66,7 @@ class Intake:
                 outcome = Outcome(error=provenance.refusal(cell.outdated))
             if self._sort(attempt, task, outcome, cell, finished) and job.origin.cache:
                 rows.append(Row(cell.base, task.call, cell.rest, cell.rests_on, now, ran.outcome))
-        self._store.put(job.scope, rows)
+        self._store.put(shelf_of(job), rows)
         finished.again += attempt.tasks[len(reply.ran) :]
         return self._with_held(finished)
 

@@ -126,6 +126,7 @@ class Job:
         self.declared[Scope(scope)] = scope
         self.state = digest_of(scope, self.rests_on, places.search, origin.cache)
         self.outcomes: dict[int, Outcome] = {}
+        self.kept: dict[int, str] = {}  # why, of the cells whose results were kept
         self.used: set[bytes] = set()  # the keys of what those cells used
         self._watch = Watch(inputs, current.machine.fingerprints)
 

@@ -9,12 +9,12 @@ import msgspec
 from claimcube.files import digest_of
 from claimcube.labels import describe
 from claimcube.results.cells.job import Job
-from claimcube.results.contract import Problem, Receipt, Request
+from claimcube.results.contract import Problem, Receipt, Request, Rerun
 from claimcube.results.dependencies.contract import Dependencies
 from claimcube.results.dependencies.of_software import Library, Python
 
 
-def receipt(job: Job, request: Request, reruns: Mapping[int, str], used: Dependencies) -> Receipt:
+def receipt(job: Job, request: Request, reruns: Mapping[int, Rerun], used: Dependencies) -> Receipt:
     measured = job.measured(request.cells)
     rests_on = digest_of(job.rests_on, *sorted({job.outcomes[cell].rests_on for cell in measured}))
     versions = {
@@ -28,6 +28,7 @@ def receipt(job: Job, request: Request, reruns: Mapping[int, str], used: Depende
         rests_on=rests_on,
         seconds={cell: job.outcomes[cell].seconds for cell in measured},
         reruns={cell: reruns[cell] for cell in request.cells if cell in reruns},
+        kept={cell: job.kept[cell] for cell in request.cells if cell in job.kept},
         provenance={"code": rests_on, "libraries": libraries},
     )
     if lacking := [cell for cell in request.cells if cell not in measured]:

@@ -13,11 +13,19 @@ from claimcube.labels import Label, describe
 from claimcube.results.cells import notices
 from claimcube.results.cells.agenda import Agenda, Group, Key
 from claimcube.results.cells.job import Job, Task, definition_of, places_of
-from claimcube.results.cells.lookup import Lookup
+from claimcube.results.cells.lookup import Lookup, shelf_of
 from claimcube.results.cells.receipts import receipt
 from claimcube.results.cells.rewrites import Rewrites
-from claimcube.results.cells.store import Store
-from claimcube.results.contract import Measured, Producer, Progress, Receipt, Request, RunOptions
+from claimcube.results.cells.store import Row, Store
+from claimcube.results.contract import (
+    Measured,
+    Producer,
+    Progress,
+    Receipt,
+    Request,
+    Rerun,
+    RunOptions,
+)
 from claimcube.results.dependencies.authors import Authors
 from claimcube.results.dependencies.current import CurrentValues
 from claimcube.results.dependencies.machine import MISSING, Machine
@@ -45,7 +53,7 @@ class Runner(Producer):
         self._agenda = Agenda(options.seconds_a_cell)
         self._cached: set[Key] = set()
         self._finished: dict[Key, Outcome] = {}
-        self._before: dict[Key, Outcome] = {}  # what the cache had for cells that run afresh
+        self._before: dict[Key, Row] = {}  # what the cache had for cells that run afresh
         self._rewrites = Rewrites(self.store)
         self._noticed: set[bytes] = set()
         self._warned: set[str] = set()
@@ -139,7 +147,10 @@ class Runner(Producer):
         if not (cells := [cell for cell in cells if cell not in job.outcomes]):
             return []
         calls, missing, taken = job.calls(cells), [], self._rewrites.cached[job.current]
-        rows = Lookup(job, self.store).current(calls) if job.origin.cache else {}
+        rows = {}
+        if job.origin.cache:
+            self.options.before_lookup(job, self.store, calls)
+            rows = Lookup(job, self.store).current(calls)
         job.used.update(key for row in rows.values() for key in (row.base, row.rest))
         for cell, call in zip(cells, calls, strict=True):
             key, row = (job.state, call), rows.get(call)
@@ -149,18 +160,20 @@ class Runner(Producer):
                 missing.append(Task(job, cell, call))
             elif row and not (asked and self.options.fresh):
                 job.outcomes[cell] = decoded(row.outcome, row.rests_on)
+                if row.kept:
+                    job.kept[cell] = row.kept
                 if asked:
                     self._cached.add(key)
                     taken.update((row.base, row.rest))
             else:
                 missing.append(Task(job, cell, call))
                 if row:
-                    self._before[key] = decoded(row.outcome, row.rests_on)
+                    self._before[key] = row
         return missing
 
-    def _reruns(self, job: Job, missing: Sequence[Task]) -> dict[int, str]:
+    def _reruns(self, job: Job, missing: Sequence[Task]) -> dict[int, Rerun]:
         if not job.origin.cache:
-            return {task.cell: "it has `cache = false`" for task in missing}
+            return {task.cell: Rerun("never cached", "it has `cache = false`") for task in missing}
         reasons = Lookup(job, self.store).reasons([task.call for task in missing])
         return {task.cell: reasons[task.call] for task in missing}
 
@@ -177,13 +190,15 @@ class Runner(Producer):
         """Warn of results that differ from the cached ones, and of code that was edited."""
         warnings = list(batch.warnings)
         for task, outcome in batch.cells if self._before else ():
-            before = self._before.get((task.job.state, task.call))
+            row = self._before.get((task.job.state, task.call))
+            if row and row.kept:  # which must not come back when the new result stops holding
+                self.store.drop_kept(shelf_of(task.job), row.version)
+            before = row and decoded(row.outcome, row.rests_on)
             if before and outcome.measurements and (names := _differing(before, outcome)):
                 warnings.append(f"{_named(task)} differs from its cached result, in {names}")
-        for key in batch.used - self._noticed - {b""}:
-            self._noticed.add(key)
+        for _, link in self.store.links.walk(batch.used, self._noticed):
             seen = batch.cells[0][0].job.current.seen
-            for each, value in self.store.link(key)[1].items():
+            for each, value in link.used.items():
                 if isinstance(each, Code) and seen.setdefault(each, value) != value:
                     warnings.append(f"{each} changed during the run: check again")
         for warning in warnings:

@@ -16,7 +16,7 @@ from claimcube.results.dependencies.paths import NEVER_LISTED
 from claimcube.results.dependencies.places import Names
 from claimcube.results.fingerprints import Fingerprints
 
-DATABASE = "cells-4.sqlite"
+DATABASE = "cells-5.sqlite"
 _TABLE = """
 CREATE TABLE IF NOT EXISTS written (name BLOB, root BLOB, entry BLOB, PRIMARY KEY (name, root));
 """

@@ -17,6 +17,7 @@ from claimcube.results.contract import (
     Producer,
     Receipt,
     Request,
+    Rerun,
     RunOptions,
 )
 from claimcube.results.measurements import Axis, Block, Measurements
@@ -42,9 +43,9 @@ class Timer(Producer):
         for experiment, its_requests in own.items():
             if not self.options.may_run:
                 why = "a timing is never cached"
-                untimed = Problem("skipped", why)
+                untimed, rerun = Problem("skipped", why), Rerun("never cached", why)
                 yield [
-                    Receipt(r, problem=untimed, reruns=dict.fromkeys(r.cells, why))
+                    Receipt(r, problem=untimed, reruns=dict.fromkeys(r.cells, rerun))
                     for r in its_requests
                 ]
                 continue
