@@ -2,12 +2,18 @@
 
 import contextlib
 import json
+import os
+import re
+import shlex
 import shutil
 import signal
+import socket
 import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from projects import CLAIM, EXPERIMENT, command_after, has_ended
@@ -41,6 +47,64 @@ def dask(*arguments, cwd):
             yield process
         finally:
             process.kill()
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return server.getsockname()[1]
+
+
+@pytest.fixture(scope="module")
+def recipe(tmp_path_factory):
+    """The manual's commands, nanny and all, on free ports."""
+    home, port = tmp_path_factory.mktemp("home"), free_port()
+    page = (Path(__file__).parents[4] / "docs/cluster.md").read_text()
+    lines = re.search(r"```sh\n(.*?)```", page, re.DOTALL)[1]
+    lines = lines.replace("8786", str(port)).replace("8787", "0").splitlines()
+    scheduler, worker, check = (shlex.split(line.removesuffix("&")) for line in lines)
+    environment = {**os.environ, "HOME": str(home), "DASK_TEMPORARY_DIRECTORY": f"{home}.local"}
+    for name in ("CLAIMCUBE_CACHE", "XDG_CACHE_HOME"):
+        environment.pop(name, None)
+    with contextlib.ExitStack() as stack:
+        for words in (scheduler, worker):
+            process = subprocess.Popen(
+                [sys.executable, "-m", *words],
+                cwd=home,
+                env=environment,
+                stderr=subprocess.DEVNULL,
+                start_new_session=True,
+            )
+            stack.enter_context(process)
+            stack.callback(os.killpg, process.pid, signal.SIGKILL)
+        yield SimpleNamespace(options=check[2:], home=home)
+
+
+def test_the_recipe_runs_and_leaves_no_database_in_a_workers_home(project, recipe):
+    project.edit("trial.py", "def ", "import os\nos.environ.get('PYTHONHASHSEED')\ndef ")
+    ran = project.check(*recipe.options)
+    assert (ran.code, ran.cells_run) == (0, 10), ran.text
+    assert project.check().cells_run == 0
+    assert list(Path(f"{recipe.home}.local").rglob("*.sqlite"))
+    assert not list(recipe.home.rglob("*.sqlite*"))
+
+
+def test_cells_that_collide_in_a_shared_folder_give_their_own_numbers(project, recipe, tmp_path):
+    (met := tmp_path / "met").mkdir()
+    trial = f"""
+    import os, pathlib, time
+    def measure(seed):
+        pathlib.Path("best.npy").write_text(str(seed))
+        pathlib.Path({str(met)!r}, str(seed)).touch()
+        deadline = time.monotonic() + 30
+        while len(os.listdir({str(met)!r})) < 2 and time.monotonic() < deadline:
+            time.sleep(0.01)
+        return {{"error": abs(int(pathlib.Path("best.npy").read_text() or 9) - seed)}}
+    """
+    project.write("trial.py", trial)
+    experiment = f"[experiment.e]\nrun = 'trial:measure'\ngrid.seed = [1, 2]\nignore = ['{met}']"
+    project.claims(experiment, "[claim.c]\nvalue = 'error.max(\"seed\")'\nat_most = 0")
+    ran = project.check(*recipe.options)
+    assert ran.claim["estimate"] == 0 and "used best.npy while another wrote it" in ran.text
 
 
 def test_the_cube_survives_a_killed_worker_and_other_code_is_refused(
