@@ -32,7 +32,7 @@ FIRST_LOOK, LAST_LOOK, MOST_FALSE_OVER_LOOKS = 5, 40, 0.025
 POINTS, TRIALS_OF_POINTS = 20, 4_000
 DATA_SETS, EXAMPLES, FEATURES = 600, 200, 4
 OTHER_WAYS = {"confidence": 0.99}, {"folds": False}  # to judge 10 by 10 cross-validation
-# Nadeau and Bengio's interval misses the target on it. The page says so, and the exit code ignores it.
+# The corrected interval misses the target on it. The page says so, and the exit code ignores it.
 BEYOND_THE_CORRECTION = "5 nearest neighbours"
 
 Shape = tuple[int, int]  # trials and replicates

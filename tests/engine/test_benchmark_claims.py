@@ -55,7 +55,7 @@ def test_a_timing_is_never_cached_and_only_its_verdict_can_change(race):
     moved = race.check("--strict")
     assert (moved.code, moved.cells_run, moved.claim["drifted"]) == (0, 2, False)
     assert moved.claim["estimate"] == pytest.approx(2.5, rel=1e-2)
-    race.edit("library.py", "1.2,", "3.0,")
+    race.edit("library.py", "1.2,", "2.0,")
     slowed = race.check()
     assert (slowed.code, slowed.claim["verdict"], slowed.claim["changed"]) == (1, "fails", True)
 
