@@ -100,7 +100,7 @@ def test_an_asv_suite_runs_unchanged(suite, tmp_path):
             def time_it(self, cost, kind, size):
                 assert self.unused and cost == library.COST
                 self.unused = False
-                library.work(1 if kind == "slowed" else 1 / cost)
+                library.work(1 if kind == "slowed" else 1 / cost + 0.001)
 
         def time_late():
             raise SkipNotImplemented("not today")
