@@ -10,6 +10,8 @@ from pathlib import Path
 import pytest
 from projects import Project
 
+import claimcube
+
 PLAIN_LOOP = """
 import json, study
 print("\\n" + json.dumps([float(study.measure(seed)["score"]) for seed in range(3)]))
@@ -67,13 +69,12 @@ def plain_numbers(project, folder):
 
 def checked(project):
     """The numbers, and why cells had to run."""
-    why = project.process("explain", "study/learns").text.partition(" cached")[2]
+    why = project.process("explain", "study/learns").text.partition("would run: ")[2]
     ran = project.process("check", "--json", "--jobs", "2")
     assert ran.code == 0, ran.text
     assert "rests on every file" not in ran.text
-    cube = "import claimcube; print(claimcube.run('study/study').score.values.tolist())"
-    numbers = json.loads(project.process("-c", cube, command=[sys.executable]).out)
-    return numbers, ran.cells_run, why
+    cube = claimcube.run("study/study")
+    return cube.score.values.tolist(), ran.cells_run, why
 
 
 @pytest.mark.parametrize("library", EDITS)
