@@ -52,19 +52,6 @@ def _walk(folder: str, prefix: str) -> Iterator[list[tuple[str, Stamp]]]:
         yield from _walk(f"{folder}/{name}", f"{prefix}{name}/")
 
 
-def _syntax_digest(path: str) -> str:
-    import ast
-    import warnings
-
-    source = Path(path).read_bytes()
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            source = ast.dump(ast.parse(source)).encode()
-    except (SyntaxError, ValueError, RecursionError):  # whoever runs it gets Python's own message
-        pass
-    return hashlib.sha256(source).hexdigest()
-
-
 class Fingerprints:
     """Each method raises OSError for what cannot be read."""
 
@@ -92,10 +79,12 @@ class Fingerprints:
 
         return self._remembered("folder", path, listed, whole)
 
-    def syntax(self, path: str) -> str:
-        """Of Python source: comments and layout do not count. Docstrings do."""
-        kind = f"syntax {sys.version_info[:2]}"
-        return self._remembered(kind, path, stamps(path), lambda: _syntax_digest(path))
+    def derived(self, kind: str, path: str, derive: Callable[[bytes], bytes]) -> str:
+        """Any text that is worked out from a file's content by this Python."""
+        kind = f"{kind} {sys.version_info[:2]}"
+        return self._remembered(
+            kind, path, stamps(path), lambda: derive(Path(path).read_bytes()).decode()
+        )
 
     def _remembered(
         self, kind: str, path: str, listed: list[tuple[str, Stamp]], compute: Callable[[], str]

@@ -57,6 +57,8 @@ class Provenance:
         authors.fetch(activity.keys.get(each.name, each.name) for each in of_paths)
         meanings: dict[Dependency, Meaning] = {}
         in_flux = {key: write.is_new for key, write in activity.writes.items()} | dict(running)
+        for key in list(in_flux):
+            in_flux |= {folder: False for folder in ancestors(key) if folder not in in_flux}
         others: set[str] = (
             set()
         )  # the names of what it read of other experiments' files, and folders
@@ -84,7 +86,7 @@ class Provenance:
                 meanings[each] = Meaning({Output(each.name): ANY})
             elif isinstance(each, Presence | Time | AbsentOrEqual) and used[each] != MISSING:
                 path = os.path.normpath(self._machine.names.path(each.name))
-                if running.get(self._machine.names.key(path)) or authors.now(path):
+                if self._is_being_made(self._machine.names.key(path), in_flux) or authors.now(path):
                     meanings[each] = Meaning({})
         return meanings
 
@@ -163,20 +165,18 @@ class Provenance:
         machine = self._machine
         folder = machine.names.path(listing.name)
         keys = {entry: machine.names.key(f"{folder}/{entry}") for entry in entries}
-        # One that was written meanwhile no longer matches its entry, if it has one yet.
-        kept = [
-            entry
-            for entry, key in keys.items()
-            if not (key in in_flux and (in_flux[key] or self._was_made(key)))
-        ]
+        kept = [entry for entry, key in keys.items() if not self._is_being_made(key, in_flux)]
         if any(f"{listing.name}/{entry}".removeprefix("./") in others for entry in entries):
             listing = Listing(
                 listing.name, listing.pattern, listing.ignore, self._job.experiment.id
             )
         return Meaning({listing: listing.digest(kept, machine)})
 
-    def _was_made(self, key: str) -> bool:
-        return any(entry.is_new for entry in self._machine.authors.entries(key))
+    def _is_being_made(self, key: str, in_flux: Mapping[str, bool]) -> bool:
+        """What was written meanwhile no longer matches its entry, if it has one yet."""
+        if key not in in_flux:
+            return False
+        return in_flux[key] or any(entry.is_new for entry in self._machine.authors.entries(key))
 
     def refusal(self, outdated: Iterable[Outdated]) -> str:
         """The error of a cell that read such files."""

@@ -15,6 +15,7 @@ from claimcube.results.cells.agenda import Agenda, Group, Key
 from claimcube.results.cells.job import Job, Task, definition_of, places_of
 from claimcube.results.cells.lookup import Lookup, shelf_of
 from claimcube.results.cells.receipts import receipt
+from claimcube.results.cells.recorded import RestsOn
 from claimcube.results.cells.rewrites import Rewrites
 from claimcube.results.cells.store import Row, Store
 from claimcube.results.contract import (
@@ -152,6 +153,7 @@ class Runner(Producer):
             self.options.before_lookup(job, self.store, calls)
             rows = Lookup(job, self.store).current(calls)
         job.used.update(key for row in rows.values() for key in (row.base, row.rest))
+        rests_on = RestsOn(self.store, job.current)
         for cell, call in zip(cells, calls, strict=True):
             key, row = (job.state, call), rows.get(call)
             if key in self._finished:
@@ -159,7 +161,7 @@ class Runner(Producer):
             elif key in self._agenda.waiting:  # if it has a row, this run may just have stored it
                 missing.append(Task(job, cell, call))
             elif row and not (asked and self.options.fresh):
-                job.outcomes[cell] = decoded(row.outcome, row.rests_on)
+                job.outcomes[cell] = decoded(row.outcome, rests_on.today(row))
                 if row.kept:
                     job.kept[cell] = row.kept
                 if asked:

@@ -11,10 +11,10 @@ from claimcube.files import digest_of
 from claimcube.results.dependencies.activity import Activity, Write
 from claimcube.results.dependencies.authors import GONE, HASHED_BYTES, Mark, mark_of, stamp_mark
 from claimcube.results.dependencies.machine import Machine
+from claimcube.results.dependencies.of_code import Outline
 from claimcube.results.dependencies.of_files import (
     ANY,
     AskedAbout,
-    Code,
     File,
     Listing,
     Output,
@@ -69,7 +69,7 @@ class FileUse:
         if status is None or not stat.S_ISREG(status[-1]):
             self.ask(path, status, program)
             return False
-        dependency = (Code if as_code else File)(self._names.name(path))
+        dependency = (Outline if as_code else File)(self._names.name(path))
         value = self._usage.used.get(dependency)
         if value is None and status_of(path) != status:
             value = CHANGING

@@ -9,6 +9,7 @@ from msgspec.structs import astuple
 
 from claimcube.results.dependencies import (
     of_claim_files,
+    of_code,
     of_files,
     of_software,
     of_trees,
@@ -19,7 +20,8 @@ from claimcube.results.dependencies.contract import Dependencies, Dependency
 NOTHING = b""
 KEY_BYTES = 16
 _MEAN_RUN = 32
-_MODULES = of_claim_files, of_files, of_software, of_trees, of_variables  # which define the kinds
+# These define the kinds.
+_MODULES = of_claim_files, of_code, of_files, of_software, of_trees, of_variables
 
 
 def _subclasses(kind: type[Dependency]) -> Iterator[type[Dependency]]:

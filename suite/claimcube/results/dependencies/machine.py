@@ -3,9 +3,12 @@
 import os
 import stat
 import sys
+import time
 from collections.abc import Callable, Mapping
 from functools import cached_property
 from pathlib import Path
+
+import msgspec
 
 from claimcube.errors import UsageError
 from claimcube.labels import Label
@@ -13,7 +16,10 @@ from claimcube.results.dependencies.authors import Authors
 from claimcube.results.dependencies.libraries import Libraries
 from claimcube.results.dependencies.paths import ancestors
 from claimcube.results.dependencies.places import Names, Places
-from claimcube.results.fingerprints import Fingerprints
+from claimcube.results.dependencies.summaries import Summary
+from claimcube.results.fingerprints import Fingerprints, may_follow
+from claimcube.results.tracing.events import Status
+from claimcube.results.tracing.quiet import status_of
 
 MISSING = "missing"
 # From an experiment's ID and a cell's labels, a digest of today's definition of that cell.
@@ -23,6 +29,16 @@ Definitions = Callable[[str, Mapping[str, Label]], str]
 def program_path(environment: Mapping[str, str]) -> str:
     """The user's PATH, and last our own Python's folder, in case no `python` is on it."""
     return f"{environment.get('PATH', os.defpath)}{os.pathsep}{os.path.dirname(sys.executable)}"
+
+
+def _summarised(source: bytes) -> bytes:
+    from claimcube.results.dependencies.outlines import summarised  # only for a file that is new
+
+    return summarised(source)
+
+
+def summary_of(path: str, fingerprints: Fingerprints) -> Summary:
+    return msgspec.json.decode(fingerprints.derived("summary 1", path, _summarised), type=Summary)
 
 
 class Machine:
@@ -36,6 +52,7 @@ class Machine:
         self.places, self.names, self.fingerprints = places, Names(places), fingerprints
         self.definitions = definitions
         self.authors = authors or Authors(Path(places.cache), self.names, fingerprints)
+        self._summaries: dict[str, tuple[Status, int, Summary]] = {}
         self._libraries: dict[str, Libraries] = {}
 
     def libraries(self, site: str = "") -> Libraries:
@@ -45,11 +62,27 @@ class Machine:
             self._libraries[site] = Libraries([self.names.path(site)] if site else ours)
         return self._libraries[site]
 
-    def content(self, path: str, as_code: bool = False) -> str:
+    def summary(self, path: str) -> Summary | None:
+        """Of a Python file, if it is there."""
+        status = status_of(path)
+        if not status or not stat.S_ISREG(status[-1]):
+            return None
+        known = self._summaries.get(path)
+        if known and known[0] == status and not may_follow(status[2], known[1]):
+            return known[2]
+        moment = time.time_ns()
+        try:
+            summary = summary_of(path, self.fingerprints)
+        except OSError:
+            return None
+        self._summaries[path] = status, moment, summary
+        return summary
+
+    def content(self, path: str) -> str:
         try:
             if not stat.S_ISREG(os.stat(path).st_mode):
                 return "no file"
-            return self.fingerprints.syntax(path) if as_code else self.fingerprints.content(path)
+            return self.fingerprints.content(path)
         except OSError:
             return MISSING
 

@@ -10,6 +10,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from claimcube.results.dependencies.activity import Activity
+from claimcube.results.dependencies.code_use import CodeUse, Held
 from claimcube.results.dependencies.current import CurrentValues
 from claimcube.results.dependencies.file_use import FileUse, Program
 from claimcube.results.dependencies.libraries import site_of
@@ -51,8 +52,8 @@ class Bounds(NamedTuple):
 class Loaded(NamedTuple):
     """What a process holds before a stretch of work begins."""
 
+    code: Held
     libraries: frozenset[str] = frozenset()
-    code: frozenset[str] = frozenset()  # the paths of the project's modules
     made: frozenset[str] = frozenset()  # the files and folders that its libraries set up
 
 
@@ -78,7 +79,8 @@ class Observation:
         self.usage = Usage(current)
         self.writing = Writing(machine, listeners.on_write)
         self.files = FileUse(self.usage, machine, self.writing, bounds.ignore)
-        self.files.code |= loaded.code
+        self.files.code.update(loaded.code.files)
+        self.code = CodeUse(machine, loaded.code)
         self.files.passing |= loaded.made
         self.software = SoftwareUse(self.usage, machine, loaded.libraries)
         self.variables = VariableUse(self.usage, machine, bounds.ignore)
@@ -90,7 +92,7 @@ class Observation:
 
     @property
     def loaded(self) -> Loaded:
-        return Loaded(frozenset(self.software.loaded), frozenset(self.files.code))
+        return Loaded(self.code.held, frozenset(self.software.loaded))
 
     def on_event(self, event: events.Event) -> None:
         if self._is_exempt(getattr(event, "program", ())):
@@ -100,6 +102,18 @@ class Observation:
                 self._opened(event)
             case events.CodeLoaded(path, status):
                 self._code_loaded(path, status)
+            case events.FunctionsWatched(path):
+                self.code.watched(plain(path))
+            case events.FunctionsUsed(path, names):
+                self.code.used(plain(path), names)
+            case events.CodeTaken(path):
+                self.code.taken(path and plain(path))
+            case events.NameLookedUp(name):
+                self.code.looked_up(name)
+            case events.ReportDue(process):
+                self.code.owes(process, True)
+            case events.ReportMade(process):
+                self.code.owes(process, False)
             case events.Asked(path, status, program):
                 self._asked(path, status, program)
             case events.TimeRead(inode):
@@ -217,6 +231,7 @@ class Observation:
         if not is_first_party(path, self._bounds.package):
             self.software.opened(path)
         elif (counted := self._counted(path)) and self.files.opened(counted, status, (), True):
+            self.code.loaded(counted)
             source = start_of(counted, _LONGEST_SOURCE)
             self.variables.named_in_code(source)
             self._whereabouts.text_read(source)
@@ -262,6 +277,7 @@ class Observation:
             self.files.forget(path)
         self._notice_strangers()
         self.files.close(writes, activity)
+        self.usage.used |= self.code.close()
         for path, write in writes.items():
             activity.writes[key := self._names.key(path)] = write
             if writing.paths[path].is_read_back and path not in bookkeeping:

@@ -49,6 +49,10 @@ class OfPath(Dependency, frozen=True):
             return f"{self} is gone"
         return f"{self} now exists" if then == MISSING else f"{self} changed"
 
+    def if_there(self, name: str, then: str) -> Dependencies:
+        """The same of another file, which may also be missing."""
+        return {AbsentOrEqual(name, type(self).__name__): then}
+
     def is_the_machines(self, then: str) -> bool:
         """Outside the project: what is missing, a tool's own file, or a shared library."""
         is_a_tools = "/." in self.name or bool(re.search(r"\.so(\.|$)", self.name))
@@ -77,7 +81,7 @@ class File(OfPath, frozen=True):
 
     def ported(self, then: str, machine: Machine) -> Dependencies:
         if self.is_the_machines(then) and not self.is_gits:
-            return {AbsentOrEqual(self.name, type(self).__name__): then}
+            return self.if_there(self.name, then)
         return super().ported(then, machine)
 
     def recorded(self, then: str, machine: Machine) -> list[Entry]:
@@ -93,7 +97,8 @@ class Code(File, frozen=True):
     word: ClassVar[str] = "code"
 
     def value(self, machine: Machine) -> str:
-        return machine.content(machine.names.path(self.name), as_code=True)
+        summary = machine.summary(machine.names.path(self.name))
+        return summary.whole if summary else MISSING
 
 
 class AskedAbout(OfPath, frozen=True):

@@ -5,7 +5,6 @@ from collections.abc import Mapping
 
 from claimcube.results.dependencies.machine import MISSING, Machine
 from claimcube.results.dependencies.of_files import (
-    AbsentOrEqual,
     AskedAbout,
     File,
     NotHere,
@@ -62,4 +61,5 @@ class Whereabouts:
         path = dependency.name
         if path.startswith("/") and not is_in_a_cache(path, self._places):
             beside = os.path.relpath(path, self._places.root)
-            self._usage.add(AbsentOrEqual(beside, type(dependency).__name__), value)
+            for each, then in dependency.if_there(beside, value).items():
+                self._usage.add(each, then)

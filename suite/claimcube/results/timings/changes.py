@@ -14,6 +14,7 @@ from claimcube.files import digest_of
 from claimcube.git import Checkout, git
 from claimcube.results.dependencies.contract import Dependencies
 from claimcube.results.dependencies.links import NOTHING, packed, unpacked
+from claimcube.results.dependencies.machine import summary_of
 from claimcube.results.fingerprints import Fingerprints
 from claimcube.results.timings.process import WORKER, Side, Stopped
 from claimcube.results.timings.rounds import Round
@@ -122,9 +123,9 @@ class Changes:
 
 
 def _same_code(name: str, trees: Sequence[Path], fingerprints: Fingerprints) -> bool:
+    if not name.endswith(".py"):
+        return False
     try:
-        return (
-            name.endswith(".py") and len({fingerprints.syntax(f"{t}/{name}") for t in trees}) == 1
-        )
+        return len({summary_of(f"{tree}/{name}", fingerprints).whole for tree in trees}) == 1
     except OSError:  # one of them lacks it
         return False

@@ -10,18 +10,19 @@ import sys
 
 from . import exemptions, quiet
 from .events import (
-    CodeLoaded,
     Created,
     Excused,
     Followed,
     Launched,
     Listed,
+    NameLookedUp,
     Opened,
     Removed,
     Renamed,
     Resumed,
     WorkingFolderUsed,
 )
+from .function_hooks import Functions
 from .reporter import Reporter
 
 TYPE_CHECKING = False
@@ -29,17 +30,21 @@ if TYPE_CHECKING:
     from typing import Any
 
 _WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
+_CODE_ATTRIBUTES = "__code__", "gi_code", "cr_code", "ag_code"
 _MACHINE_CODE = ".nbi", ".nbc"
 
 
 class _Audit:
-    def __init__(self, reporter: Reporter) -> None:
-        self._reporter = reporter
+    def __init__(self, reporter: Reporter, functions: Functions) -> None:
+        self._reporter, self._functions = reporter, functions
         self.handlers: dict[str, Any] = {
             "open": self._open,
             "os.listdir": self._list,
             "os.scandir": self._list,
             "exec": self._exec,
+            "object.__getattr__": self._get_attribute,
+            "code.__new__": self._new_code,
+            "pickle.find_class": self._unpickle,
         }
         if not reporter.has_kernel:
             self.handlers.update(
@@ -72,11 +77,9 @@ class _Audit:
         reporter = self._reporter
         if isinstance(path, int) or reporter.thread.is_reported:
             return
-        if os.fsdecode(path).endswith(".py") and exemptions.is_quoting():
-            whole = quiet.absolute(path)
-            reporter.report(CodeLoaded(whole, quiet.status_of(whole)))
+        if os.fsdecode(path).endswith(".py") and exemptions.for_caller(exemptions.Quoting):
             if reporter.has_kernel:
-                reporter.report(Excused(whole))
+                reporter.report(Excused(quiet.absolute(path)))
             return
         if reporter.has_kernel and not reporter.loading:
             return
@@ -109,12 +112,27 @@ class _Audit:
                 reporter.report(Excused(whole))
 
     def _exec(self, code: Any) -> None:
-        script = self._reporter.script
-        if script and os.path.basename(getattr(code, "co_filename", "")) == os.path.basename(
-            script
-        ):
-            self._reporter.script = ""
-            self._reporter.report(Resumed(script))
+        reporter, filename = self._reporter, getattr(code, "co_filename", "<>")
+        if not reporter.is_first_party(filename):
+            return
+        path = os.path.normpath(quiet.absolute(filename))
+        if path in reporter.sources:
+            self._functions.watch(code, path)
+        if path == reporter.script:
+            reporter.script = ""
+            reporter.report(Resumed(path))
+
+    def _get_attribute(self, owner: Any, name: str) -> None:
+        if name in _CODE_ATTRIBUTES and not self._reporter.thread.is_reported:
+            with self._reporter.unreported():
+                self._functions.taken(getattr(owner, name))
+
+    def _new_code(self, _code: bytes, filename: str, *_: Any) -> None:
+        self._functions.rebuilt(filename)
+
+    def _unpickle(self, module: str, name: str) -> None:
+        if self._reporter.is_first_party(getattr(sys.modules.get(module), "__file__", "unloaded")):
+            self._reporter.report_once(NameLookedUp(name))
 
     def _read(self, path: Any) -> None:
         if path and os.sep in os.fsdecode(path):
@@ -167,8 +185,8 @@ class _Audit:
         self._launch("/bin/sh", ["sh", "-c", command], None)
 
 
-def watch_audit_events(reporter: Reporter) -> None:
-    handlers = _Audit(reporter).handlers
+def watch_audit_events(reporter: Reporter, functions: Functions) -> None:
+    handlers = _Audit(reporter, functions).handlers
 
     def audit(event: str, arguments: Any) -> None:
         if event in handlers:

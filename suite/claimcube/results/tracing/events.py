@@ -92,10 +92,45 @@ class WorkingFolderUsed(NamedTuple):
 
 
 class CodeLoaded(NamedTuple):
-    """A source file was read in order to run it, or to quote it."""
+    """A source file was read in order to run it."""
 
     path: str
     status: Status
+
+
+class FunctionsWatched(NamedTuple):
+    """The process that loaded this file can say which of its functions are used."""
+
+    path: str
+
+
+class FunctionsUsed(NamedTuple):
+    """They were entered, or their code was taken."""
+
+    path: str
+    names: tuple[str, ...]
+
+
+class CodeTaken(NamedTuple):
+    """Something has a file's source or code, and may use any of it. With no path, every file's."""
+
+    path: str = ""
+
+
+class NameLookedUp(NamedTuple):
+    """A library looked for it in one of the project's modules; or, with no name, for anything."""
+
+    name: str = ""
+
+
+class ReportDue(NamedTuple):
+    """The process says only as it ends which functions it entered."""
+
+    process: int
+
+
+class ReportMade(NamedTuple):
+    process: int
 
 
 class ModuleEntered(NamedTuple):
@@ -166,6 +201,12 @@ Event = Union[
     Launched,
     WorkingFolderUsed,
     CodeLoaded,
+    FunctionsWatched,
+    FunctionsUsed,
+    CodeTaken,
+    NameLookedUp,
+    ReportDue,
+    ReportMade,
     ModuleEntered,
     ModuleLeft,
     Imported,

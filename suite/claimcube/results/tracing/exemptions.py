@@ -49,7 +49,14 @@ class Search(NamedTuple):
 
 
 class Quoting(NamedTuple):
-    """These modules read source files, in which only the code counts and not the comments."""
+    """These modules open source files, and that alone does not make the comments count."""
+
+    modules: str
+    reason: str
+
+
+class Messages(NamedTuple):
+    """The lines of source that these modules get do not count."""
 
     modules: str
     reason: str
@@ -168,7 +175,8 @@ TABLE = (
         "*-info *.egg *.egg-link",
         "They look for installed libraries in every folder on the path.",
     ),
-    Quoting("linecache", "It quotes lines for warnings, tracebacks and compilers."),
+    Quoting("linecache", "It only keeps the lines, and they count for whoever asks for them."),
+    Messages("warnings _py_warnings traceback", "They quote a line in a message."),
     Quoting("numba.core.caching", "It hashes a kernel's file, to see if it must compile again."),
     Locating(
         "numba multiprocessing.process",
@@ -251,13 +259,10 @@ def for_caller(kind: Any) -> Any:
     return None
 
 
-def is_quoting() -> bool:
-    """What the project's own code gets from `inspect` is text to it, with the comments."""
-    if not for_caller(Quoting):
-        return False
+def is_for_a_library() -> bool:
+    """Whether a library made the call. What the project's own code reads is text to it."""
     frames = _callers()
-    by_inspect = len(frames) > 1 and _module_of(frames[-2]) in ("inspect", "linecache")
-    return not by_inspect or is_library(frames[-1].f_code.co_filename)
+    return bool(frames) and is_library(frames[-1].f_code.co_filename)
 
 
 def importer() -> str:

@@ -20,10 +20,12 @@ from .events import (
     ModuleEntered,
     ModuleLeft,
     ModuleSought,
+    NameLookedUp,
     Opened,
     WorkingFolderUsed,
 )
-from .origins import is_library
+from .function_hooks import Functions
+from .origins import ENGINE, is_library
 from .reporter import Reporter
 
 TYPE_CHECKING = False
@@ -62,15 +64,18 @@ class Sources:
     A .pyc would hide an edit that keeps the size and falls in the same second.
     """
 
-    def __init__(self, reporter: Reporter) -> None:
-        self._reporter = reporter
+    def __init__(self, reporter: Reporter, functions: Functions) -> None:
+        self._reporter, self.functions = reporter, functions
         self.have_run = False
         self.kept: dict[str, tuple[bytes, Any]] = {}  # by path, for all the forks of this process
 
     def open(self, path: str) -> Any:
         reporter = self._reporter
         whole = quiet.absolute(path)
-        if reporter.is_first_party(whole):
+        if os.path.normpath(whole) == reporter.script:
+            pass  # Python is only testing whether it is an archive
+        elif reporter.is_first_party(whole):
+            reporter.sources.add(os.path.normpath(whole))
             reporter.report(CodeLoaded(whole, quiet.status_of(whole)))
         else:
             reporter.report(Opened(whole, os.O_RDONLY, None))
@@ -83,11 +88,13 @@ class Sources:
             return self.kept[path]
         with self.open(path) as file:
             source = file.read()
-        return source, compile(source, path, "exec", dont_inherit=True)
+        code = compile(source, path, "exec", dont_inherit=True)
+        self.functions.watch(code, quiet.absolute(path))
+        return source, code
 
 
-def watch_loading(reporter: Reporter) -> Sources:
-    sources = Sources(reporter)
+def watch_loading(reporter: Reporter, functions: Functions) -> Sources:
+    sources = Sources(reporter, functions)
     loader: Any = SourceFileLoader  # on the class, so as to cover a module loaded by its path
     get_code, exec_module, open_code = loader.get_code, loader.exec_module, io.open_code
 
@@ -134,7 +141,8 @@ def watch_script(reporter: Reporter, script: str) -> None:
     reporter.report(Excused(path, only_once=False))
     with reporter.unreported(), open(path, "rb", opener=quiet.opener) as file:
         reporter.frozen["__main__"] = file.read()
-    reporter.script = path
+    reporter.script = os.path.normpath(path)
+    reporter.sources.add(reporter.script)
 
 
 def watch_searches(reporter: Reporter, search: Collection[str]) -> None:
@@ -161,6 +169,10 @@ def watch_searches(reporter: Reporter, search: Collection[str]) -> None:
     in_folder.find_spec, along_path.find_spec = find, staticmethod(find_anywhere)
 
 
+def _file_of(module: Any) -> Any:
+    return getattr(module, "__dict__", {}).get("__file__")
+
+
 def watch_imports(reporter: Reporter, search: Collection[str]) -> None:
     """Report each import by first-party code, even of a module that is already loaded."""
     statement, function = builtins.__import__, importlib.import_module
@@ -172,7 +184,7 @@ def watch_imports(reporter: Reporter, search: Collection[str]) -> None:
             reporter.report_once(ModuleSought(parts[0]))
         names = [".".join(parts[: end + 1]) for end in range(len(parts))]
         for each in (*names, *(f"{name}.{member}" for member in members)):
-            path = getattr(sys.modules.get(each), "__dict__", {}).get("__file__")
+            path = _file_of(sys.modules.get(each))
             if isinstance(path, str) and (reporter.reports_modules or is_library(path)):
                 reporter.report_once(Imported(quiet.absolute(path)))
 
@@ -186,8 +198,10 @@ def watch_imports(reporter: Reporter, search: Collection[str]) -> None:
 
     def by_function(name: str, package: str | None = None) -> Any:
         module = function(name, package)
-        if reporter.is_first_party(exemptions.importer()):
+        if reporter.is_first_party(importer := exemptions.importer()):
             report(getattr(module, "__name__", name))
+        elif not importer.startswith(ENGINE) and reporter.is_first_party(_file_of(module)):
+            reporter.report_once(NameLookedUp())
         return module
 
     builtins.__import__, importlib.import_module = by_statement, by_function

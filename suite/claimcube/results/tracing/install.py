@@ -7,6 +7,7 @@ import sys
 
 from . import audit_hooks, import_hooks, library_hooks, quiet, stat_hooks, variable_hooks
 from .events import PythonStarted, VariableRead
+from .function_hooks import watch_functions
 from .reporter import LOG, Reporter
 
 TYPE_CHECKING = False
@@ -19,13 +20,14 @@ _REGULAR_FILE, _FILE_TYPE = 0o100000, 0o170000
 def set_hooks(search: Collection[str] = ()) -> tuple[Reporter, import_hooks.Sources]:
     """`search` is the module path that the run gave, if this Python was given one."""
     reporter = Reporter()
-    sources = import_hooks.watch_loading(reporter)
+    functions = watch_functions(reporter)
+    sources = import_hooks.watch_loading(reporter, functions)
     import_hooks.watch_searches(reporter, search)
     import_hooks.watch_imports(reporter, search)
     library_hooks.watch_loaded(reporter)
     variable_hooks.watch_variables(reporter)
     stat_hooks.watch_stats(reporter)
-    audit_hooks.watch_audit_events(reporter)
+    audit_hooks.watch_audit_events(reporter, functions)
     return reporter, sources
 
 

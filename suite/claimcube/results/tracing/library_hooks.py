@@ -5,7 +5,8 @@ from __future__ import annotations
 import os
 import sys
 
-from .events import EntryPointsRead
+from . import exemptions, quiet
+from .events import CodeTaken, EntryPointsRead, Opened
 from .reporter import Reporter
 
 TYPE_CHECKING = False
@@ -76,6 +77,22 @@ def _watch_entry_points(metadata: Any, reporter: Reporter) -> None:
     metadata.EntryPoints.select = select
 
 
+def _watch_lines(linecache: Any, reporter: Reporter) -> None:
+    """It keeps what it has read, so an open does not show who gets a file's lines."""
+    original = linecache.getlines
+
+    def getlines(filename: Any, *arguments: Any, **keywords: Any) -> Any:
+        if reporter.is_first_party(filename) and not exemptions.for_caller(exemptions.Messages):
+            path = os.path.normpath(quiet.absolute(filename))
+            if path in reporter.sources and exemptions.is_for_a_library():
+                reporter.report_once(CodeTaken(path))
+            elif (status := quiet.status_of(path)) and reporter.is_new(Opened, path):
+                reporter.report(Opened(path, os.O_RDONLY, status))
+        return original(filename, *arguments, **keywords)
+
+    linecache.getlines = getlines
+
+
 def _key_machine_code(caching: Any, reporter: Reporter) -> None:
     """numba's cache looks at a kernel's own file alone, not at what it calls or the globals in it.
 
@@ -95,13 +112,17 @@ def _key_machine_code(caching: Any, reporter: Reporter) -> None:
                 filename_base=f"{self._impl.filename_base}-{state[:16]}",
                 source_stamp=self._impl.locator.get_source_stamp(),
             )
-        return load(self, *arguments)
+        compiled = load(self, *arguments)
+        if compiled is not None and reporter.is_first_party(self._py_func.__code__.co_filename):
+            reporter.report_once(CodeTaken())  # which functions went into it is not known
+        return compiled
 
     caching.Cache.load_overload = load_overload
 
 
 HOOKS = {
     "glob": _watch_glob,
+    "linecache": _watch_lines,
     "pathlib": _watch_pathlib,
     "importlib.metadata": _watch_entry_points,
     "importlib_metadata": _watch_entry_points,

@@ -30,6 +30,7 @@ class Reporter:
         self.loading: list[str] = []  # the first-party modules that are being run, outermost first
         self.frozen: dict[str, bytes] = {}  # what compiled code may have frozen into itself
         self.reports_modules = False  # whether it matters which module's loading used a thing
+        self.sources: set[str] = set()  # the first-party files that were read in order to run
         self.script = ""  # that this Python was started with, until it begins
         self._reported: set[object] = set()
         self._descriptor = self._opened(self._log)

@@ -44,7 +44,7 @@ class _Stat(_StandIn):
             return quiet.retried(self._function, path, *arguments, **keywords)
         whole, reporter = quiet.absolute(given), self._reporter
         if reporter.is_first_party(whole) and reporter.is_new(Asked, (given, whole)):
-            if given != whole and not exemptions.is_quoting():
+            if given != whole and not exemptions.for_caller(exemptions.Quoting):
                 reporter.report(WorkingFolderUsed(whole))
             reporter.report(Asked(whole, quiet.status_of(whole)))
         keywords["dir_fd"] = quiet.FOLDER

@@ -107,6 +107,7 @@ class _Host:
             msgspec.msgpack.encode(
                 _attempt(lambda: Outcome(measurements_of({"x": 1, "y": 1.0})), "")
             )
+        self._sources.functions.flush()
         gc.freeze()  # or each fork's collector would copy every page
         return not self._setting.isolate or forking.is_sound
 
@@ -116,10 +117,13 @@ class _Host:
             self._write(self._failure)
         elif not self._setting.isolate:
             self._reporter.forget()
+            self._sources.functions.begin()
             self._run(target, keywords)
+            self._sources.functions.flush()
             if any(getattr(stream, "closed", False) for stream in (sys.stdout, sys.stderr)):
                 _open_streams()
         elif not self._forking.is_sound:
+            self._sources.functions.begin()
             self._run(target, keywords)
             self.end()
         elif child := os.fork():

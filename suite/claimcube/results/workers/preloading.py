@@ -120,7 +120,9 @@ class _Preloader:
         self._statements(statement.finalbody, scope)
 
     def _run(self, statement: ast.stmt, scope: dict[str, Any]) -> None:
-        exec(compile(ast.Module([statement], []), scope["__file__"], "exec"), scope)
+        code = compile(ast.Module([statement], []), scope["__file__"], "exec")
+        self._sources.functions.pass_over(code)
+        exec(code, scope)
 
     def _import(self, statement: ast.stmt, scope: dict[str, Any]) -> None:
         try:

@@ -12,6 +12,7 @@ from claimcube.labels import Label
 from claimcube.results.checkouts.write_guard import REFUSAL, WriteGuard
 from claimcube.results.dependencies.activity import Activity, UnseenWork, Write
 from claimcube.results.dependencies.authors import mark_of
+from claimcube.results.dependencies.code_use import Held
 from claimcube.results.dependencies.current import CurrentValues
 from claimcube.results.dependencies.manifest import Manifest
 from claimcube.results.dependencies.observation import (
@@ -69,7 +70,7 @@ class TracedHost:
         self.manifest: Manifest | None = None
         self.inputs_read: set[str] = set()
         self._loaded: Observation | None = None
-        self._held = Loaded()
+        self._held = Loaded(code=Held())
         self._launches: list[Launched] = []
         self._unseen: UnseenWatch | None = None
         self._left_open: dict[

@@ -1,0 +1,135 @@
+"""Take a Python file apart: what runs as it loads, and each function's body."""
+
+import ast
+import builtins
+import hashlib
+import warnings
+from collections import Counter
+from collections.abc import Iterable, Iterator
+
+import msgspec
+
+from claimcube.results.dependencies.mentions import imports_in, mentions_in
+from claimcube.results.dependencies.summaries import Details, Summary
+
+Function = ast.FunctionDef | ast.AsyncFunctionDef
+_SCOPES = ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda
+
+
+def _digest(*parts: ast.AST | str) -> str:
+    text = "".join(part if isinstance(part, str) else ast.dump(part) for part in parts)
+    return hashlib.sha256(text.encode(errors="backslashreplace")).hexdigest()[:16]
+
+
+def _functions_in(node: ast.AST, prefix: str = "") -> Iterator[tuple[Function, str]]:
+    """The outermost ones, each with its classes' names."""
+    for child in ast.iter_child_nodes(node):
+        if isinstance(child, Function):
+            yield child, prefix + child.name
+        elif isinstance(child, ast.ClassDef):
+            yield from _functions_in(child, f"{prefix}{child.name}.")
+        elif not isinstance(child, ast.expr):
+            yield from _functions_in(child, prefix)
+
+
+def _yields(body: list[ast.stmt]) -> bool:
+    nodes: list[ast.AST] = list(body)
+    for node in nodes:
+        if isinstance(node, ast.Yield | ast.YieldFrom):
+            return True
+        if not isinstance(node, _SCOPES):
+            nodes += ast.iter_child_nodes(node)
+    return False
+
+
+def _hollow(function: Function) -> None:
+    """Keep what shows without entering it: its docstring, and whether it is a generator."""
+    kept = function.body[:1] if ast.get_docstring(function, clean=False) is not None else []
+    function.body = [*kept, ast.Expr(ast.Constant(_yields(function.body)))]
+
+
+def _only_binds_its_name(function: Function, bound: set[str], defers_annotations: bool) -> bool:
+    """Its defaults and annotations are computed as the file loads, and could act or fail."""
+    if function.decorator_list or function.name.startswith("__"):
+        return False
+    parts: list[ast.AST | None] = [*function.args.defaults, *function.args.kw_defaults]
+    if not defers_annotations:
+        arguments = (node for node in ast.walk(function.args) if isinstance(node, ast.arg))
+        parts += [function.returns, *(argument.annotation for argument in arguments)]
+    nodes = [node for part in parts if part for node in ast.walk(part)]
+    if any(isinstance(node, ast.Call | ast.NamedExpr) for node in nodes):
+        return False
+    return all(node.id in bound for node in nodes if isinstance(node, ast.Name))
+
+
+def _bound_by(statement: ast.stmt) -> Iterable[str]:
+    if isinstance(statement, ast.Import | ast.ImportFrom):
+        return [(alias.asname or alias.name).partition(".")[0] for alias in statement.names]
+    if isinstance(statement, Function | ast.ClassDef):
+        return [statement.name]
+    targets = getattr(statement, "targets", None) or [getattr(statement, "target", None)]
+    return [target.id for target in targets if isinstance(target, ast.Name)]
+
+
+def _spare_functions(tree: ast.Module) -> list[Function]:
+    """Of a hollowed file: those that nothing else at its top names or binds."""
+    defers = any(
+        getattr(each, "module", "") == "__future__" and "annotations" in _bound_by(each)
+        for each in tree.body
+    )
+    bound, candidates = set(vars(builtins)), []
+    for statement in tree.body:
+        if isinstance(statement, Function) and _only_binds_its_name(statement, bound, defers):
+            candidates.append(statement)
+        bound.update(_bound_by(statement))
+    counts = Counter(name for node in ast.walk(tree) for name in _names_of(node))
+    stars = (
+        node.lineno for node in ast.walk(tree) if isinstance(node, ast.alias) and node.name == "*"
+    )
+    last_star = max(stars, default=0)  # which may bind any name anew
+    return [each for each in candidates if counts[each.name] == 1 and each.lineno > last_star]
+
+
+def _names_of(node: ast.AST) -> list[str]:
+    if isinstance(node, ast.Name):
+        return [node.id]
+    if isinstance(node, ast.alias):
+        return [(node.asname or node.name).partition(".")[0]]
+    name = getattr(node, "name", None)
+    return [name] if isinstance(name, str) else []
+
+
+def summarised(source: bytes) -> bytes:
+    """An encoded `Summary`. A file that cannot be compiled has no parts."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            tree = ast.parse(source)
+            compile(tree, "<summary>", "exec", dont_inherit=True)
+        summary = _summary(tree)
+    except (SyntaxError, ValueError, RecursionError):  # whoever runs it gets Python's own message
+        whole = hashlib.sha256(source).hexdigest()
+        summary = Summary(
+            whole, whole, whole, {}, {}, msgspec.Raw(msgspec.json.encode(Details({}, {})))
+        )
+    return msgspec.json.encode(summary)
+
+
+def _summary(tree: ast.Module) -> Summary:
+    whole = hashlib.sha256(ast.dump(tree).encode()).hexdigest()  # as records have it
+    imports = imports_in(tree)
+    bodies: dict[str, str] = {}
+    inside: dict[str, list[ast.stmt]] = {}
+    for function, name in list(_functions_in(tree)):
+        bodies[name] = _digest(bodies.get(name, ""), function)  # a name may be defined twice
+        inside[name] = inside.get(name, []) + function.body
+        _hollow(function)
+    with_all = _digest(tree)
+    spare = _spare_functions(tree)
+    tree.body = [statement for statement in tree.body if statement not in spare]
+    found = {name: mentions_in(body, imports) for name, body in inside.items()}
+    found[""] = mentions_in(tree.body, imports, at_the_top=True)
+    for function in spare:  # whose defaults count once it is entered
+        found[function.name] = mentions_in([function, *inside[function.name]], imports)
+    details = msgspec.Raw(msgspec.json.encode(Details(found, imports)))
+    headers = {function.name: _digest(function) for function in spare}
+    return Summary(whole, _digest(tree), with_all, bodies, headers, details)
