@@ -55,6 +55,7 @@ class FileUse:
         self.passing: set[str] = set()  # folders that last no longer than the process
         self.within_inputs: set[str] = set()  # whose digests cover all but their times
         self.times_read: set[int] = set()
+        self.relinked: set[str] = set()  # whose times of change the work moved, by hard links
         self._readers: dict[str, set[Program]] = defaultdict(set)
         self._askers: dict[str, set[Program]] = defaultdict(set)
         self._listed: dict[tuple[str, str], frozenset[str]] = {}
@@ -71,7 +72,7 @@ class FileUse:
             return False
         dependency = (Outline if as_code else File)(self._names.name(path))
         value = self._usage.used.get(dependency)
-        if value is None and status_of(path) != status:
+        if value is None and not self._is_as_it_was(path, status):
             value = CHANGING
         self._usage.add(dependency, value)
         self.read.setdefault(path, _Read(status, time.time_ns(), set())).dependencies.add(
@@ -83,6 +84,12 @@ class FileUse:
         if written and written.origin != path:
             self._moved[path] = written.origin
         return True
+
+    def _is_as_it_was(self, path: str, status: Status) -> bool:
+        now = status_of(path)
+        if now and status and self.relinked and os.path.realpath(path) in self.relinked:
+            return now[:2] == status[:2] and now[3:] == status[3:]
+        return now == status
 
     def _through_a_link(self, path: str) -> Written | None:
         if self._writing.paths and os.path.islink(path):
@@ -145,8 +152,8 @@ class FileUse:
 
     def _close_read(self, path: str, read: _Read, activity: Activity) -> None:
         name, used = self._names.name(path), self._usage.used
-        is_same = status_of(path) == read.status
-        if is_same and may_follow(read.status[2], read.moment):
+        is_same = self._is_as_it_was(path, read.status)
+        if is_same and (self.relinked or may_follow(read.status[2], read.moment)):
             is_same = all(each.value(self._machine) == used[each] for each in read.dependencies)
         key = self._names.key(os.path.realpath(self._moved.get(path, path)))
         if key != name:
@@ -171,7 +178,7 @@ class FileUse:
             self._usage.add(Output(name), ANY)
         elif status is None or not stat.S_ISREG(status[-1]):
             self._usage.add(Presence(name), presence_of(status))
-        elif status_of(path) != status:
+        elif not self._is_as_it_was(path, status):
             self._usage.add(AskedAbout(name), CHANGING)
             activity.marks[name] = Mark("", stamp_mark(*status[:2]))
             if not written:

@@ -129,6 +129,9 @@ class Observation:
                 self.writing.remove(counted, status)
             case events.Renamed(source, path, status) if counted := self._counted(path):
                 self.writing.renamed(self._counted(source), counted, status)
+            case events.HardLinked(path, status, program):
+                self.files.relinked.add(os.path.realpath(path))
+                self._opened(events.Opened(path, os.O_RDONLY, status, program))
             case events.Launched():
                 self._launched(event)
             case events.WorkingFolderUsed(relative):
@@ -194,8 +197,8 @@ class Observation:
             return
         if source != event.path or not (path := self._counted(source)):
             return
-        if os.path.islink(path) and self.writing.is_own(path):  # which may lead to anything
-            self._opened(event._replace(path=os.path.realpath(path)))
+        if target := self.writing.beyond_own_links(path):  # which may lead to anything
+            self._opened(event._replace(path=target))
             return
         if flags & os.O_CREAT and flags & os.O_RDWR and status and not status[0]:
             status = None  # to such an open, as of a lock, an empty file is as good as none
@@ -243,6 +246,8 @@ class Observation:
             return
         is_a_program = self.software.may_be_a_program(os.path.normpath(path))
         counted = self._counted(path)
+        if counted and (target := self.writing.beyond_own_links(counted)):
+            counted = self._counted(target)
         if counted and (is_within(counted, self._places.root) or not is_a_program):
             self.files.ask(counted, status, program)
 

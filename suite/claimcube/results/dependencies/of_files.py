@@ -36,6 +36,19 @@ def entries_of(folder: str, pattern: str = "") -> frozenset[str]:
     return frozenset(names) - NEVER_LISTED
 
 
+def _kinds_in(folder: str) -> dict[str, tuple[bool, bool, bool]]:
+    """Of all but plain files. A listing tells them apart, with no call that could be traced."""
+    try:
+        with os.scandir(folder) as entries:
+            others = [entry for entry in entries if not entry.is_file(follow_symlinks=False)]
+    except OSError:
+        return {}
+    return {
+        entry.name: (entry.is_symlink(), os.path.isdir(entry), os.path.isfile(entry))
+        for entry in others
+    }
+
+
 class OfPath(Dependency, frozen=True):
     name: str
     is_writable: ClassVar[bool] = True
@@ -193,7 +206,7 @@ class WrittenBy(OfPath, frozen=True):
 
 
 class Listing(OfPath, frozen=True):
-    """The names in a folder, but for what cells made.
+    """The names in a folder, and which are folders or links, but for what cells made.
 
     A cell that reads another experiment's files there names its own in `reader`. Then only that
     experiment's are left out.
@@ -213,7 +226,10 @@ class Listing(OfPath, frozen=True):
         if self.reader:
             made = {p: w for p, w in made.items() if w.authors[-1].experiment == self.reader}
         kept = (p for p in paths if p not in made and not is_ignored(p, self.ignore, root))
-        return digest_of(*sorted(path[len(folder) + 1 :] for path in kept))
+        names, kinds = sorted(path[len(folder) + 1 :] for path in kept), _kinds_in(folder)
+        if others := [(name, kinds[name]) for name in names if name in kinds]:
+            return f"{digest_of(*names)} {digest_of(*others)}"
+        return digest_of(*names)
 
     def holds(self, then: str, now: str, machine: Machine) -> bool:
         """What a reader took from other cells may all have been deleted, as in a new clone."""
@@ -228,9 +244,10 @@ class Listing(OfPath, frozen=True):
         is_the_root = self.name == "." and not self.pattern  # which any new file changes
         if is_the_root or then == digest_of() or self.is_the_machines(then):
             return []
+        names = then.partition(" ")[0]  # another machine may have links in place of files
         if self.pattern:
-            return [(f"matches {place_in_record(f'{self.name}/{self.pattern}')}", then)]
-        return [(f"folder {place_in_record(self.name)}", then)]
+            return [(f"matches {place_in_record(f'{self.name}/{self.pattern}')}", names)]
+        return [(f"folder {place_in_record(self.name)}", names)]
 
 
 class Link(OfPath, frozen=True):

@@ -113,7 +113,9 @@ class Module(Import, frozen=True):
     def value(self, machine: Machine) -> str:
         folder, _, module = machine.names.path(self.name).rpartition("/")
         found = machine.names.candidates(folder, module)
-        return found[0] if found else MISSING
+        if found:
+            return found[0]
+        return f"in {machine.content(folder)}" if os.path.isfile(folder) else MISSING  # an archive
 
     def holds(self, then: str, now: str, machine: Machine) -> bool:
         """Any folder could be imported, so one that cells made is as good as none."""

@@ -95,7 +95,7 @@ class Names:
                 self._listings[folder] = frozenset()
         listing = self._listings[folder]
         files = [module + suffix for suffix in reversed(all_suffixes())]
-        found = [name for name in files if name in listing]
+        found = [name for name in files if name in listing and os.path.isfile(f"{folder}/{name}")]
         if module in listing and os.path.isdir(f"{folder}/{module}"):
             inside = self.candidates(f"{folder}/{module}", "__init__")
             return [f"{module}/{inside[0]}", *found] if inside else [*found, f"{module}/"]

@@ -12,7 +12,6 @@ from claimcube.results.dependencies.observation import Bounds
 from claimcube.results.dependencies.of_trees import files_in
 from claimcube.results.dependencies.paths import ancestors, counts, plain
 from claimcube.results.dependencies.places import is_within
-from claimcube.results.fingerprints import Stamp
 from claimcube.results.tracing.events import Launched
 
 _BETWEEN_PATHS = re.compile(r"""[\s=:,<>|;&'"]+""")
@@ -28,8 +27,10 @@ class UnseenWatch:
         self._named: set[str] = set()
         self.by_programs = False
 
-    def _files(self) -> dict[str, Stamp]:
-        return files_in(self._root, self._machine.places, self._bounds.ignore)
+    def _files(self) -> dict[str, tuple[int, int, int]]:
+        """Without the time of change, which a new hard link or permission moves, with no write."""
+        files = files_in(self._root, self._machine.places, self._bounds.ignore)
+        return {path: (size, written, inode) for path, (size, written, _, inode) in files.items()}
 
     def given(self, paths: Iterable[str]) -> None:
         """What lies outside the project counts if the work is told of it."""

@@ -8,11 +8,12 @@ from dataclasses import dataclass, replace
 from claimcube.results.dependencies.activity import Write
 from claimcube.results.dependencies.authors import GONE, mark_of
 from claimcube.results.dependencies.machine import Machine
-from claimcube.results.dependencies.paths import ancestors
+from claimcube.results.dependencies.paths import ancestors, plain
 from claimcube.results.tracing.events import Status
 from claimcube.results.tracing.quiet import status_of
 
 WRITING = os.O_ACCMODE | os.O_CREAT | os.O_TRUNC
+_MOST_LINKS = 40  # in a row, as in Linux
 
 
 @dataclass
@@ -46,6 +47,15 @@ class Writing:
 
     def is_own(self, path: str) -> bool:
         return bool((written := self.get(path)) and written.is_own)
+
+    def beyond_own_links(self, path: str) -> str:
+        """Where a link of the work's own leads, short of any link of the user's; else empty."""
+        target = ""
+        for _ in range(_MOST_LINKS):
+            if not (self.is_own(path) and os.path.islink(path)):
+                return target
+            path = target = plain(os.path.join(os.path.dirname(path), os.readlink(path)))
+        return ""
 
     def opened(self, path: str, flags: int, status: Status) -> None:
         if status and not stat.S_ISREG(status[-1]):

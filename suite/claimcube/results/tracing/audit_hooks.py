@@ -13,6 +13,7 @@ from .events import (
     Created,
     Excused,
     Followed,
+    HardLinked,
     Launched,
     Listed,
     NameLookedUp,
@@ -58,7 +59,7 @@ class _Audit:
                     "os.remove": self._remove,
                     "os.rmdir": self._remove,
                     "os.rename": self._rename,
-                    "os.link": self._rename,
+                    "os.link": self._link,
                     "os.truncate": self._truncate,
                     "subprocess.Popen": self._launch,
                     "os.exec": self._execute,
@@ -161,6 +162,11 @@ class _Audit:
         self._reporter.report(Created(whole, quiet.status_of(whole)))
 
     def _symlink(self, _target: Any, path: Any, *_: Any) -> None:
+        self._mkdir(path)
+
+    def _link(self, source: Any, path: Any, *_: Any) -> None:
+        whole = self._whole(source)
+        self._reporter.report(HardLinked(whole, quiet.status_of(whole)))
         self._mkdir(path)
 
     def _remove(self, path: Any, folder: int | None) -> None:

@@ -68,9 +68,17 @@ class Removed(NamedTuple):
 
 
 class Renamed(NamedTuple):
-    """`status` is the destination's. A hard link is a rename that keeps its source."""
+    """`status` is the destination's."""
 
     source: str
+    path: str
+    status: Status
+    program: tuple[str, ...] = ()
+
+
+class HardLinked(NamedTuple):
+    """This file is about to get another name, whose making is an event of its own."""
+
     path: str
     status: Status
     program: tuple[str, ...] = ()
@@ -198,6 +206,7 @@ Event = Union[
     Created,
     Removed,
     Renamed,
+    HardLinked,
     Launched,
     WorkingFolderUsed,
     CodeLoaded,

@@ -14,6 +14,7 @@ from importlib.machinery import FileFinder, PathFinder, SourceFileLoader
 
 from . import exemptions, library_hooks, quiet
 from .events import (
+    Asked,
     CodeLoaded,
     Excused,
     Imported,
@@ -48,7 +49,12 @@ class _QuietSystem:
 
     def __init__(self, reporter: Reporter) -> None:
         self._reporter = reporter
-        self.stat, self.getcwd = _Status, quiet.working_folder
+        self.stat = _Status
+
+    def getcwd(self) -> str:
+        """It is asked for in order to make a relative path absolute."""
+        self._reporter.report_once(WorkingFolderUsed())
+        return quiet.working_folder()
 
     def listdir(self, path: str) -> list[str]:
         with self._reporter.unreported():
@@ -160,6 +166,17 @@ def watch_searches(reporter: Reporter, search: Collection[str]) -> None:
             folder = os.path.normpath(quiet.absolute(self.path))
             reporter.report_once(ModuleSought(name.rpartition(".")[2], folder))
         return find_in_folder(self, name, target)
+
+    def found_no_finder(entry: str) -> Any:
+        """The last hook for an entry of a path. It may yet become a folder or an archive."""
+        path = quiet.absolute(entry)
+        if entry not in search and reporter.is_first_party(path + "/"):
+            if path != entry:
+                reporter.report_once(WorkingFolderUsed(path))
+            reporter.report_once(Asked(path, quiet.status_of(path)))
+        raise ImportError(entry)
+
+    sys.path_hooks.append(found_no_finder)
 
     def find_anywhere(name: str, path: Any = None, target: Any = None) -> Any:
         if path is None and not all(str(entry).startswith("/") for entry in sys.path):

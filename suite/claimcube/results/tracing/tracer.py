@@ -12,6 +12,7 @@ from .events import (
     Event,
     Excused,
     Followed,
+    HardLinked,
     Launched,
     Listed,
     Opened,
@@ -135,7 +136,10 @@ class Tracer:
                 emit(Created(path, status_of(path), program))
             case Action.REMOVE:
                 emit(Removed(path, status_of(path), program))
-            case Action.RENAME | Action.HARD_LINK:
+            case Action.HARD_LINK:
+                emit(HardLinked(call.paths[0], status_of(call.paths[0]), program))
+                emit(Created(path, status_of(path), program))
+            case Action.RENAME:
                 emit(Renamed(call.paths[0], path, status_of(path), program))
             case Action.EXECUTE:
                 del self._programs[call.thread]
