@@ -44,6 +44,7 @@ test: $(READY)
 
 explore: $(READY)
 	HYPOTHESIS_PROFILE=explore $(BIN)/pytest -m hypothesis --numprocesses=auto $(ARGS)
+	HYPOTHESIS_PROFILE=explore $(BIN)/pytest tests/engine/results/differential $(ARGS)
 
 lint: $(READY)
 	$(BIN)/ruff check .

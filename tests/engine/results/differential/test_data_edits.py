@@ -1,0 +1,85 @@
+"""After any edit, a warm cache gives what an empty one does, and two jobs what one does."""
+
+from typing import NamedTuple
+
+import pytest
+from results.differential.drawing import EXPLORING, OBSERVERS, SEED, drawn
+from results.differential.edits import EDITS
+from results.differential.study import FAILED, Error, Track, compare
+from results.differential.ways import WAYS
+
+TRACKS = [Track(o, manner) for o in OBSERVERS for manner in ("isolated", "shared", "command")]
+# Nothing that a way reads is different after these.
+HARMLESS = {"none", "commit", "move_the_project", "delete_what_cells_made"}
+
+
+class Plan(NamedTuple):
+    ways: list[str]
+    edits: list[str]
+    tracks: list[Track]
+
+
+def _fixed(ways, edits, tracks):
+    return Plan([way for way in ways.split() if way in WAYS], edits.split(), tracks)
+
+
+if EXPLORING:
+    PLANS = {"whole": Plan(list(WAYS), drawn(EDITS, len(EDITS), "order"), TRACKS)}
+else:
+    PLANS = {
+        "kinds": _fixed(
+            "walked imported zip_import plugins staged_by_link",
+            "work_in_another_folder replace_with_a_folder rewrite delete_the_folder "
+            "link_to_another_file delete",
+            TRACKS[:1],
+        ),
+        "hard-links": _fixed("staged_by_hard_link opened memo", "rewrite", TRACKS[::3]),
+    }
+    for track in TRACKS[1::2]:
+        PLANS[str(track)] = Plan(drawn(WAYS, 4, track), drawn(EDITS, 3, track), [track])
+
+
+@pytest.fixture(scope="module")
+def comparisons(tmp_path_factory):
+    return {
+        name: list(compare(tmp_path_factory.mktemp("study"), *plan)) for name, plan in PLANS.items()
+    }
+
+
+@pytest.mark.parametrize(
+    ("plan", "way", "track"),
+    [(name, way, t) for name, plan in PLANS.items() for way in plan.ways for t in plan.tracks],
+    ids=str,
+)
+def test_nothing_is_stale(comparisons, plan, way, track):
+    first, *others = (c for c in comparisons[plan] if (c.way, c.track) == (way, track))
+    assert not isinstance(first.empty, Error)
+    assert first.empty > FAILED
+    assert [c for c in (first, *others) if c.warm != c.empty] == [], f"with the seed {SEED}"
+
+
+@pytest.mark.parametrize("plan", PLANS)
+def test_only_what_reads_an_older_runs_file_is_refused(comparisons, plan):
+    for c in comparisons[plan]:
+        if c.refusal:
+            assert WAYS[c.way].keeps, c
+            assert f"made/{c.way}" in c.refusal.partition("Delete ")[2], c
+            # Without the kernel, a writer rests on the whole project.
+            assert c.has_changed or c.track.observer == "python" or c.edit not in HARMLESS, c
+
+
+def test_refusals_are_few_and_edits_change_results(comparisons):
+    edited = [c for some in comparisons.values() for c in some if c.edit != "none"]
+    assert 0 < sum(bool(c.refusal) for c in edited) < 0.05 * len(edited)
+    assert sum(c.has_changed for c in edited) > 0.3 * len(edited)
+
+
+if EXPLORING:
+
+    @pytest.mark.parametrize("way", WAYS)
+    def test_each_way_is_changed_by_some_edit(comparisons, way):
+        assert any(c.has_changed for c in comparisons["whole"] if c.way == way)
+
+    @pytest.mark.parametrize("edit", sorted(EDITS.keys() - HARMLESS))
+    def test_each_edit_changes_some_way(comparisons, edit):
+        assert any(c.has_changed for c in comparisons["whole"] if c.edit == edit)
