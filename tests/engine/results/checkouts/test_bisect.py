@@ -162,3 +162,74 @@ def test_strict_finds_an_edit_that_moved_no_number_unless_a_later_commit_moved_o
     assert project.commit() == claimcube.bisect("t/better", good, strict=True)
     project.edit("trial.py", "gain=1.0", "gain=2.0")
     assert project.commit() == claimcube.bisect("t/better", good, strict=True)
+
+
+@under_each_observer
+@pytest.mark.parametrize(
+    "harm",
+    [
+        "os.utime(real); open(real, 'w')",
+        "os.chmod(real, 0o600); open(real, 'w')",
+        "os.utime(os.open(real, os.O_RDONLY)); open(real, 'w')",
+        "os.link(real, 'hard'); open('hard', 'w')",
+        "folder = os.path.dirname(real); open(folder + '/new', 'w'); os.rename(folder, folder + '2')",
+    ],
+    ids=["touch", "chmod", "touch by descriptor", "hard link", "rename its folder"],
+)
+def test_old_code_cannot_make_a_users_file_pass_for_its_own(project, monkeypatch, observer, harm):
+    monkeypatch.setenv("CLAIMCUBE_OBSERVE", observer)
+    users = project.write("data/n", "mine")
+    project.write(".gitignore", "data")
+    project.write("trial.py", "measure = lambda: {'x': 1}")
+    project.claims(RUN, CLAIM)
+    project("record")
+    good = project.commit()
+    project.write("trial.py", f"import os\ndef measure():\n    real = '{users}'; {harm}")
+    project.commit()
+    before = users.stat().st_ctime_ns
+    assert project("bisect", "t/c", "--good", good).code == 2
+    assert (users.read_text(), users.stat().st_ctime_ns) == ("mine", before)
+
+
+FEATURES = """
+import os
+SCALE = 1
+def measure():
+    if not os.path.exists("features/n"):
+        os.makedirs("features", exist_ok=True)
+        print(SCALE, file=open("features/n", "w"))
+    return {"x": float(open("features/n").read())}
+"""
+
+
+@pytest.mark.parametrize("is_linked", [False, True])
+def test_a_feature_cache_that_cells_wrote_is_not_handed_to_another_commit(project, is_linked):
+    project.write(".gitignore", "features")
+    project.write("trial.py", FEATURES)
+    project.claims(RUN, CLAIM)
+    if is_linked:
+        os.truncate(project.write("features/large", ""), 33 << 20)
+    good, culprit = culprit_among_five(project, lambda: project.edit("trial.py", "= 1", "= 0"))
+    assert claimcube.bisect("t/c", good) == culprit
+    assert (project.root / "features/n").read_text() == "1\n"
+
+
+def test_old_commits_are_said_to_read_a_file_that_no_cell_wrote(project):
+    project.write(".gitignore", "features")
+    project.write("features/n", "1")
+    project.write("trial.py", FEATURES)
+    project.claims(RUN, CLAIM)
+    good, _ = culprit_among_five(project, lambda: project.edit("trial.py", "float(", "-float("))
+    assert "old commits read today's features/n" in project("bisect", "t/c", "--good", good).text
+
+
+@pytest.mark.parametrize("name", ["t/better", "t/ahead"])
+def test_a_claim_is_followed_through_a_rename(project, name):
+    project("record")
+    good = project.commit()
+    project.edit("claims/t.toml", "claim.better", "claim.ahead")
+    project.commit()
+    project.edit("trial.py", "gain=1.0", "gain=-1.0")
+    culprit = project.commit()
+    ran = project("bisect", name, "--good", good)
+    assert culprit[:7] in ran.out and "renamed to t/ahead" in ran.text

@@ -54,15 +54,17 @@ def test_one_bad_cell_costs_that_cell_alone_and_is_not_cached(project, fault, to
 
 
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])
-def test_a_stopped_run_leaves_no_worker_and_resumes(project, how):
+def test_a_stopped_run_leaves_no_worker_nor_a_child_in_its_own_session_and_resumes(project, how):
     project.claims(EXPERIMENT, ALL)
     project.write(
         "trial.py",
         """
-        import os, pathlib, time
+        import os, pathlib, subprocess, time
         def measure(arm, seed):
             time.sleep(0.01)
             if arm == "new" and os.path.exists("stall"):
+                child = subprocess.Popen(["sleep", "600"], start_new_session=True)
+                pathlib.Path(f"{child.pid}.child").touch()
                 pathlib.Path(f"{os.getpid()}.pid").touch()
                 sum(range(10**12))  # holds the GIL, as compiled code does
             return {"score": seed}
@@ -73,7 +75,7 @@ def test_a_stopped_run_leaves_no_worker_and_resumes(project, how):
     command = command_after("import signal; signal.signal(2, signal.default_int_handler)")
     run = subprocess.Popen([*command, "check", "--jobs", "2"], stderr=subprocess.PIPE, text=True)
     wait_until(lambda: len(list(Path().glob("*.pid"))) == 2)
-    workers = [int(path.stem) for path in Path().glob("*.pid")]
+    workers = [int(path.stem) for path in (*Path().glob("*.pid"), *Path().glob("*.child"))]
     run.send_signal(how)
     assert "Traceback" not in run.communicate(timeout=60)[1]
     assert run.returncode == (130 if how == signal.SIGINT else -9)
