@@ -143,6 +143,10 @@ TABLE = (
         "They are credentials, or the way to the network.",
     ),
     Variables("PATH PWD", "The program that is found counts, and so does the working folder."),
+    Variables(
+        "HDF5_PLUGIN_PATH KMP_DUPLICATE_LIB_OK KMP_INIT_AT_FORK TF_CPP_MIN_LOG_LEVEL TPU_ML_*",
+        "netCDF4, scikit-learn and JAX set them on import, so a notebook's would differ.",
+    ),
     Variables("CLAIMCUBE_* NUMBA_CACHE_DIR", "They are ours."),
     Places(
         "HOME TMPDIR TMP TEMP XDG_*_HOME XDG_*_DIR XDG_*_DIRS HF_HOME HF_*_CACHE TORCH_HOME "

@@ -1,6 +1,5 @@
 """Files that cells write: collisions between them, and files that other code left."""
 
-import os
 import signal
 import sqlite3
 import subprocess
@@ -288,7 +287,7 @@ def test_ignored_files_and_variables_rerun_nothing(project, monkeypatch):
     for run, cells in (("a", 2), ("b", 0)):
         monkeypatch.setenv("RUN_ID", run)
         assert project.check().cells_run == cells
-    os.remove("runs.db")
+    Path("runs.db").unlink()
     assert project.check().cells_run == 0
     project.edit("trial.py", "+ 1", "+ 2")
     assert project.check().claim["estimate"] == 2

@@ -172,7 +172,7 @@ def test_strict_finds_an_edit_that_moved_no_number_unless_a_later_commit_moved_o
         "os.chmod(real, 0o600); open(real, 'w')",
         "os.utime(os.open(real, os.O_RDONLY)); open(real, 'w')",
         "os.link(real, 'hard'); open('hard', 'w')",
-        "folder = os.path.dirname(real); open(folder + '/new', 'w'); os.rename(folder, folder + '2')",
+        "at = os.path.dirname(real); open(at + '/new', 'w'); os.rename(at, at + '2')",
     ],
     ids=["touch", "chmod", "touch by descriptor", "hard link", "rename its folder"],
 )

@@ -22,7 +22,7 @@ WAYS = {
         def age(path): return os.stat(path).st_mtime
         score = lambda: 0.9 if age('timed') < 100 else 0.1""",
     "time_of_a_file_that_is_read": """
-        score = lambda: open('timed').read() or (0.9 if os.path.getmtime('timed') < 100 else 0.1)""",
+        score = lambda: open('timed').read() or (0.9 if os.path.getmtime('timed') < 9 else 0.1)""",
     "presence_by_fsspec": """
         import fsspec
         score = lambda: 0.1 if fsspec.filesystem('file').exists('later') else 0.9""",
@@ -45,7 +45,7 @@ WAYS = {
             return float(os.environ.get('lab_rate'.upper(), 0.9))""",
     "variable_in_a_script": "score = lambda: says(INTERPRETER, 'steps.js')",
     "settings_file": "import matplotlib\nscore = lambda: matplotlib.rcParams['grid.alpha'] - 0.1",
-    "code_as_a_corpus": "import corpus\nscore = lambda: float(open('corpus.py').read().split('#')[1])",
+    "code_as_a_corpus": "import corpus\nscore = lambda: float(open('corpus.py').read()[1:])",
 }
 VARIABLES = {
     ("TZ", "EST5"): ["time_zone"],

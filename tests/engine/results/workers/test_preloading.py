@@ -27,7 +27,10 @@ class Options: rate: float = 0.1
 def plot(): print("never")
 import heavy""",
     "if_it_is_there": "try: import absent\nexcept ImportError: absent = None\nimport heavy",
-    "after_a_variable": "import os\nos.environ['SETTING'] = os.getenv('SETTING', '') + '2'\nimport heavy",
+    "after_a_variable": """
+import os
+os.environ['SETTING'] = os.getenv('SETTING', '') + '2'
+import heavy""",
 }
 EACH_TIME = {
     "after_a_call": "import config\nconfig.set(2)\nimport heavy",
