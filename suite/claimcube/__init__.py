@@ -13,6 +13,10 @@ if TYPE_CHECKING:
     from claimcube.commands.bench_bisect import bench_bisect as bench_bisect
     from claimcube.commands.bench_history import bench_history as bench_history
     from claimcube.commands.bisect import bisect as bisect
+    from claimcube.commands.caching import cache_info as cache_info
+    from claimcube.commands.caching import cache_prune as cache_prune
+    from claimcube.commands.caching import cache_pull as cache_pull
+    from claimcube.commands.caching import cache_push as cache_push
     from claimcube.commands.check import check as check
     from claimcube.commands.check import record as record
     from claimcube.commands.cubes import run as run
@@ -21,6 +25,7 @@ if TYPE_CHECKING:
     from claimcube.commands.explain import explain as explain
     from claimcube.commands.init import init as init
     from claimcube.commands.judge import judge as judge
+    from claimcube.commands.keep import keep as keep
     from claimcube.commands.listing import list_claims as list_claims
     from claimcube.commands.paper import paper as paper
     from claimcube.commands.replicate import replicate as replicate
@@ -37,6 +42,11 @@ _HOMES = {
     "bench_bisect": "commands.bench_bisect",
     "bench_history": "commands.bench_history",
     "bisect": "commands.bisect",
+    "cache_info": "commands.caching",
+    "cache_prune": "commands.caching",
+    "cache_pull": "commands.caching",
+    "cache_push": "commands.caching",
+    "keep": "commands.keep",
     "check": "commands.check",
     "record": "commands.check",
     "diff": "commands.diff",

@@ -110,6 +110,11 @@ class Database:
         with self.transaction() as db:
             db.executemany("INSERT OR REPLACE INTO entries VALUES (?, ?, ?)", rows)
 
+    def shrink(self) -> None:
+        """Give the room of what was deleted back to the disk."""
+        with self._guarded():
+            self._db.executescript("VACUUM; PRAGMA wal_checkpoint(TRUNCATE);")
+
     def close(self) -> None:
         with self._guarded():
             self._db.close()

@@ -8,6 +8,7 @@ import click
 
 import claimcube
 from claimcube.cli.bench import bench
+from claimcube.cli.cache import cache, keep
 from claimcube.cli.distance import distance
 from claimcube.cli.invocation import PATH, Invocation, literal, pairs, taking
 from claimcube.cli.paper import paper
@@ -41,7 +42,9 @@ def app() -> None:
 
 
 app.add_command(bench)
+app.add_command(cache)
 app.add_command(distance)
+app.add_command(keep)
 app.add_command(paper)
 
 
@@ -76,19 +79,24 @@ def replicate(call: Invocation, patterns: Patterns, output: Path) -> int:
 @app.command("check")
 @with_patterns
 @with_strict
+@click.option(
+    "--no-run", is_flag=True, help="Judge from the cache, and say what would have to run."
+)
 @taking(options.CheckOptions)
-def check(call: Invocation, patterns: Patterns, strict: bool) -> int:
+def check(call: Invocation, patterns: Patterns, strict: bool, no_run: bool) -> int:
     """Judge the claims, and compare them with their record.
 
     Exits 0 if each agrees with its record, or holds where it has none; 1 if one does not; 2 if
     one could not be judged, or none was.
     """
+    from claimcube.output.reruns import rerun_lines
     from claimcube.output.terminal import gate
 
-    results = claimcube.check(*patterns, strict=strict, **call.options)
+    results = claimcube.check(*patterns, strict=strict, no_run=no_run, **call.options)
     as_written = not (call.options["settings"] or call.options["inputs"])
     verdict = list(gate(results, strict, recordable=as_written))
-    call.results(results, verdict[0].plain, [*_closing(results), *verdict], strict)
+    lines = [*rerun_lines(results.would_run), *_closing(results), *verdict]
+    call.results(results, verdict[0].plain, lines, strict)
     return results.exit_code
 
 

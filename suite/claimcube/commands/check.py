@@ -3,6 +3,7 @@
 import statistics
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Unpack
 
 from claimcube.claimfiles.model import Source
@@ -11,6 +12,7 @@ from claimcube.claimfiles.project import Project
 from claimcube.commands.options import CheckOptions, Options, RecordOptions
 from claimcube.commands.pipeline import judge_claims, producing, summed_up
 from claimcube.commands.selection import choose, listener_of, load
+from claimcube.errors import UsageError
 from claimcube.output.notebook import Results
 from claimcube.records.claim_result import ClaimResult
 from claimcube.records.format import Record
@@ -18,14 +20,18 @@ from claimcube.records.store import Records
 from claimcube.results.producers import Producers
 
 
-def check(*patterns: str, strict: bool = False, **given: Unpack[CheckOptions]) -> Results:
+def check(
+    *patterns: str, strict: bool = False, no_run: bool = False, **given: Unpack[CheckOptions]
+) -> Results:
     """Judge the claims and compare each with its record.
 
     `exit_code` is 0 if each agrees with its record, or holds where it has none; 1 if one does
     not; 2 if one could not be judged, or none was. With `strict`, drift is disagreement, and so
-    is having no record.
+    is having no record. With `no_run` only the cache is used, and `would_run` has what it lacks.
     """
-    options = Options.of(given, CheckOptions)
+    options = replace(Options.of(given, CheckOptions), no_run=no_run)
+    if no_run and options.fresh:
+        raise UsageError("choose one of --no-run and --fresh")
     project, records = load(options, or_bundled=False)
     with producing(options, records, stand_ins=False) as producers:
         results = _judged_and_gone(project, records, producers, patterns, options)

@@ -12,6 +12,7 @@ if TYPE_CHECKING:  # `--help` reads this module, and needs nothing else
     from claimcube.output.listener import Listener
 
 COMBINATIONS = 32  # of alternatives that `robustness` judges, at most, unless told otherwise
+UNUSED_DAYS = 30  # after which `cache prune` drops a result
 FACTOR, BUDGET = 1.05, 60  # of `bench`: now over base at most, and seconds for a benchmark
 
 
@@ -50,6 +51,12 @@ class RecordOptions(Choosing, Running): ...
 class ReportOptions(Choosing, Overriding): ...
 
 
+class KeepOptions(Choosing, Overriding): ...
+
+
+class ShareOptions(Choosing, Overriding): ...
+
+
 class ExplainOptions(Locating, Overriding): ...
 
 
@@ -78,6 +85,7 @@ class Options:
     scheduler: str | None = None
     timeout: float | None = None
     fresh: bool = False
+    no_run: bool = False  # judge from the cache, and say what would have to run
     cache: Path | str | None = None
     listener: "Listener | None" = None
     checkout: "Checkout | None" = None

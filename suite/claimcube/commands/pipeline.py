@@ -16,11 +16,13 @@ from claimcube.commands.options import Options
 from claimcube.commands.selection import listener_of
 from claimcube.errors import UsageError, within
 from claimcube.output.notebook import Results
+from claimcube.output.reruns import in_brief
 from claimcube.plan.reads import cells_read
 from claimcube.records.claim_result import ClaimResult
 from claimcube.records.comparison import compare
 from claimcube.records.currency import current_robustness, rests_on
 from claimcube.records.store import Records
+from claimcube.records.would_run import WouldRun, would_run
 from claimcube.results.contract import Problem, Receipt, Request, RunOptions
 from claimcube.results.inputs import Inputs, Unavailable
 from claimcube.results.producers import Producers
@@ -39,6 +41,7 @@ def producing(
     stand_ins: bool,
     may_run: bool = True,
     will_import: Sequence[str] = (),
+    before_lookup: Callable[..., None] = lambda *_: None,
 ) -> Iterator[Producers]:
     ahead = dict.fromkeys(will_import, 0.0) | {"claimcube.verdicts.judge": _WORTH_A_GUESS}
 
@@ -55,7 +58,7 @@ def producing(
     }
     how = RunOptions(
         cache=cache,
-        may_run=may_run,
+        may_run=may_run and not options.no_run,
         jobs=options.jobs,
         scheduler=options.scheduler,
         checkout=options.checkout,
@@ -65,6 +68,7 @@ def producing(
         seconds_a_cell=seconds,
         experiments=records.project.find_experiment,
         meanwhile=meanwhile,
+        before_lookup=before_lookup,
     )
     with Producers(how, Inputs(cache, options.inputs, stand_ins, options.checkout)) as producers:
         try:
@@ -77,7 +81,20 @@ def summed_up(
     results: Sequence[ClaimResult], exit_code: int, producers: Producers, options: Options
 ) -> Results:
     cells = producers.cells_run, producers.cells_cached
-    return Results(results, exit_code, *cells, options.settings, options.preset)
+    lacking = _would_run(results, producers) if options.no_run else []
+    return Results(results, exit_code, *cells, options.settings, options.preset, lacking)
+
+
+def _would_run(results: Sequence[ClaimResult], producers: Producers) -> list[WouldRun]:
+    receipts = (result.receipt for result in results if result.receipt)
+    return would_run(receipts, producers.options.seconds_a_cell)
+
+
+def _saying_what_would_run(result: ClaimResult, producers: Producers) -> ClaimResult:
+    if result.verdict != "skipped" or not (lacking := _would_run([result], producers)):
+        return result
+    judgement = msgspec.structs.replace(result.judgement, reason=in_brief(lacking))
+    return replace(result, judgement=judgement)
 
 
 def judge_claims(
@@ -100,6 +117,8 @@ def judge_claims(
     ):
         for group in groups:
             results = [_compared(result, records, options) for result in group]
+            if options.no_run:
+                results = [_saying_what_would_run(result, producers) for result in results]
             listener.judged(results)
             found |= {result.claim: result for result in results}
     return [found[claim] for claim in claims]
@@ -190,7 +209,8 @@ def _on_results(
     except UsageError as mistake:
         return _with_published(_unjudged(claim, Problem("error", str(mistake)), receipt), cache)
     basis = rests_on(claim.assertion, receipt.rests_on)
-    judgement = msgspec.structs.replace(judged.judgement, rests_on=basis)
+    kept = list(dict.fromkeys(why for own in receipt.kept.values() for why in own.splitlines()))
+    judgement = msgspec.structs.replace(judged.judgement, rests_on=basis, kept=kept)
     return _beside(ClaimResult(claim.id, judgement, claim, receipt=receipt), judged)
 
 

@@ -131,5 +131,5 @@ def _template() -> jinja2.Template:
         "diamond": svg.diamond,
     }
     environment.globals |= {"KINDS": _KINDS, "FIDELITIES": _FIDELITIES, "OUTCOMES": OUTCOMES}
-    environment.filters |= {"describe": describe, "duration": summary.duration, "anchor": quote}
+    environment.filters |= {"describe": describe, "duration": formatting.duration, "anchor": quote}
     return environment.get_template("page.html")

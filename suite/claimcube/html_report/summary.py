@@ -151,11 +151,3 @@ def readings(contents: Contents, entries: Sequence[Entry]) -> list[Column]:
     now = headline_columns(project, contents.results, recorded)[:1]
     now = [replace(column, title="this run", says=says) for column in now]
     return [*now, *headline_columns(project, old, recorded)]
-
-
-def duration(seconds: float) -> str:
-    for most, size, unit in ((1, 0.001, "ms"), (100, 1, "s"), (6000, 60, "min")):
-        if seconds < most:
-            count = seconds / size
-            return f"{count:.{int(count < 10)}f} {unit}" if count >= 1 else "under 1 ms"
-    return f"{seconds / 3600:,.1f} h"

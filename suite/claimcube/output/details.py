@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from claimcube.labels import Label, describe
 from claimcube.output import formatting, inference
+from claimcube.output.reruns import label_lines
 from claimcube.output.terminal import STYLES, Line, line, wrapped
 from claimcube.records.claim_result import ClaimResult
 from claimcube.records.digits import edges_of
@@ -69,6 +70,7 @@ def explanation_lines(explanation: Explanation) -> Iterator[Line]:
     if shown:
         yield from _field("interval", inference.interval_words(shown))
         yield from _field("note", shown.reason if shown.points else None)
+        yield from _field("kept", "\n".join(shown.kept), "yellow")
         yield from _field("chose", "\n".join(inference.choices(shown)[:_MOST_LISTED]))
         yield from _field("to decide", inference.would_decide(shown))
     if result.on_published:
@@ -136,10 +138,12 @@ def _cells(explanation: Explanation) -> Iterator[Line]:
             yield from wrapped(f"{len(own):,} would run: {why}", "yellow", "  ")
         elif own and explanation.reruns:
             yield line(f"  {len(own):,} cached")
-        for dim in own[0] if own else ():
-            labels = list(dict.fromkeys(str(at[dim]) for at in own))
-            shown = ", ".join(labels[:_MOST_LISTED]) + ", ..." * (len(labels) > _MOST_LISTED)
-            yield from wrapped(shown, "", f"    {dim}: ")
+        yield from label_lines(own)
+    for reasons in dict.fromkeys(cell.kept for cell in cells if cell.kept):
+        own = [cell.at for cell in cells if cell.kept == reasons]
+        told = f"{len(own):,} kept without rerunning: {'; '.join(reasons.splitlines())}"
+        yield from wrapped(told, "yellow", "  ")
+        yield from label_lines(own)
 
 
 def _rest(count: int, noun: str) -> Iterator[Line]:

@@ -22,6 +22,7 @@ def claim_fields(result: ClaimResult) -> dict[str, Any]:
         "verdict": None if result.skipped_for == "no record" else result.verdict,
         "at": judgement.point.at if judgement.point else None,
         "basis": judgement.basis,
+        "kept": judgement.kept,
         "method": result.method,
         "p_value": result.p_value,
         "confidence": judgement.confidence if result.method else None,
@@ -41,6 +42,7 @@ def results_fields(results: ResultSet) -> dict[str, Any]:
     return {
         "claims": [claim_fields(result) for result in results],
         "cells": {"run": results.cells_run, "cached": results.cells_cached},
+        "would_run": results.would_run,
         "preset": results.preset,
         "settings": dict(results.settings),
         "inputs": [
@@ -97,7 +99,7 @@ def _cells(result: ClaimResult) -> list[str]:
         inference.note(judgement),
     ]
     notes += [result.reason if claim else None, "fitted" if claim and claim.fitted else None]
-    notes += formatting.under_presets(result)
+    notes += [formatting.kept(judgement), *formatting.under_presets(result)]
     basis = judgement.basis if judgement.points else ""
     return [
         result.id,

@@ -206,6 +206,23 @@ def quantity(value: float, unit: str) -> str:
     return f"{float(f'{value / 1000**step:.3g}'):g} {'nµm kMG'[step + 3].strip()}{unit}"
 
 
+def duration(seconds: float) -> str:
+    for most, size, unit in ((1, 0.001, "ms"), (100, 1, "s"), (6000, 60, "min")):
+        if seconds < most:
+            count = seconds / size
+            return f"{count:.{int(count < 10)}f} {unit}" if count >= 1 else "under 1 ms"
+    return f"{seconds / 3600:,.1f} h"
+
+
+def size(count: int) -> str:
+    return quantity(count, "B") if count > 0 else "0 B"
+
+
+def kept(judgement: Judgement) -> str:
+    """Empty unless some of its results were accepted for other code than gave them."""
+    return f"kept without rerunning: {'; '.join(judgement.kept)}" if judgement.kept else ""
+
+
 def counted(count: int, noun: str) -> str:
     return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
 

@@ -102,7 +102,7 @@ class Table:
             told = result.reason in self._told and len(result.reason) > self._width - 4
             notes.append("for the reason above" if told else result.reason)
             self._told.add(result.reason)
-        notes += formatting.under_presets(result)
+        notes += [formatting.kept(judgement), *formatting.under_presets(result)]
         for note in filter(None, notes):
             yield from wrapped(note, "red" if verdict == "error" else "dim", "    ", self._width)
         for note in formatting.differences(result):

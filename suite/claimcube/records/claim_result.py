@@ -10,6 +10,7 @@ from claimcube.records.comparison import Difference
 from claimcube.records.currency import current_robustness, is_current
 from claimcube.records.digits import edges_of, significant
 from claimcube.records.format import Record, Robustness
+from claimcube.records.would_run import WouldRun
 from claimcube.results.contract import FoundInput, Receipt
 from claimcube.verdicts.judgement import Judgement, Verdict
 
@@ -168,6 +169,7 @@ class ResultSet(Sequence[ClaimResult]):
     cells_cached: int = 0
     settings: Mapping[str, Any] = field(default_factory=dict)  # those given with --set
     preset: str | None = None
+    would_run: Sequence[WouldRun] = ()  # where cells were not allowed to
 
     @overload
     def __getitem__(self, key: int | str) -> ClaimResult: ...

@@ -1,5 +1,6 @@
 """The cache of verdicts, which spares a check with nothing new the import of xarray and scipy."""
 
+import contextlib
 import hashlib
 from dataclasses import fields
 from importlib.util import find_spec
@@ -28,11 +29,19 @@ def _engine_digest() -> bytes:
 
 
 _AS_IMPORTED = _engine_digest()
+_FILE = "verdicts-1.sqlite"
+
+
+def forget_verdicts(folder: Path) -> None:
+    with contextlib.closing(Database(folder / _FILE)) as database:
+        with database.transaction() as db:
+            db.execute("DELETE FROM entries")
+        database.shrink()
 
 
 class VerdictCache:
     def __init__(self, folder: Path) -> None:
-        self._database = Database(folder / "verdicts-1.sqlite")
+        self._database = Database(folder / _FILE)
         self._experiments: dict[Experiment, bytes] = {}
         self._new: dict[bytes, bytes] = {}
 

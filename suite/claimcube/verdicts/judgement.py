@@ -150,6 +150,7 @@ class Judgement(Struct, omit_defaults=True):
     resampled: list[int] = []
     strata: tuple[str, int] | None = None  # their name and their number
     chosen: list[Chosen] = []
+    kept: list[str] = []  # why results were accepted for other code than gave them
 
     def __post_init__(self) -> None:
         count = len(self.replicates) or 1

@@ -1,11 +1,11 @@
 """The cache's links. A long list of dependencies is split into parts, which other lists share."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from claimcube.cache import Database
 from claimcube.results.dependencies.contract import Dependencies, Dependency
-from claimcube.results.dependencies.links import KEY_BYTES, packed, runs, unpacked
+from claimcube.results.dependencies.links import KEY_BYTES, NOTHING, packed, runs, unpacked
 from claimcube.results.dependencies.of_claim_files import Declared, Scope
 
 _LONGEST_WHOLE = 128  # dependencies, or parents, of a link that is not split
@@ -52,6 +52,21 @@ class LinkStore:
                 yield key, (link := self[key])
                 self.fetch(link.parents)
                 waiting += reversed(link.parents)
+
+    def ancestors_first(
+        self, keys: Iterable[bytes], known: Container[bytes] = ()
+    ) -> Iterator[tuple[bytes, Link]]:
+        """These links and their ancestors, each once and after its parents, short of `known`."""
+        waiting, given = list(keys)[::-1], {NOTHING}
+        while waiting:
+            if (key := waiting[-1]) in given or key in known:
+                waiting.pop()
+            elif due := [p for p in self[key].parents if not (p in given or p in known)]:
+                self.fetch(due)
+                waiting += reversed(due)
+            else:
+                given.add(waiting.pop())
+                yield key, self[key]
 
     def join(self, parents: Sequence[bytes], used: Dependencies) -> bytes:
         """The key of a link with just this content. It is in memory only, until it is saved."""

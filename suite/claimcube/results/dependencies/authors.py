@@ -17,7 +17,7 @@ from claimcube.results.dependencies.places import Names
 from claimcube.results.fingerprints import Fingerprints
 
 DATABASE = "cells-5.sqlite"
-_TABLE = """
+WRITTEN = """
 CREATE TABLE IF NOT EXISTS written (name BLOB, root BLOB, entry BLOB, PRIMARY KEY (name, root));
 """
 HASHED_BYTES = 4 << 20  # a larger file is known by its size and time
@@ -84,7 +84,7 @@ class Authors:
 
     @cached_property
     def _database(self) -> Database:
-        return Database(self._cache / DATABASE, _TABLE)
+        return Database(self._cache / DATABASE, WRITTEN)
 
     def fetch(self, keys: Iterable[str]) -> None:
         """Many at once, which is quicker than one by one."""
@@ -131,10 +131,15 @@ class Authors:
         entries = ((path, self.now(path)) for path in paths)
         return {path: written for path, written in entries if written and written.is_new}
 
-    def all_made(self) -> set[Path]:
+    def own_entries(self) -> dict[str, Written]:
+        """By key, of all that this project's cells wrote."""
+        query = "SELECT name, entry FROM written WHERE root = ?"
         with self._database.transaction() as db:
-            rows = db.execute("SELECT name FROM written WHERE root = ?", [self._root]).fetchall()
-        paths = [self._names.path(os.fsdecode(name)) for (name,) in rows]
+            rows = db.execute(query, [self._root]).fetchall()
+        return {os.fsdecode(n): msgspec.msgpack.decode(entry, type=Written) for n, entry in rows}
+
+    def all_made(self) -> set[Path]:
+        paths = list(map(self._names.path, self.own_entries()))
         return set(map(Path, self.made_among(paths)))
 
     def put(self, entries: Mapping[str, Written | None]) -> None:

@@ -1,0 +1,38 @@
+"""A cell's outcome as it is shared, and the checks on one that comes from elsewhere."""
+
+import math
+import re
+
+import msgspec
+
+from claimcube.results.measurements import Block
+from claimcube.results.sharing.remote import Damaged
+from claimcube.results.workers.messages import decoded
+
+_BYTES_A_NUMBER = {"float32": 4, "float64": 8}
+
+
+def checked(encoded: bytes) -> bytes:
+    """Encoded anew, so that nothing is stored but what was checked."""
+    try:
+        outcome = decoded(encoded, "")
+    except (msgspec.DecodeError, ValueError, RecursionError) as problem:
+        raise Damaged(f"a result is not in claimcube's format ({problem})") from None
+    blocks = [each for each in (outcome.measurements or {}).values() if isinstance(each, Block)]
+    is_a_result = bool(outcome.measurements) != bool(outcome.skipped) and not outcome.error
+    if not (is_a_result and 0 <= outcome.seconds < math.inf and all(map(_is_whole, blocks))):
+        raise Damaged("a result is not one that a cell could give")
+    return msgspec.msgpack.encode(outcome)
+
+
+def _is_whole(block: Block) -> bool:
+    count = math.prod(axis.size for axis in block.axes.values())
+    if len(block.data) != count * _BYTES_A_NUMBER.get(block.dtype, math.nan):
+        return False
+    for axis in block.axes.values():
+        if axis.size < 0 or (axis.labels is not None and len(axis.labels) != axis.size):
+            return False
+        if axis.dtype and not re.fullmatch(r"(datetime|timedelta)64(\[\w+\])?", axis.dtype):
+            return False
+    along = block.coordinates.values()
+    return all(dim in block.axes and block.axes[dim].size == len(own) for dim, own in along)
