@@ -91,12 +91,17 @@ class _Renewal:
         """The edited code never ran, so no one saw which functions it enters or files it opens."""
         current = self._job.current
         paths = {each: then for each, then in used.items() if isinstance(each, OfPath)}
-        loaded = {each.name for each in paths if each.name.endswith(".py")}
-        edited = frozenset(each.name for each, then in paths.items() if current.change(each, then))
+        loaded = {each.name for each in paths if isinstance(each, Code)}
+        edited = frozenset(
+            each.name
+            for each, then in paths.items()
+            if current.change(each, then) or (isinstance(each, Code) and current[each] != then)
+        )
         if edited not in self._named:
             self._named[edited] = self._named_in(edited)
         whole = (Code(name) for name in loaded if os.path.isfile(self._machine.names.path(name)))
-        found = {**self._named[edited], **{each: current[each] for each in whole}}
+        found = dict(self._named[edited])
+        found.update((each, current[each]) for each in whole)
         return {each: value for each, value in found.items() if each not in used}
 
     @cached_property
@@ -114,7 +119,7 @@ class _Renewal:
         texts, seen = list(edited), set(edited)
         for source in texts:
             text = os.fsdecode(start_of(machine.names.path(source), _LONGEST_TEXT))
-            if source.endswith(".py"):
+            if source.endswith(".py"):  # which may read a variable that it names
                 variables = VariablesNamedIn(source, ignore)
                 found[variables] = current[variables]
             words = set(re.findall(r"\w+", text)) | set(re.findall(r"[\w.+-]*\w", text))

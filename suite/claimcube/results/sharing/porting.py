@@ -12,6 +12,7 @@ from msgspec.structs import astuple, replace
 from claimcube.results.dependencies.contract import Dependencies, Dependency
 from claimcube.results.dependencies.machine import MISSING, Machine
 from claimcube.results.dependencies.of_files import (
+    ANY,
     AbsentOrEqual,
     AskedAbout,
     File,
@@ -94,10 +95,12 @@ class Outgoing:
             return each.ported(then, machine)
         if each.is_gits and not each.name.startswith("/"):  # the work looked at the history
             return {each: then}
+        if then == ANY and each.value(machine) == MISSING:  # it was only looked for
+            return {NoFile(each.name): MISSING}
         if then == MISSING:
             return {NoFile(each.name) if "/." in each.name else each: then}
         if isinstance(each, AskedAbout):
-            return {AbsentOrEqual(each.name, AskedAbout.__name__): then}
+            return each.if_there(each.name, then)
         return each.ported(then, machine)
 
     def _is_a_file(self, name: str) -> bool:
@@ -150,6 +153,7 @@ def variables_hashed(used: Dependencies) -> set[str]:
 
 
 def paths_outside(used: Dependencies) -> set[str]:
-    texts = (text for each, value in used.items() for text in (*astuple(each), value))
+    fields = (field for each, value in used.items() for field in (*astuple(each), value))
+    texts = (text for field in fields for text in (field if isinstance(field, tuple) else [field]))
     paths = (text for text in texts if isinstance(text, str) and text.startswith("/"))
     return {path.removeprefix("//").partition(_OR)[0] for path in paths}
