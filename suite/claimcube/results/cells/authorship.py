@@ -44,6 +44,8 @@ def drafts_of(
             continue
         is_new = write.is_new or any(entry.is_new for entry in authors.entries(key))
         source = key if is_contested else write.extends
+        if source == key and write.is_new and key not in authors.written_in_this_run:
+            source = ""  # the entry is of a file that has since been deleted
         earlier = authors.entries(source)[:1] if source else []
         drafts[key] = Written(
             write.mark, is_new, signature.claim_file, earlier[0].authors if earlier else ()

@@ -121,6 +121,13 @@ class Provenance:
                 used |= legacy
         return Meaning(used, tuple(outdated))
 
+    def outdated(self, name: str, written: Written, in_flux: Set[str]) -> list[Outdated]:
+        """Were it read."""
+        if self._is_data(name):
+            return []
+        changes = ((author, self._legacy(author, in_flux)[1]) for author in written.authors)
+        return [Outdated(name, author, change) for author, change in changes if change]
+
     def _legacy(self, author: Author, in_flux: Set[str]) -> tuple[Dependencies, str]:
         """What a reader takes over from a writer, and how that has changed, if it has."""
         key = author.experiment, author.definition, author.links, *author.labels.items()

@@ -46,6 +46,15 @@ class Settler:
         self, points: Sequence[Mapping[str, Label]], reply: Reply, around: Circumstances
     ) -> tuple[list[Settled], dict[str, bool]]:
         """Also gives the files that were written, which only a batch's last cell does."""
+        self._machine.authors.being_written = around.written_beside
+        try:
+            return self._settle(points, reply, around)
+        finally:
+            self._machine.authors.being_written = dict
+
+    def _settle(
+        self, points: Sequence[Mapping[str, Label]], reply: Reply, around: Circumstances
+    ) -> tuple[list[Settled], dict[str, bool]]:
         resolution, last = self.resolution, reply.ran[-1].activity or Activity()
         keys = {key for ran in reply.ran for key in (ran.base, ran.rest)}
         has_activity = reply.unseen or any(ran.activity for ran in reply.ran)
@@ -67,7 +76,8 @@ class Settler:
             settled.append(cell._replace(disturbed=cell.disturbed | doubtful) if doubtful else cell)
             recorded.append(entries)
         if last.writes or reply.unseen:
-            settled = self._sign(points[len(settled) - 1], reply, last, settled, recorded)
+            point = points[len(settled) - 1]
+            settled = self._sign(point, reply, last, settled, recorded, beside.keys())
         return settled, {key: write.is_new for key, write in last.writes.items()}
 
     def _manner(self, reply: Reply) -> tuple[bool, bool]:
@@ -113,13 +123,20 @@ class Settler:
         activity: Activity,
         settled: list[Settled],
         recorded: list[tuple[frozenset[Entry], ...]],
+        beside: Set[str],
     ) -> list[Settled]:
         machine, signature, last = self._machine, self._job.signature, settled[-1]
         drafts = authorship.drafts_of(machine, signature, activity.writes, bool(last.collision))
         if reply.unseen:
             provisional = authorship.author_of(signature, point, (NOTHING,), "")
             machine.authors.put(authorship.signed(drafts, [provisional]))
-            used = unseen.dependencies_of(self._job, reply.unseen)
+            leftovers = []
+            if reply.unseen.by_programs:
+                in_flux = activity.writes.keys() | beside
+                leftovers = unseen.left_over(self._job, self.resolution.provenance, in_flux)
+            # A program that is given a file, and does not write it, has read it.
+            read = tuple(each for each in leftovers if each.name in reply.unseen.given)
+            used = unseen.dependencies_of(self._job, reply.unseen, leftovers)
             more = frozenset(
                 e for each, value in used.items() for e in each.recorded(value, machine)
             )
@@ -127,6 +144,7 @@ class Settler:
                 cell._replace(
                     rest=self._store.put_link(cell.rest, used),
                     rests_on=self.resolution.digest(*entries, more),
+                    outdated=cell.outdated + read,
                 )
                 for cell, entries in zip(settled, recorded, strict=True)
             ]

@@ -3,10 +3,11 @@
 from collections.abc import Mapping, Set
 
 from claimcube.results.cells.job import Job
+from claimcube.results.cells.provenance import Outdated, Provenance
 from claimcube.results.dependencies.activity import UnseenWork, Write
 from claimcube.results.dependencies.contract import Dependencies, Dependency
 from claimcube.results.dependencies.of_files import WrittenBy
-from claimcube.results.dependencies.of_trees import Tree, TreeTimes, files_in
+from claimcube.results.dependencies.of_trees import Leftovers, Tree, TreeTimes, files_in
 from claimcube.results.dependencies.of_variables import Place, Variables
 
 
@@ -29,13 +30,28 @@ def attributed(
     return own, doubtful
 
 
-def dependencies_of(job: Job, unseen: UnseenWork) -> Dependencies:
+def left_over(job: Job, provenance: Provenance, in_flux: Set[str]) -> list[Outdated]:
+    """The files that cells wrote, and would not write as they did."""
+    machine, found = job.current.machine, []
+    paths = files_in(machine.places.root, machine.places, job.setting.ignore)
+    machine.authors.fetch(map(machine.names.key, paths))
+    for path in paths:
+        if (key := machine.names.key(path)) not in in_flux and (
+            written := machine.authors.now(path)
+        ):
+            found += provenance.outdated(key, written, in_flux)
+    return found
+
+
+def dependencies_of(job: Job, unseen: UnseenWork, leftovers: list[Outdated]) -> Dependencies:
     """Once its own files are known to be a cell's."""
     machine, ignore = job.current.machine, job.setting.ignore
     found: list[Dependency] = [Tree(name, unseen.why, ignore) for name in unseen.trees]
     if unseen.by_programs:
         found += [TreeTimes(name, unseen.why, ignore) for name in unseen.trees]
         found += [Variables(("*",), ignore), Place("PATH")]
+    if leftovers:
+        found.append(Leftovers(tuple(sorted({each.name for each in leftovers}))))
     samples = {}  # one file for each version of another experiment
     for path in files_in(machine.places.root, machine.places, ignore):
         if (written := machine.authors.now(path)) and (

@@ -44,3 +44,4 @@ class UnseenWork:
     trees: tuple[str, ...]  # the names of the folders and files that it could have read
     by_programs: bool  # which may act on any variable, and on files' times
     changed: dict[str, Write]
+    given: frozenset[str]  # the project's files that the programs' command lines name

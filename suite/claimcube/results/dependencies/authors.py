@@ -2,7 +2,7 @@
 
 import os
 import stat
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
@@ -81,6 +81,9 @@ class Authors:
         self._cache, self._names, self._fingerprints = cache, names, fingerprints
         self._root = os.fsencode(names.places.root)
         self._known: dict[str, list[Written]] = {}  # this project's own entry first
+        self.written_in_this_run: set[str] = set()
+        # By key, and whether each is new: files that have no entry yet, as their cells still run.
+        self.being_written: Callable[[], Mapping[str, bool]] = dict
 
     @cached_property
     def _database(self) -> Database:
@@ -145,6 +148,7 @@ class Authors:
     def put(self, entries: Mapping[str, Written | None]) -> None:
         """None stands for a file that is gone."""
         self.fetch(entries)
+        self.written_in_this_run.update(entries)
         gone = [key for key, entry in entries.items() if not entry and self._known[key]]
         kept = {key: entry for key, entry in entries.items() if entry}
         if not (gone or kept):

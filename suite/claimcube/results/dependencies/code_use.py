@@ -18,6 +18,7 @@ class Held:
 
     files: dict[str, tuple[Summary, Details]] = field(default_factory=dict)
     entered: frozenset[tuple[str, str]] = frozenset()
+    owing: frozenset[int] = frozenset()  # processes that live on, as a pool's do
     # What was worked out from these, for the next cell, which mostly enters the same.
     known: dict[object, dict[Dependency, str]] = field(default_factory=dict)
 
@@ -28,15 +29,16 @@ class CodeUse:
         self._files, self._entered = held.files, set(held.entered)
         self._unwatched: Counter[str] = Counter()
         self._whole: set[str] = set()
-        self._owing: set[int] = set()  # the processes that have yet to say what they entered
+        self._owing = set(held.owing)  # the processes that have yet to say what they entered
         self._named: set[str] = set()
         self._is_searched = False
 
     @property
     def held(self) -> Held:
+        entered, owing = frozenset(self._entered), frozenset(self._owing)
         if self._files is not self._before.files:
-            return Held(self._files, frozenset(self._entered))
-        return replace(self._before, entered=frozenset(self._entered))
+            return Held(self._files, entered, owing)
+        return replace(self._before, entered=entered, owing=owing)
 
     def loaded(self, path: str) -> None:
         self._unwatched[path] += 1
@@ -82,7 +84,7 @@ class CodeUse:
             for name, mention in details.mentions.items()
             if not name or (path, name) in entered or path in whole
         ]
-        if "" in whole or any(mention.runs_late for mention in mentions):
+        if "" in whole or any(mention.needs_all for mention in mentions):
             whole = set(files)
         used: dict[Dependency, str] = {}
         for path, name in entered:
@@ -105,7 +107,7 @@ class CodeUse:
         for path in self._files:
             folder, name = os.path.split(path.removesuffix(".py"))
             names.update((name, os.path.basename(folder)))
-        aliases = [pair for _, details in self._files.values() for pair in details.imports.items()]
+        aliases = [pair for _, details in self._files.values() for pair in details.imports]
         while new := {alias for alias, name in aliases if name in names} - names:
             names |= new
         return names

@@ -16,6 +16,7 @@ from claimcube.results.dependencies.of_files import (
     ANY,
     AskedAbout,
     File,
+    IsALink,
     Listing,
     Output,
     Presence,
@@ -55,6 +56,7 @@ class FileUse:
         self.passing: set[str] = set()  # folders that last no longer than the process
         self.within_inputs: set[str] = set()  # whose digests cover all but their times
         self.times_read: set[int] = set()
+        self.may_be_links: set[str] = set()
         self.relinked: set[str] = set()  # whose times of change the work moved, by hard links
         self._readers: dict[str, set[Program]] = defaultdict(set)
         self._askers: dict[str, set[Program]] = defaultdict(set)
@@ -184,6 +186,8 @@ class FileUse:
             if not written:
                 activity.disturbed.add(self._names.key(path))
         else:
+            if path in self.may_be_links:
+                self._usage.add(IsALink(name))
             self._usage.used[AskedAbout(name)] = AskedAbout(name).value(self._machine)
             if (key := self._names.key(os.path.realpath(path))) != name:
                 activity.keys[name] = key

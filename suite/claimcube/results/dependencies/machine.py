@@ -38,7 +38,7 @@ def _summarised(source: bytes) -> bytes:
 
 
 def summary_of(path: str, fingerprints: Fingerprints) -> Summary:
-    return msgspec.json.decode(fingerprints.derived("summary 1", path, _summarised), type=Summary)
+    return msgspec.json.decode(fingerprints.derived("summary 2", path, _summarised), type=Summary)
 
 
 class Machine:

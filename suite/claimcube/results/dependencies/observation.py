@@ -116,6 +116,8 @@ class Observation:
                 self.code.owes(process, False)
             case events.Asked(path, status, program):
                 self._asked(path, status, program)
+            case events.AskedIfALink(path):
+                self.files.may_be_links.add(plain(path))
             case events.TimeRead(inode):
                 self.files.times_read.add(inode)
             case events.Listed(path, patterns) if counted := self._counted(path):
@@ -123,6 +125,8 @@ class Observation:
                 self.files.listed(counted, patterns)
             case events.Followed(path):
                 self._followed(path)
+                if status_of(path) is None and (counted := self._counted(path)):
+                    self.files.ask(counted, None)
             case events.Created(path, status) if counted := self._counted(path):
                 self.writing.created(counted, status)
             case events.Removed(path, status) if counted := self._counted(path):
@@ -164,6 +168,7 @@ class Observation:
         """A path in its plain form, unless it is the system's, a library's, an input or ours."""
         if "/../" in path:
             self._followed(path.rpartition("/../")[0] + "/..")
+            self._whereabouts.climbed(path)
         path = plain(path)
         if any(is_within(path, folder) for folder in self._bounds.inputs):
             self.files.within_inputs.add(path)

@@ -263,6 +263,15 @@ class Link(OfPath, frozen=True):
         return self.name.startswith("/") or then.startswith("/")
 
 
+class IsALink(OfPath, frozen=True):
+    """Of a file that was asked about in a way that tells, and was not opened."""
+
+    is_portable: ClassVar[bool] = False
+
+    def value(self, machine: Machine) -> str:
+        return "link" if os.path.islink(machine.names.path(self.name)) else ""
+
+
 class AbsentOrEqual(OfPath, frozen=True):
     """Another place where the same work might have found a file, and need not."""
 

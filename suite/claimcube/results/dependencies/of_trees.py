@@ -62,6 +62,9 @@ class Tree(Dependency, frozen=True):
         top = machine.names.path(self.name)
         files = files_in(top, machine.places, self.ignore)
         machine.authors.fetch(map(machine.names.key, files))
+        for key, is_new in machine.authors.being_written().items():
+            if is_new or machine.authors.entries(key):
+                files.pop(machine.names.path(key), None)
         return {path: stamp for path, stamp in files.items() if not machine.authors.now(path)}
 
     def value(self, machine: Machine) -> str:
@@ -74,6 +77,20 @@ class Tree(Dependency, frozen=True):
 
     def recorded(self, then: str, machine: Machine) -> list[Entry]:
         return [(f"tree {place_in_record(self.name)}", then)]
+
+
+class Leftovers(Dependency, frozen=True):
+    """Files from older runs, which unseen work may have taken up. Deleting one reruns it."""
+
+    names: tuple[str, ...]
+    is_portable: ClassVar[bool] = False
+    is_inherited: ClassVar[bool] = False
+
+    def value(self, machine: Machine) -> str:
+        return next((n for n in self.names if not os.path.lexists(machine.names.path(n))), "")
+
+    def change(self, then: str, now: str) -> str:
+        return f"{now} is gone, which an older run wrote, and which may have been read"
 
 
 class TreeTimes(Tree, frozen=True):

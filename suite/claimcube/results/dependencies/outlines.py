@@ -3,6 +3,7 @@
 import ast
 import builtins
 import hashlib
+import sys
 import warnings
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -14,6 +15,8 @@ from claimcube.results.dependencies.summaries import Details, Summary
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef
 _SCOPES = ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda
+_ACTING = ast.Call, ast.NamedExpr, ast.Starred, ast.comprehension
+_GENERIC = {"list", "tuple", "dict", "set", "frozenset", "type"}
 
 
 def _digest(*parts: ast.AST | str) -> str:
@@ -48,18 +51,63 @@ def _hollow(function: Function) -> None:
     function.body = [*kept, ast.Expr(ast.Constant(_yields(function.body)))]
 
 
-def _only_binds_its_name(function: Function, bound: set[str], defers_annotations: bool) -> bool:
-    """Its defaults and annotations are computed as the file loads, and could act or fail."""
-    if function.decorator_list or function.name.startswith("__"):
-        return False
-    parts: list[ast.AST | None] = [*function.args.defaults, *function.args.kw_defaults]
+def _computed_at_once(function: Function, defers_annotations: bool) -> list[ast.expr]:
+    """Its defaults and annotations, which are computed as the file loads."""
+    parts = [*function.args.defaults, *function.args.kw_defaults]
     if not defers_annotations:
         arguments = (node for node in ast.walk(function.args) if isinstance(node, ast.arg))
         parts += [function.returns, *(argument.annotation for argument in arguments)]
-    nodes = [node for part in parts if part for node in ast.walk(part)]
-    if any(isinstance(node, ast.Call | ast.NamedExpr) for node in nodes):
+    return [part for part in parts if part]
+
+
+def _only_binds_its_name(function: Function, bound: set[str], defers_annotations: bool) -> bool:
+    if function.decorator_list or function.name.startswith("__"):
+        return False
+    parts = _computed_at_once(function, defers_annotations)
+    nodes = [node for part in parts for node in ast.walk(part)]
+    if any(isinstance(node, _ACTING) for node in nodes):
         return False
     return all(node.id in bound for node in nodes if isinstance(node, ast.Name))
+
+
+def _is_a_plain_type(node: ast.expr) -> bool:
+    """Such as `list[int] | None`."""
+    match node:
+        case ast.Name(name):
+            return isinstance(vars(builtins).get(name), type)
+        case ast.BinOp(left, ast.BitOr(), right):
+            is_optional = isinstance(right, ast.Constant) and right.value is None
+            return _is_a_plain_type(left) and (is_optional or _is_a_plain_type(right))
+        case ast.Subscript(ast.Name(name), inner):
+            return name in _GENERIC and _cannot_fail(inner)
+    return False
+
+
+def _cannot_fail(node: ast.expr) -> bool:
+    match node:
+        case ast.Constant() | ast.Name() | ast.UnaryOp(ast.USub(), ast.Constant(int() | float())):
+            return True
+        case ast.Tuple(items) | ast.List(items):
+            return all(map(_cannot_fail, items))
+    return _is_a_plain_type(node)
+
+
+def _risks(spare: list[Function], tree: ast.Module) -> list[str]:
+    """What they compute that could fail, as `np.Array` does, and no other function has tried."""
+
+    def computed(functions: Iterable[Function]) -> set[str]:
+        defers = _defers_annotations(tree)
+        parts = (part for each in functions for part in _computed_at_once(each, defers))
+        return {ast.dump(part) for part in parts if not _cannot_fail(part)}
+
+    return sorted(computed(spare) - computed(e for e in tree.body if isinstance(e, Function)))
+
+
+def _defers_annotations(tree: ast.Module) -> bool:
+    return sys.version_info >= (3, 14) or any(
+        getattr(each, "module", "") == "__future__" and "annotations" in _bound_by(each)
+        for each in tree.body
+    )
 
 
 def _bound_by(statement: ast.stmt) -> Iterable[str]:
@@ -67,21 +115,22 @@ def _bound_by(statement: ast.stmt) -> Iterable[str]:
         return [(alias.asname or alias.name).partition(".")[0] for alias in statement.names]
     if isinstance(statement, Function | ast.ClassDef):
         return [statement.name]
+    if isinstance(statement, ast.AnnAssign) and not statement.value:
+        return []
     targets = getattr(statement, "targets", None) or [getattr(statement, "target", None)]
     return [target.id for target in targets if isinstance(target, ast.Name)]
 
 
 def _spare_functions(tree: ast.Module) -> list[Function]:
     """Of a hollowed file: those that nothing else at its top names or binds."""
-    defers = any(
-        getattr(each, "module", "") == "__future__" and "annotations" in _bound_by(each)
-        for each in tree.body
-    )
+    defers = _defers_annotations(tree)
     bound, candidates = set(vars(builtins)), []
     for statement in tree.body:
         if isinstance(statement, Function) and _only_binds_its_name(statement, bound, defers):
             candidates.append(statement)
         bound.update(_bound_by(statement))
+        deleted = (node for node in ast.walk(statement) if isinstance(node, ast.Name))
+        bound -= {node.id for node in deleted if isinstance(node.ctx, ast.Del)}
     counts = Counter(name for node in ast.walk(tree) for name in _names_of(node))
     stars = (
         node.lineno for node in ast.walk(tree) if isinstance(node, ast.alias) and node.name == "*"
@@ -109,7 +158,7 @@ def summarised(source: bytes) -> bytes:
     except (SyntaxError, ValueError, RecursionError):  # whoever runs it gets Python's own message
         whole = hashlib.sha256(source).hexdigest()
         summary = Summary(
-            whole, whole, whole, {}, {}, msgspec.Raw(msgspec.json.encode(Details({}, {})))
+            whole, whole, whole, {}, {}, msgspec.Raw(msgspec.json.encode(Details({}, [])))
         )
     return msgspec.json.encode(summary)
 
@@ -132,4 +181,4 @@ def _summary(tree: ast.Module) -> Summary:
         found[function.name] = mentions_in([function, *inside[function.name]], imports)
     details = msgspec.Raw(msgspec.json.encode(Details(found, imports)))
     headers = {function.name: _digest(function) for function in spare}
-    return Summary(whole, _digest(tree), with_all, bodies, headers, details)
+    return Summary(whole, _digest(tree, *_risks(spare, tree)), with_all, bodies, headers, details)

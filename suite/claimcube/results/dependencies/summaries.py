@@ -10,12 +10,15 @@ class Mentions(Struct, array_like=True):
     names: list[str]
     values: list[str]  # the last names of imported things that are used whole, as a module may be
     reflects: bool  # it may go through the names of a module
-    runs_late: bool = False  # it may run as Python ends, after the functions have been reported
+    # It may run as Python ends, after the functions have been reported, or look into a closure.
+    needs_all: bool = False
 
 
 class Details(Struct, array_like=True):
     mentions: dict[str, Mentions]  # by function, and "" for the file's top
-    imports: dict[str, str]  # by each name that an import binds, the last name of what it imports
+    imports: list[
+        tuple[str, str]
+    ]  # each name that an import binds, and the last of what it imports
 
 
 class Summary(Struct, array_like=True):

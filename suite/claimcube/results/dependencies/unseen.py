@@ -25,6 +25,7 @@ class UnseenWatch:
         self._root = machine.places.root
         self._before = self._files()
         self._named: set[str] = set()
+        self._given: set[str] = set()
         self.by_programs = False
 
     def _files(self) -> dict[str, tuple[int, int, int]]:
@@ -36,6 +37,7 @@ class UnseenWatch:
         """What lies outside the project counts if the work is told of it."""
         places, bounds = self._machine.places, self._bounds
         for path in filter(os.path.exists, map(plain, paths)):
+            self._given.add(self._machine.names.key(os.path.realpath(path)))
             is_counted = any(
                 is_within(path, f) for f in (self._root, bounds.scratch, *bounds.inputs)
             )
@@ -68,4 +70,4 @@ class UnseenWatch:
                     changed[key] = Write(mark_of(each, machine.fingerprints), is_new, key)
         self._before = now
         trees = ".", *sorted(map(machine.names.name, self._named))
-        return UnseenWork(self._why, trees, self.by_programs, changed)
+        return UnseenWork(self._why, trees, self.by_programs, changed, frozenset(self._given))

@@ -24,6 +24,12 @@ class Whereabouts:
     def __init__(self, usage: Usage, machine: Machine) -> None:
         self._usage, self._machine, self._places = usage, machine, machine.places
         self._relative: set[str] = set()
+        self._from_the_root: set[str] = set()
+
+    def climbed(self, path: str) -> None:
+        """A path that goes up from the project leads to another file from a copy."""
+        if is_within(path, self._places.root):
+            self._from_the_root.add(plain(path))
 
     def working_folder_used(self, relative: str) -> None:
         if relative and "/.." not in relative:
@@ -63,3 +69,5 @@ class Whereabouts:
             beside = os.path.relpath(path, self._places.root)
             for each, then in dependency.if_there(beside, value).items():
                 self._usage.add(each, then)
+            if path in self._from_the_root and isinstance(dependency, File | AskedAbout):
+                self._usage.add(Presence(beside))

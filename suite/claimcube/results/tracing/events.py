@@ -53,6 +53,12 @@ class Followed(NamedTuple):
     program: tuple[str, ...] = ()
 
 
+class AskedIfALink(NamedTuple):
+    """By lstat and the like."""
+
+    path: str
+
+
 class Created(NamedTuple):
     """A folder or a link is about to be made."""
 
@@ -203,6 +209,7 @@ Event = Union[
     TimeRead,
     Listed,
     Followed,
+    AskedIfALink,
     Created,
     Removed,
     Renamed,

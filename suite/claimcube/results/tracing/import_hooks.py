@@ -205,20 +205,27 @@ def watch_imports(reporter: Reporter, search: Collection[str]) -> None:
             if isinstance(path, str) and (reporter.reports_modules or is_library(path)):
                 reporter.report_once(Imported(quiet.absolute(path)))
 
+    def handed_over(importer: str, module: Any) -> None:
+        """A library that has one of the project's modules may look for any name in it."""
+        if not importer.startswith(ENGINE) and reporter.is_first_party(_file_of(module)):
+            reporter.report_once(NameLookedUp())
+
     def by_statement(
         name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0
     ) -> Any:
         module = statement(name, globals, locals, fromlist, level)
-        if reporter.is_first_party(exemptions.importer()):
+        if reporter.is_first_party(importer := exemptions.importer()):
             report(getattr(module, "__name__", name) if level else name, fromlist or ())
+        elif globals is None and not level:  # it is called, with a name that it was given
+            handed_over(importer, sys.modules.get(name))
         return module
 
     def by_function(name: str, package: str | None = None) -> Any:
         module = function(name, package)
         if reporter.is_first_party(importer := exemptions.importer()):
             report(getattr(module, "__name__", name))
-        elif not importer.startswith(ENGINE) and reporter.is_first_party(_file_of(module)):
-            reporter.report_once(NameLookedUp())
+        else:
+            handed_over(importer, module)
         return module
 
     builtins.__import__, importlib.import_module = by_statement, by_function

@@ -6,7 +6,7 @@ import os
 import sys
 
 from . import exemptions, quiet
-from .events import Asked, Followed, TimeRead, WorkingFolderUsed
+from .events import Asked, AskedIfALink, Followed, TimeRead, WorkingFolderUsed
 from .reporter import Reporter
 
 TYPE_CHECKING = False
@@ -47,6 +47,9 @@ class _Stat(_StandIn):
             if given != whole and not exemptions.for_caller(exemptions.Quoting):
                 reporter.report(WorkingFolderUsed(whole))
             reporter.report(Asked(whole, quiet.status_of(whole)))
+        stops_at_a_link = self.__name__ == "lstat" or keywords.get("follow_symlinks") is False
+        if stops_at_a_link and reporter.is_first_party(whole):
+            reporter.report_once(AskedIfALink(whole))
         keywords["dir_fd"] = quiet.FOLDER
         try:
             return self._function(whole, *arguments, **keywords)

@@ -123,6 +123,7 @@ class Tracer:
                 if call.flags & os.O_DIRECTORY or (is_a_folder and program):
                     emit(Listed(path, (), program))
                 elif is_a_folder:  # to flush it, as SQLite does; if Python lists it, a hook says so
+                    emit(Followed(path))
                     emit(Asked(path, status))
                 else:
                     emit(Opened(path, call.flags, status, program))

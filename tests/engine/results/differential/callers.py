@@ -1,65 +1,79 @@
-"""Ways in which a cell reaches the `score()` of a module that is edited."""
+"""Ways in which a cell reaches the `score()` of a module that is edited.
 
-CALLERS_MODULE = """
-import importlib, os, signal, subprocess, sys
+Each is the text of a module, in which `M` stands for the edited one. None looks a name up at run
+time, which would make every new function count.
+"""
 
-def direct(name): return importlib.import_module(name).score()
+import re
 
-def thread(name):
-    import threading
-    found, module = [], importlib.import_module(name)
-    worker = threading.Thread(target=lambda: found.append(module.score()))
+_MEASURE = "\ndef measure(seed): return {'x': float(reach(seed))}\n"
+_DIRECT = "def reach(seed):\n    import M\n    return M.score()\n"
+_THREAD = """
+import threading, M
+def reach(seed):
+    found = []
+    worker = threading.Thread(target=lambda: found.append(M.score()))
     worker.start(), worker.join()
-    return found[0]
-
-def _in_a_fork(name, end):
-    module, (ours, theirs) = importlib.import_module(name), os.pipe()
+    return found[0]"""
+_FORK = """
+import os, signal, M
+def reach(seed):
+    ours, theirs = os.pipe()
     if not (child := os.fork()):
-        try: os.write(theirs, b'%r' % float(module.score())), end()
+        try: os.write(theirs, b'%r' % float(M.score())), {end}
         finally: os._exit(0)
     os.close(theirs)
-    number = float(os.read(ours, 99))
-    os.kill(child, signal.SIGKILL), os.waitpid(child, 0)
-    return number
-
-def fork(name): return _in_a_fork(name, lambda: None)
-def killed_fork(name): return _in_a_fork(name, signal.pause)
-def fork_that_executes(name): return _in_a_fork(name, lambda: os.execvp('true', ['true']))
-
-def _in_a_pool(name, method):
-    import multiprocessing
-    with multiprocessing.get_context(method).Pool(1) as pool: return pool.apply(direct, [name])
-
-def forked_pool(name): return _in_a_pool(name, 'fork')
-def spawned_pool(name): return _in_a_pool(name, 'spawn')
-
-def _in_a_child(name, *flags, then=''):
-    line = f'import os, {name}; print({name}.score(), flush=True); {then}'
-    return float(subprocess.run([sys.executable, *flags, '-c', line], stdout=-1).stdout)
-
-def child(name): return _in_a_child(name)
-def killed_child(name): return _in_a_child(name, then='os.kill(os.getpid(), 9)')
-def child_without_hooks(name): return _in_a_child(name, '-E')
-
-def measure(caller, name, seed): return {'x': float(globals()[caller](name))}
-
-if __name__ == '__main__':
-    print('{"x": %r}' % float(direct(sys.argv[1])))
-"""
-_IN_THE_MODULE = """direct thread fork killed_fork fork_that_executes forked_pool spawned_pool child
-killed_child child_without_hooks""".split()  # noqa: SIM905 (a list would be 12 lines)
-# `own` is the experiment's own module, which is loaded before its cells begin.
-CALLERS = [*_IN_THE_MODULE, "own", "own_shared", "shared", "command"]
+    number = os.read(ours, 99)
+    {kill}
+    os.waitpid(child, 0)
+    return number"""
+_POOL = """
+import multiprocessing
+def work():
+    import M
+    return M.score()
+def reach(seed):
+    with multiprocessing.get_context({!r}).Pool(1) as pool: return pool.apply(work)"""
+# Its worker outlives the first cell, and loads the module only for the second.
+_LASTING_POOL = """
+import concurrent.futures, multiprocessing
+POOL = concurrent.futures.ProcessPoolExecutor(1, multiprocessing.get_context('fork'))
+def unused(): pass
+def work(seed):
+    if not seed: return 0
+    import M
+    return M.score()
+def reach(seed): return POOL.submit(work, seed).result()"""
+_CHILD = """
+import subprocess, sys
+def reach(seed):
+    line = 'import os, M; print(M.score(), flush=True); {then}'
+    return subprocess.run([sys.executable, *{flags}, '-c', line], stdout=-1).stdout"""
+_MODULES = {
+    "direct": _DIRECT,
+    "shared": _DIRECT,
+    "command": _DIRECT + "print('{\"x\": %r}' % float(reach(0)))",
+    "thread": _THREAD,
+    "fork": _FORK.format(end="", kill=""),
+    "killed_fork": _FORK.format(end="signal.pause()", kill="os.kill(child, signal.SIGKILL)"),
+    "fork_that_executes": _FORK.format(end="os.execvp('true', ['true'])", kill=""),
+    "forked_pool": _POOL.format("fork"),
+    "spawned_pool": _POOL.format("spawn"),
+    "pool_shared": _LASTING_POOL,
+    "child": _CHILD.format(then="", flags=[]),
+    "killed_child": _CHILD.format(then="os.kill(os.getpid(), 9)", flags=[]),
+    "child_without_hooks": _CHILD.format(then="", flags=["-E"]),
+}
+# With `own`, the edited module is the experiment's, and is loaded before its cells begin.
+CALLERS = [*_MODULES, "own", "own_shared"]
 OWN_MEASURE = "def measure(seed): return {'x': float(score())}\n"
 
 
-def keys_of(caller, module, python):
-    """Of an experiment. A claim reads its last seed, so a shared process has run another cell."""
+def set_up(project, caller, module, python):
+    """Gives an experiment's keys. A caller that is `shared` has `isolate = false`."""
+    if caller in _MODULES:
+        text, module = re.sub(r"\bM\b", module, _MODULES[caller]), f"{caller}_{module}"
+        project.write(f"{module}.py", text + _MEASURE)
     if caller == "command":
-        return f"command = ['{python}', 'callers.py', '{module}', '{{seed}}']"
-    if caller.startswith("own"):
-        keys = f"run = '{module}:measure'"
-    else:
-        function = "direct" if caller == "shared" else caller
-        keys = f"run = 'callers:measure'\nparams = {{ caller = '{function}', name = '{module}' }}"
-    return keys + ("\nisolate = false" if caller.endswith("shared") else "")
+        return f"command = ['{python}', '{module}.py', '{{seed}}']"
+    return f"run = '{module}:measure'\nisolate = {str(not caller.endswith('shared')).lower()}"

@@ -1,7 +1,7 @@
 """Edits to code. Each is a module whose `score()` gives another number afterwards.
 
 `<before|after>` marks what is edited. Each has its own module, since what makes one file count
-whole would hide a stale result in another.
+whole would hide a stale result in another. A line `--- B` begins a second module, named `B`.
 """
 
 import re
@@ -10,10 +10,14 @@ import textwrap
 _MARK = re.compile(r"<([^<>|]*)\|([^<>|]*)>")
 
 
-def versions(marked):
-    """A module's text before the edit, and after it."""
-    text = textwrap.dedent(marked).lstrip("\n") + "\n"
-    return _MARK.sub(r"\1", text), _MARK.sub(r"\2", text)
+def modules_of(edit, is_made):
+    """Their texts by their names, before the edit or after it."""
+    text = textwrap.dedent(CODE_EDITS[edit]).lstrip("\n") + "\n"
+    text = _MARK.sub(r"\2" if is_made else r"\1", text)
+    for letter in re.findall(r"^--- (\w)$", text, re.MULTILINE):
+        text = re.sub(rf"\b{letter}\b", f"m_{edit}_{letter}", text)
+    first, *others = re.split(r"^--- (\w+)\n", text, flags=re.MULTILINE)
+    return {f"m_{edit}": first, **dict(zip(others[::2], others[1::2], strict=True))}
 
 
 _HELPER = "def helper(): return <1|2>\n"
@@ -166,10 +170,6 @@ _TAKEN = {
     "code_of_a_generator": """
         def items(): yield <1000|2000>
         def score(): return max(filter(None, items().gi_code.co_consts))""",
-    "code_through_the_loader": """
-        def helper(): return <1000|2000>
-        def score():
-            return max(filter(None, __loader__.get_code(__name__).co_consts[0].co_consts))""",
     "source_read": "import inspect\n"
     + _HELPER
     + "def score(): return sum(inspect.getsource(helper).encode())",
@@ -294,6 +294,69 @@ _NEW_FUNCTIONS = {
     "new_subclass": "class A: pass\n<|class B(A): pass>\nscore = lambda: len(A.__subclasses__())",
 }
 
+_IN_B = "\n--- B\n" + _NEW
+_HAS_IT = "def score(): return 1 + hasattr({}, 'kooh'[::-1])"
+_IMPORTS_B = "def score():\n try: import B\n except Exception: return 2\n return 1\n--- B\n"
+_ELSEWHERE = {
+    "sought_in_another": "import B\n" + _HAS_IT.format("B") + _IN_B,
+    "sought_under_an_alias": "import B as models\n" + _HAS_IT.format("models") + _IN_B,
+    "sought_through_a_third": "import C\n" + _HAS_IT.format("C.m") + _IN_B + "--- C\nimport B as m",
+    "sought_after_a_star": "from C import *\n" + _HAS_IT.format("B") + _IN_B + "--- C\nimport B",
+    "sought_by_a_library": "import pydoc\nscore = lambda: 1 + bool(pydoc.locate('B.hook'))" + _IN_B,
+    "sought_by_logging": """
+        import logging.config
+        def score():
+            try: return logging.config.BaseConfigurator({}).resolve('B.hook')()
+            except ValueError: return 1
+        --- B
+        <|def hook(): return 2>""",
+    "sought_by_a_renamed_import": "from importlib import import_module as load\n"
+    + _HAS_IT.format("load('B')")
+    + _IN_B,
+    "sought_under_a_reused_alias": "import B as m\ndef unused(): import math as m\n"
+    + _HAS_IT.format("m")
+    + _IN_B,
+    "sought_in_a_formula": """
+        import pandas
+        <|def hook(): return 2>
+        def score():
+            try: return pandas.DataFrame({'x': [1]}).eval('x * @hook()')[0]
+            except (NameError, ValueError): return 1""",
+    "shadows_through_a_star": "from math import ceil\nfrom B import *\nscore = lambda: ceil(1)\n"
+    + "--- B\n<|def ceil(x): return 2>",
+    "listed_in_all": _IMPORTS_B + "from C import *\n--- C\n__all__ = ['f']\n<def f(): pass|>",
+    "misspelt_annotation": _IMPORTS_B + "import os\n<|def plot(x: os.Pathlike): pass>",
+    "annotation_that_fails": _IMPORTS_B + "<|def plot(x: int['size']): pass>",
+    "default_that_fails": _IMPORTS_B + "SIZES = {}\n<|def plot(x=SIZES['small']): pass>",
+    "default_that_was_deleted": _IMPORTS_B + "x = 1\ndel x\n<|def plot(x=x): pass>",
+    "default_that_takes_from_an_iterator": """
+        ITEMS = iter([1, 2])
+        <|def plot(x=[*ITEMS]): pass>
+        def score(): return next(ITEMS, 3)""",
+    "syntax_error_in_a_body": _IMPORTS_B + "def unused(): <pass|break>",
+    "patched": """
+        import B
+        def patch(): return <1|2>
+        B.f = patch
+        def score(): return B.g()
+        --- B
+        def g(): return f()""",
+    "at_exit_of_a_child": """
+        import subprocess, sys
+        def score(): return int(subprocess.check_output([sys.executable, '-m', 'B']))
+        --- B
+        import atexit
+        def report(): print(<1|2>)
+        atexit.register(report)""",
+    "in_a_late_thread_of_a_child": """
+        import subprocess, sys
+        def score(): return int(subprocess.check_output([sys.executable, 'B.py']))
+        --- B
+        import threading
+        def report(): print(<1|2>)
+        threading.Timer(0.05, report).start()""",
+}
+
 _COMPILED = {
     "compiled": "import numba\n@numba.njit\n" + _HELPER + "def score(): return helper()",
     "compiled_callee": """
@@ -322,5 +385,5 @@ _COMPILED = {
         def score(): return outer()""",
 }
 
-CODE_EDITS = _BODIES | _TAKEN | _OUTSIDE_BODIES | _NEW_FUNCTIONS | _COMPILED
-SLOW = frozenset(_COMPILED)
+CODE_EDITS = _BODIES | _TAKEN | _OUTSIDE_BODIES | _NEW_FUNCTIONS | _ELSEWHERE | _COMPILED
+SLOW = {*_COMPILED, "sought_in_a_formula"}

@@ -161,7 +161,15 @@ class Study:
         else:
             _start(made)
         cache = self._folder / str(track)
-        results, refusals = self._check(track, cache, jobs), {}
+        refusals = {}
+        try:
+            results = self._check(track, cache, jobs)
+        except claimcube.UsageError as refusal:
+            # Unseen work rests on other experiments' files, which this run may have written anew.
+            if track.observer == "system" or "check again" not in str(refusal):
+                raise
+            results = self._check(track, cache, jobs)
+            refusals[re.match(r"made/(\w+)", str(refusal))[1]] = str(refusal)
         for name, result in results.items():
             if advice := re.search(r"Delete (.+), or accept it as data", result.reason or ""):
                 refusals[name] = result.reason

@@ -7,18 +7,24 @@ from results.differential.code_study import compare
 from results.differential.drawing import EXPLORING, OBSERVERS, SEED, drawn
 
 QUICK = sorted(CODE_EDITS.keys() - SLOW)
-# Each edit is reached in these ways, and in two others. Each way reaches the plainest edit.
 USUAL = ["own", "own_shared", "direct"]
 OTHERS = [caller for caller in CALLERS if caller not in USUAL]
+ONCE_STALE = [
+    *("method_captures_its_class", "sought_after_a_star", "sought_by_a_library"),
+    *("sought_under_a_reused_alias", "misspelt_annotation", "annotation_that_fails"),
+    *("default_that_was_deleted", "default_that_takes_from_an_iterator"),
+]
 
 if EXPLORING:
-    PAIRS = [(edit, caller) for edit in CODE_EDITS for caller in USUAL + drawn(OTHERS, 2, edit)]
-    PAIRS += [(edit, caller) for edit in ("helpers_body", "memoised") for caller in OTHERS]
+    # Each edit is reached in a usual way and in another, and each way reaches the plainest edit.
+    PAIRS = [(e, c) for e in CODE_EDITS for c in drawn(USUAL, 1, e) + drawn(OTHERS, 1, e)]
+    PAIRS += [(edit, caller) for edit in ("helpers_body", "memoised") for caller in CALLERS]
     PLANS = {observer: drawn(PAIRS, len(PAIRS) // 5, observer) for observer in OBSERVERS}
     PLANS[OBSERVERS[0]] = PAIRS
 else:
-    PAIRS = [(edit, drawn(USUAL, 1, edit)[0]) for edit in drawn(QUICK, 12, "edits")]
+    PAIRS = [(edit, drawn(USUAL, 1, edit)[0]) for edit in drawn(QUICK, 6, "edits")]
     PAIRS += [("helpers_body", "killed_fork"), ("helpers_body", "child"), ("memoised", "shared")]
+    PAIRS += [("helpers_body", "pool_shared"), *((edit, "own") for edit in ONCE_STALE)]
     PLANS = {OBSERVERS[0]: PAIRS}
 PLANS = {observer: list(dict.fromkeys(pairs)) for observer, pairs in PLANS.items()}
 

@@ -8,7 +8,8 @@ from results.differential.edits import EDITS
 from results.differential.study import FAILED, Error, Track, compare
 from results.differential.ways import WAYS
 
-TRACKS = [Track(o, manner) for o in OBSERVERS for manner in ("isolated", "shared", "command")]
+MANNERS = "isolated", "shared", "command"
+TRACKS = [Track(observer, manner) for observer in OBSERVERS for manner in MANNERS]
 # Nothing that a way reads is different after these.
 HARMLESS = {"none", "commit", "move_the_project", "delete_what_cells_made"}
 
@@ -24,7 +25,15 @@ def _fixed(ways, edits, tracks):
 
 
 if EXPLORING:
-    PLANS = {"whole": Plan(list(WAYS), drawn(EDITS, len(EDITS), "order"), TRACKS)}
+    # Each way meets each edit under each observer, in a manner that the seed chooses.
+    PLANS = {
+        f"third-{third}": Plan(
+            drawn(WAYS, len(WAYS), "ways")[third::3],
+            drawn(EDITS, len(EDITS), third),
+            [Track(o, MANNERS[(third + shift) % 3]) for shift, o in enumerate(OBSERVERS)],
+        )
+        for third in range(3)
+    }
 else:
     PLANS = {
         "kinds": _fixed(
@@ -33,10 +42,17 @@ else:
             "link_to_another_file delete",
             TRACKS[:1],
         ),
-        "hard-links": _fixed("staged_by_hard_link opened memo", "rewrite", TRACKS[::3]),
+        "places": _fixed(
+            "outside by_descriptor entered",
+            "copy_the_project_and_edit clone_the_project link_to_another_folder delete "
+            "delete_the_folder link_to_another_folder",
+            TRACKS[:1],
+        ),
+        "hard-links": _fixed("staged_by_hard_link opened", "rewrite", TRACKS[::3]),
+        "memos": _fixed("shells_memo memo is_a_link", "link_to_an_equal_file append", TRACKS[::3]),
     }
     for track in TRACKS[1::2]:
-        PLANS[str(track)] = Plan(drawn(WAYS, 4, track), drawn(EDITS, 3, track), [track])
+        PLANS[str(track)] = Plan(drawn(WAYS, 3, track), drawn(EDITS, 2, track), [track])
 
 
 @pytest.fixture(scope="module")
@@ -61,7 +77,9 @@ def test_nothing_is_stale(comparisons, plan, way, track):
 @pytest.mark.parametrize("plan", PLANS)
 def test_only_what_reads_an_older_runs_file_is_refused(comparisons, plan):
     for c in comparisons[plan]:
-        if c.refusal:
+        if "check again" in c.refusal:
+            assert c.track.observer == "python", c
+        elif c.refusal:
             assert WAYS[c.way].keeps, c
             assert f"made/{c.way}" in c.refusal.partition("Delete ")[2], c
             # Without the kernel, a writer rests on the whole project.
@@ -70,16 +88,19 @@ def test_only_what_reads_an_older_runs_file_is_refused(comparisons, plan):
 
 def test_refusals_are_few_and_edits_change_results(comparisons):
     edited = [c for some in comparisons.values() for c in some if c.edit != "none"]
-    assert 0 < sum(bool(c.refusal) for c in edited) < 0.05 * len(edited)
-    assert sum(c.has_changed for c in edited) > 0.3 * len(edited)
+    share = 0.05 if EXPLORING else 0.15  # memos are a larger part of the seeded ways
+    refused, changed = sum(bool(c.refusal) for c in edited), sum(c.has_changed for c in edited)
+    print(f"of {len(edited)} comparisons, {changed} had changed and {refused} were refused")
+    assert 0 < refused < share * len(edited)
+    assert changed > 0.3 * len(edited)
 
 
 if EXPLORING:
 
     @pytest.mark.parametrize("way", WAYS)
     def test_each_way_is_changed_by_some_edit(comparisons, way):
-        assert any(c.has_changed for c in comparisons["whole"] if c.way == way)
+        assert any(c.has_changed for some in comparisons.values() for c in some if c.way == way)
 
     @pytest.mark.parametrize("edit", sorted(EDITS.keys() - HARMLESS))
     def test_each_edit_changes_some_way(comparisons, edit):
-        assert any(c.has_changed for c in comparisons["whole"] if c.edit == edit)
+        assert any(c.has_changed for some in comparisons.values() for c in some if c.edit == edit)

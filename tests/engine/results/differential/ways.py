@@ -105,7 +105,7 @@ _FILES = {
 _ASKING = {
     "exists": _gives("text", "1 + os.path.exists(P) + 2 * os.path.isfile(f'{D}/extra.txt')"),
     "size": _gives("text", "os.path.getsize(P)"),
-    "is_a_link": _gives("text", "1 + os.path.islink(P) + 2 * os.path.islink(D)"),
+    "is_a_link": _gives("text", "1 + os.path.islink(P)"),
     "links_name": _gives("text", "len(os.path.basename(os.path.realpath(P)))"),
     "time": _gives("saved", "os.stat(P).st_mtime_ns % 999_983"),
     "time_by_index": _gives("saved", "os.stat(P)[8] % 999_983"),

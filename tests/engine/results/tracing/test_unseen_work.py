@@ -137,3 +137,14 @@ def test_tracing_needs_no_call_that_dockers_profile_refuses(project):
     ran = project.process("check", "--json", command=command_after(refusing))
     assert "did not report" not in ran.text
     assert ran.claim["estimate"] < 200  # each call that waited for the overseer would be one
+
+
+def test_deleting_a_memo_that_an_unseen_program_may_have_read_reruns(project, monkeypatch):
+    monkeypatch.setenv("CLAIMCUBE_OBSERVE", "python")
+    experiments(project, {"e": "score = lambda: says('sh', 'job.sh')"})
+    project.write("job.sh", "[ -f memo ] || cp data memo; cat memo")
+    for score in ("0.9", "0.1"):
+        project.write("data", score)
+        claimcube.check()
+    (project.root / "memo").unlink()
+    assert scores() == {"e": 0.1}
