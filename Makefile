@@ -8,7 +8,7 @@ endif
 
 .PHONY: install lock replicate check robustness test explore lint docs
 .PHONY: bench bench-once bench-check bench-history bench-replicate bench-rliable bench-trials
-.PHONY: faults false-alarms error-rates kills installs
+.PHONY: faults false-alarms error-rates kills installs mutations
 
 install: $(READY)
 
@@ -100,6 +100,15 @@ false-alarms: $(READY)
 
 error-rates: $(READY)
 	$(BIN)/python tools/error_rates.py
+
+# Another project: make mutations PROJECT=../study WORKLOAD=small.toml
+mutations: $(READY)
+ifdef PROJECT
+	$(BIN)/python tools/mutations.py $(PROJECT) $(WORKLOAD) $(ARGS)
+else
+	$(BIN)/python tools/mutations.py . tools/workloads/substrates.toml \
+		--files 'substrates/**/*.py' --runs 3 $(ARGS)
+endif
 
 kills: $(READY)
 	$(BIN)/python tools/kill_runs.py
