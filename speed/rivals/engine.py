@@ -1,5 +1,7 @@
 """The engine beside what one would write without it. Every figure is of a whole process."""
 
+import importlib.util
+import math
 import statistics
 import sys
 import time
@@ -90,3 +92,82 @@ class UnchangedInput(Scratch):
 
     track_milliseconds_for_5_gigabytes.unit = "ms"
     track_100_000_files_over_a_walk.unit = "times"
+
+
+SMALL_FILES = """
+import os
+def measure(i):
+    names = sorted(os.listdir("data"))
+    total = 0
+    for _ in range(3):
+        for name in names:
+            with open(f"data/{name}") as file:
+                total += len(file.read())
+    return {"x": total}
+"""
+WITH_TORCH = """
+import torch
+def measure(i):
+    torch.manual_seed(i)
+    model, x = torch.nn.Linear(4, 1), torch.randn(8, 4)
+    optimiser = torch.optim.SGD(model.parameters(), lr=0.1)
+    model(x).square().mean().backward()
+    optimiser.step()
+    return {"x": model.weight.abs().sum().item()}
+"""
+PLAIN_PYTHON = """
+import time
+def fibonacci(n):
+    return n if n < 2 else fibonacci(n - 1) + fibonacci(n - 2)
+def measure(i):
+    start = time.process_time()
+    fibonacci(29)
+    return {"x": time.process_time() - start}
+"""
+
+
+class BesideAPlainLoop(Scratch):
+    """A check from an empty cache, over a loop that calls the same function."""
+
+    timeout = 600
+
+    def project(self, trial, cells):
+        claims = f"[experiment.e]\nrun = 'trial:measure'\ngrid.i = {{ count = {cells} }}\n"
+        self.make(trial_py=trial, claims__t_toml=claims + "[claim.c]\nvalue = 'x'\nabove = 0")
+        return [sys.executable, "-c", f"import trial; [*map(trial.measure, range({cells}))]"]
+
+    def over(self, loop, clock="processor_seconds", check=CHECK):
+        def spent(command):
+            self.forget()
+            return getattr(self.cost(*command), clock)
+
+        return statistics.median(spent(check) / spent(loop) for _ in range(3))
+
+    def track_small_files(self):
+        loop = self.project(SMALL_FILES, 20)
+        (self.root / "data").mkdir()
+        for number in range(20_000):
+            (self.root / f"data/{number}.txt").write_text(str(number) * 100)
+        time.sleep(0.1)
+        return self.over(loop, "seconds", [*CHECK, "--jobs", "1"])
+
+    def track_torch(self):
+        if not importlib.util.find_spec("torch"):
+            return math.nan  # which asv takes for a skip
+        return self.over(self.project(WITH_TORCH, 12))
+
+    def track_plain_python(self):
+        """The least time that a cell's own work takes, which leaves out what starting costs."""
+        self.project(PLAIN_PYTHON, 8)
+        least = "print(min({}), file=open('least', 'w'))"
+        ours = "import claimcube; " + least.format("claimcube.run('t/e', jobs=1).x.values")
+        plain = "import trial; " + least.format("trial.measure(i)['x'] for i in range(8)")
+
+        def seconds(code):
+            self.forget()
+            self.cost(sys.executable, "-c", code)
+            return float((self.root / "least").read_text())
+
+        return statistics.median(seconds(ours) / seconds(plain) for _ in range(5))
+
+    track_small_files.unit = track_torch.unit = track_plain_python.unit = "times"

@@ -23,6 +23,7 @@ def seconds(call, *arguments):
 class Cost(NamedTuple):
     seconds: float
     peak_bytes: int
+    processor_seconds: float  # of all its processes
 
 
 class Scratch:
@@ -57,7 +58,8 @@ class Scratch:
         process.returncode = os.waitstatus_to_exitcode(status)
         if process.returncode != expect:
             raise RuntimeError(f"{command} exited with {process.returncode}")
-        return Cost(spent, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024))
+        peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+        return Cost(spent, peak, usage.ru_utime + usage.ru_stime)
 
     def ratio(self, above, below, pairs=5, cold=False, **options):
         """The median of time over time, in turns, so that a busy moment slows both."""

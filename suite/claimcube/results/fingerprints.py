@@ -14,6 +14,7 @@ from claimcube.cache import Database
 from claimcube.files import file_digest
 
 Stamp = tuple[int, int, int, int]  # size, times of the last write and of the last change, inode
+SMALL = 64 << 10  # bytes of a file that is hashed about as fast as its hash is looked up
 _SECOND = 10**9
 _EMPTY_FOLDER = 0, 0, 0, 0
 

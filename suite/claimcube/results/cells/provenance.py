@@ -59,9 +59,7 @@ class Provenance:
         in_flux = {key: write.is_new for key, write in activity.writes.items()} | dict(running)
         for key in list(in_flux):
             in_flux |= {folder: False for folder in ancestors(key) if folder not in in_flux}
-        others: set[str] = (
-            set()
-        )  # the names of what it read of other experiments' files, and folders
+        others: set[str] = set()  # other experiments' files that it read, and their folders
         for each in of_paths:
             key, value = activity.keys.get(each.name, each.name), used[each]
             is_known = authors.entries(key) or key in running or key in activity.presumed

@@ -38,6 +38,7 @@ class Resolution:
         self.provenance = Provenance(job, store)
         self._meanings: dict[tuple[Dependency, str], Meaning] = {}
         self._resolved = {NOTHING: Resolved(NOTHING)}
+        self._latest: object = None  # of the last link that was resolved anew
         self._bases: dict[bytes, Resolved] = {}
         self._paths: dict[bytes, list[OfPath]] = {NOTHING: []}
         self._digests: dict[tuple[frozenset[Entry], ...], str] = {}
@@ -70,7 +71,11 @@ class Resolution:
 
     def rest(self, key: bytes, context: Context) -> Resolved:
         """In a shared process, a link keeps the meaning that it had when it was made."""
-        may_differ = self._job.setting.isolate and key and (context.activity or self.paths_in(key))
+        is_own = self._job.setting.isolate and key
+        may_differ = bool(is_own and (context.activity or self.paths_in(key)))
+        if may_differ:
+            circumstances = key, context, self._machine.authors.changes
+            may_differ, self._latest = circumstances != self._latest, circumstances
         if key not in self._resolved or may_differ:
             self._learn(key, context)
             self._resolved[key] = self._applied(key, context, {})

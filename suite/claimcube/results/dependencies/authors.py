@@ -80,6 +80,7 @@ class Authors:
     def __init__(self, cache: Path, names: Names, fingerprints: Fingerprints) -> None:
         self._cache, self._names, self._fingerprints = cache, names, fingerprints
         self._root = os.fsencode(names.places.root)
+        self.changes = 0  # so far, for those who keep what they have worked out
         self._known: dict[str, list[Written]] = {}  # this project's own entry first
         self.written_in_this_run: set[str] = set()
         # By key, and whether each is new: files that have no entry yet, as their cells still run.
@@ -160,6 +161,7 @@ class Authors:
                 (os.fsencode(k), self._root, msgspec.msgpack.encode(e)) for k, e in kept.items()
             ]
             db.executemany("INSERT OR REPLACE INTO written VALUES (?, ?, ?)", rows)
+        self.changes += 1
         self._known |= {key: [] for key in gone} | {key: [entry] for key, entry in kept.items()}
 
     def close(self) -> None:

@@ -1,5 +1,6 @@
 """All that a dependency consults in order to find its value here."""
 
+import hashlib
 import os
 import stat
 import sys
@@ -17,7 +18,7 @@ from claimcube.results.dependencies.libraries import Libraries
 from claimcube.results.dependencies.paths import ancestors
 from claimcube.results.dependencies.places import Names, Places
 from claimcube.results.dependencies.summaries import Summary
-from claimcube.results.fingerprints import Fingerprints, may_follow
+from claimcube.results.fingerprints import SMALL, Fingerprints, may_follow
 from claimcube.results.tracing.events import Status
 from claimcube.results.tracing.quiet import status_of
 
@@ -80,9 +81,12 @@ class Machine:
 
     def content(self, path: str) -> str:
         try:
-            if not stat.S_ISREG(os.stat(path).st_mode):
+            if not stat.S_ISREG((status := os.stat(path)).st_mode):
                 return "no file"
-            return self.fingerprints.content(path)
+            if status.st_size > SMALL:
+                return self.fingerprints.content(path)
+            with open(path, "rb", buffering=0) as file:
+                return hashlib.sha256(file.readall()).hexdigest()
         except OSError:
             return MISSING
 

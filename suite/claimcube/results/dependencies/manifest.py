@@ -13,13 +13,16 @@ class Manifest:
     def __init__(self, loading: Usage, shared: bool) -> None:
         self._shared = shared
         self.links: dict[bytes, bytes] = {}
+        self._latest: tuple[object, tuple[bytes, bytes]] = None, (NOTHING, b"")
         self.base, self._last = self._link(NOTHING, loading.used), NOTHING
         self._loaded, self._so_far = loading.used, dict(loading.used)
         self._users: dict[str, set[Dependency]] = defaultdict(set)
         self._imports: dict[str, set[str]] = defaultdict(set)
 
     def _link(self, parent: bytes, used: Dependencies) -> bytes:
-        key, link = packed(parent, used)
+        if (parent, used) != self._latest[0]:  # cells mostly use the same, which may be much
+            self._latest = (parent, used), packed(parent, used)
+        key, link = self._latest[1]
         self.links[key] = link
         return key
 

@@ -17,8 +17,16 @@ from claimcube.results.dependencies.libraries import site_of
 from claimcube.results.dependencies.of_files import Link, presence_of
 from claimcube.results.dependencies.of_software import EntryPoints, Module
 from claimcube.results.dependencies.of_variables import start_of
-from claimcube.results.dependencies.paths import counts, is_ignored, is_in_a_cache, matcher, plain
+from claimcube.results.dependencies.paths import (
+    counts,
+    is_ignored,
+    is_in_a_cache,
+    matcher,
+    patterns_of,
+    plain,
+)
 from claimcube.results.dependencies.places import is_within
+from claimcube.results.dependencies.plain_reads import Facts, PlainReads
 from claimcube.results.dependencies.software_use import SoftwareUse
 from claimcube.results.dependencies.usage import Usage
 from claimcube.results.dependencies.variable_use import VariableUse
@@ -30,9 +38,11 @@ from claimcube.results.tracing.quiet import status_of
 
 _COMPILED = re.compile(r"__pycache__/([^./]+)\.[^/]*\.pyc$")
 _SHARED_LIBRARY = re.compile(r"\.(so|dylib)(\.[\d.]+)?$")
+_NOT_PLAIN = re.compile(r"/\.\.?/|//|\.(pyc|so|dylib)(\.[\d.]+)?$")
 _LONGEST_SOURCE, _START_OF_DATA = 16 << 20, 1 << 16
 _PYTHONS_INODE = os.stat(sys.executable).st_ino
 _BOOKKEEPING = [row for row in exemptions.rows(exemptions.Files) if row.library]
+_ANY_BOOKKEEPING = matcher(patterns_of(_BOOKKEEPING))
 
 
 def source_of(path: str) -> str:
@@ -53,6 +63,7 @@ class Loaded(NamedTuple):
     """What a process holds before a stretch of work begins."""
 
     code: Held
+    small_files: dict[events.Opened, Facts]
     libraries: frozenset[str] = frozenset()
     made: frozenset[str] = frozenset()  # the files and folders that its libraries set up
 
@@ -85,6 +96,10 @@ class Observation:
         self.software = SoftwareUse(self.usage, machine, loaded.libraries)
         self.variables = VariableUse(self.usage, machine, bounds.ignore)
         self._whereabouts = Whereabouts(self.usage, machine)
+        self._small_files = loaded.small_files
+        self._plain = PlainReads(
+            self.usage, machine, loaded.small_files, self._is_plain, self._began
+        )
         self.launches: list[events.Launched] = []
         self._opens: dict[str, list[int]] = defaultdict(list)  # the flags of each, for reading
         self._modules_sought: set[str] = set()
@@ -92,9 +107,11 @@ class Observation:
 
     @property
     def loaded(self) -> Loaded:
-        return Loaded(self.code.held, frozenset(self.software.loaded))
+        return Loaded(self.code.held, self._small_files, frozenset(self.software.loaded))
 
     def on_event(self, event: events.Event) -> None:
+        if type(event) is events.Opened and self._is_a_plain_read(event):
+            return
         if self._is_exempt(getattr(event, "program", ())):
             return
         match event:
@@ -160,6 +177,26 @@ class Observation:
             case events.Unseen(why, paths):
                 self._listeners.on_unseen(why, paths)
 
+    def _is_a_plain_read(self, event: events.Opened) -> bool:
+        if event.program or event.flags & WRITING or event.path in self._opens:
+            return False
+        if event.path in self.files.asked or self.writing.beyond_own_links(event.path):
+            return False
+        return self._plain.accept(event)
+
+    def _is_plain(self, path: str) -> bool:
+        """Whether a path counts as it is spelled, and for nothing but its content."""
+        if _NOT_PLAIN.search(path) or not is_first_party(path, ""):
+            return False
+        if any(is_within(path, folder) for folder in self._bounds.inputs):
+            return False
+        return self._counts(path) and not _ANY_BOOKKEEPING.match(path)
+
+    def _meet(self, path: str) -> None:
+        """Something more than a plain read is happening to it."""
+        if facts := self._plain.waiting.pop(path, None):
+            self._opened(facts.read)
+
     def _is_exempt(self, program: Program) -> bool:
         rows = exemptions.for_command(program) if program else []
         return any(not row.library or row.library in self.software.loaded for row in rows)
@@ -170,6 +207,7 @@ class Observation:
             self._followed(path.rpartition("/../")[0] + "/..")
             self._whereabouts.climbed(path)
         path = plain(path)
+        self._meet(path)
         if any(is_within(path, folder) for folder in self._bounds.inputs):
             self.files.within_inputs.add(path)
             return None
@@ -281,6 +319,9 @@ class Observation:
         activity, writing = Activity(), self.writing
         if self._pythons - hooked:  # no one saw what they and their libraries read
             self.variables.read_all()
+        for path in self._plain.with_times_read(self.files.times_read):
+            self._meet(path)
+        self._plain.close(activity)
         writes = writing.settle()
         bookkeeping = self._bookkeeping()
         for path in bookkeeping:
@@ -298,8 +339,9 @@ class Observation:
         files = (
             path for path, status in self.files.asked.items() if presence_of(status) != "folder"
         )
+        folders = {path.rpartition("/")[0] for path in self._plain.waiting}
         outside_caches = (path for path in files if not is_in_a_cache(path, self._places))
-        self.variables.found_in_places([*self.files.read, *outside_caches])
+        self.variables.found_in_places([*self.files.read, *folders, *outside_caches])
         self._whereabouts.close(self.files.asked, writing)
         return activity
 

@@ -50,11 +50,13 @@ class Whereabouts:
                 self._usage.add(NotHere(os.path.relpath(path, folder)), MISSING)
             else:
                 self._usage.add(WorkingFolder())
-        for dependency, value in list(used.items()):
-            if isinstance(dependency, OfVariables) and value:
+        # Nearly all may be files of the project, of which there is no more to say.
+        others = [d for d in used if type(d) is not File or d.name.startswith("/")]
+        for dependency in others:
+            if isinstance(dependency, OfVariables) and used[dependency]:
                 self._variables_read(dependency)
             elif type(dependency) is Presence or isinstance(dependency, File | AskedAbout):
-                self._found_outside(dependency, value)
+                self._found_outside(dependency, used[dependency])
 
     def _variables_read(self, dependency: OfVariables) -> None:
         environment = self._places.environment

@@ -76,6 +76,9 @@ class _Audit:
 
     def _open(self, path: Any, _mode: Any, flags: int) -> None:
         reporter = self._reporter
+        is_data = type(path) is str and not path.endswith(".py")
+        if is_data and reporter.has_kernel and not reporter.loading:  # as nearly every open is
+            return
         if isinstance(path, int) or reporter.thread.is_reported:
             return
         if os.fsdecode(path).endswith(".py") and exemptions.for_caller(exemptions.Quoting):
@@ -91,8 +94,8 @@ class _Audit:
                 reporter.announce_write(whole)
             reporter.report(Opened(whole, flags, status))
         is_passing = whole.startswith(("/proc/", "/sys/", "/dev/")) or whole.endswith(_MACHINE_CODE)
-        is_data = reporter.is_first_party(whole) and not is_passing
-        if reporter.loading and is_data and not flags & _WRITING:
+        is_the_projects = reporter.is_first_party(whole) and not is_passing
+        if reporter.loading and is_the_projects and not flags & _WRITING:
             reporter.frozen.setdefault(whole, repr(status).encode())
 
     def _list(self, path: Any) -> None:

@@ -5,7 +5,15 @@ from __future__ import annotations
 import os
 import sys
 
-from . import audit_hooks, import_hooks, library_hooks, quiet, stat_hooks, variable_hooks
+from . import (
+    audit_hooks,
+    import_hooks,
+    library_hooks,
+    open_hooks,
+    quiet,
+    stat_hooks,
+    variable_hooks,
+)
 from .events import PythonStarted, VariableRead
 from .function_hooks import watch_functions
 from .reporter import LOG, Reporter
@@ -27,6 +35,8 @@ def set_hooks(search: Collection[str] = ()) -> tuple[Reporter, import_hooks.Sour
     library_hooks.watch_loaded(reporter)
     variable_hooks.watch_variables(reporter)
     stat_hooks.watch_stats(reporter)
+    if reporter.has_kernel:
+        open_hooks.watch_reads(reporter)
     audit_hooks.watch_audit_events(reporter, functions)
     return reporter, sources
 

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from .events import Status
 
 MARK = -7717
+FLAG = 1 << 30  # the same for an open, since Linux ignores the flags that it does not know
 FOLDER = MARK if sys.platform == "linux" else None
 _stat, _open, _listdir = os.stat, os.open, os.listdir
 _readlink, _getcwd = os.readlink, os.getcwd
@@ -54,12 +55,15 @@ def stat(path: str) -> os.stat_result:
     return _stat(absolute(path), dir_fd=FOLDER)
 
 
+def status_from(found: os.stat_result) -> Status:
+    return found.st_size, written_at(found), changed_at(found), found.st_ino, found.st_mode
+
+
 def status_of(path: str) -> Status:
     try:
-        found = _stat(path, dir_fd=FOLDER)
+        return status_from(_stat(path, dir_fd=FOLDER))
     except (OSError, ValueError):
         return None
-    return found.st_size, written_at(found), changed_at(found), found.st_ino, found.st_mode
 
 
 def opener(path: Any, flags: int) -> int:

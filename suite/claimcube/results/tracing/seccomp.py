@@ -12,8 +12,8 @@ import struct
 import sys
 from typing import NamedTuple
 
-from .quiet import MARK
-from .syscalls import BY_NUMBER, MACHINE, NEWFSTATAT, STATX, Action, number_of
+from .quiet import FLAG, MARK
+from .syscalls import BY_NUMBER, MACHINE, NEWFSTATAT, OPENAT, STATX, Action, number_of
 
 # The architecture's code, and the number of seccomp itself.
 _MACHINES = {"x86_64": (0xC000003E, 317), "aarch64": (0xC00000B7, 277)}
@@ -49,6 +49,7 @@ def _filter(with_alterations: bool) -> list[_Step | str]:
         _Step(_IF_EQUAL, _IO_URING_SETUP, "fail"),
     ]
     labels = {number_of(NEWFSTATAT): "newfstatat", number_of(STATX): "statx"}
+    labels[number_of(OPENAT)] = "openat"
     for number, syscall in BY_NUMBER.items():
         if with_alterations or syscall.action != Action.ALTER:
             label = "marked?" if syscall.layout.startswith("d") else "notify"
@@ -56,6 +57,9 @@ def _filter(with_alterations: bool) -> list[_Step | str]:
     return [
         *steps,
         _Step(_RETURN, _ALLOW),
+        "openat",
+        _Step(_LOAD, _ARGUMENTS + 2 * 8),
+        _Step(_IF_ANY_BIT, FLAG, "allow", "marked?"),
         "newfstatat",
         _Step(_LOAD, _ARGUMENTS + 3 * 8),
         _Step(_IF_ANY_BIT, _OF_A_DESCRIPTOR, "allow", "marked?"),

@@ -36,10 +36,11 @@ class Syscall(NamedTuple):
     flags: int = 0
 
 
+OPENAT = Syscall(257, 56, Action.OPEN, "dpf")
 NEWFSTATAT = Syscall(262, 79, Action.ASK, "dp")
 STATX = Syscall(332, 291, Action.ASK, "dp")
 SYSCALLS = (
-    Syscall(257, 56, Action.OPEN, "dpf"),  # openat
+    OPENAT,
     NEWFSTATAT,
     STATX,
     Syscall(437, 437, Action.OPEN, "dph"),  # openat2

@@ -70,7 +70,7 @@ class TracedHost:
         self.manifest: Manifest | None = None
         self.inputs_read: set[str] = set()
         self._loaded: Observation | None = None
-        self._held = Loaded(code=Held())
+        self._held = Loaded(Held(), small_files={})
         self._launches: list[Launched] = []
         self._unseen: UnseenWatch | None = None
         self._left_open: dict[
