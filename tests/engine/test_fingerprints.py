@@ -12,8 +12,8 @@ from claimcube.results import fingerprints
 @pytest.fixture
 def digest(tmp_path, monkeypatch):
     """A path's digest in a new run, and how many files that read."""
-    read, real = [], fingerprints.file_digest
-    monkeypatch.setattr(fingerprints, "file_digest", lambda path: read.append(path) or real(path))
+    read, real = [], fingerprints.content_digest
+    monkeypatch.setattr(fingerprints, "content_digest", lambda path: read.append(path) or real(path))
 
     def digest(path):
         read.clear()

@@ -11,7 +11,7 @@ from functools import cached_property
 from pathlib import Path
 
 from claimcube.cache import Database
-from claimcube.files import file_digest
+from claimcube.results.reading import content_digest
 
 Stamp = tuple[int, int, int, int]  # size, times of the last write and of the last change, inode
 SMALL = 64 << 10  # bytes of a file that is hashed about as fast as its hash is looked up
@@ -69,7 +69,7 @@ class Fingerprints:
         path = os.path.abspath(path)
         listed = stamps(path) if found is None else found
         if len(listed) == 1 and not listed[0][0]:
-            return self._remembered("content", path, listed, lambda: file_digest(path))
+            return self._remembered("content", path, listed, lambda: content_digest(path))
 
         def whole() -> str:
             each = [

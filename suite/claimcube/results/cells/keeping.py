@@ -17,7 +17,8 @@ from claimcube.results.dependencies.links import NOTHING
 from claimcube.results.dependencies.of_claim_files import Scope
 from claimcube.results.dependencies.of_files import AbsentOrEqual, Code, File, OfPath, Output
 from claimcube.results.dependencies.of_trees import files_in
-from claimcube.results.dependencies.of_variables import VariablesNamedIn, start_of
+from claimcube.results.dependencies.of_variables import VariablesNamedIn
+from claimcube.results.reading import start_of
 
 _LONGEST_TEXT = 16 << 20
 Links = tuple[bytes, bytes]  # a base and a rest

@@ -1,6 +1,5 @@
 """All that a dependency consults in order to find its value here."""
 
-import hashlib
 import os
 import stat
 import sys
@@ -19,6 +18,7 @@ from claimcube.results.dependencies.paths import ancestors
 from claimcube.results.dependencies.places import Names, Places
 from claimcube.results.dependencies.summaries import Summary
 from claimcube.results.fingerprints import SMALL, Fingerprints, may_follow
+from claimcube.results.reading import content_digest
 from claimcube.results.tracing.events import Status
 from claimcube.results.tracing.quiet import status_of
 
@@ -85,8 +85,7 @@ class Machine:
                 return "no file"
             if status.st_size > SMALL:
                 return self.fingerprints.content(path)
-            with open(path, "rb", buffering=0) as file:
-                return hashlib.sha256(file.readall()).hexdigest()
+            return content_digest(path)
         except OSError:
             return MISSING
 

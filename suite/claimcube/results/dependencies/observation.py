@@ -16,7 +16,6 @@ from claimcube.results.dependencies.file_use import FileUse, Program
 from claimcube.results.dependencies.libraries import site_of
 from claimcube.results.dependencies.of_files import Link, presence_of
 from claimcube.results.dependencies.of_software import EntryPoints, Module
-from claimcube.results.dependencies.of_variables import start_of
 from claimcube.results.dependencies.paths import (
     counts,
     is_ignored,
@@ -32,6 +31,7 @@ from claimcube.results.dependencies.usage import Usage
 from claimcube.results.dependencies.variable_use import VariableUse
 from claimcube.results.dependencies.whereabouts import Whereabouts
 from claimcube.results.dependencies.writing import WRITING, Writing
+from claimcube.results.reading import start_of
 from claimcube.results.tracing import events, exemptions
 from claimcube.results.tracing.origins import is_first_party
 from claimcube.results.tracing.quiet import status_of
@@ -321,7 +321,6 @@ class Observation:
             self.variables.read_all()
         for path in self._plain.with_times_read(self.files.times_read):
             self._meet(path)
-        self._plain.close(activity)
         writes = writing.settle()
         bookkeeping = self._bookkeeping()
         for path in bookkeeping:
@@ -333,6 +332,7 @@ class Observation:
             activity.writes[key := self._names.key(path)] = write
             if writing.paths[path].is_read_back and path not in bookkeeping:
                 activity.read_back.add(key)
+        self._plain.close(activity)
         for path in self._modules_sought:
             if writing.get(f"{path}.py") or writing.get(path) or writing.get(os.path.dirname(path)):
                 self.usage.used.pop(Module(self._names.name(path)), None)

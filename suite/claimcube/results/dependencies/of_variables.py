@@ -10,6 +10,7 @@ from claimcube.files import digest_of
 from claimcube.results.dependencies.contract import Dependencies, Dependency, Entry
 from claimcube.results.dependencies.machine import Machine
 from claimcube.results.dependencies.paths import matcher, patterns_of
+from claimcube.results.reading import start_of
 from claimcube.results.tracing import exemptions
 
 # Libraries and Python itself read these in C, where no hook sees it, so they always count.
@@ -128,13 +129,3 @@ class VariablesNamedIn(OfVariables, frozen=True):
 def is_a_word_in(name: str, text: bytes) -> bool:
     word = os.fsencode(name)
     return word in text and bool(re.search(rb"\b%b\b" % re.escape(word), text))
-
-
-def start_of(path: str, size: int) -> bytes:
-    try:
-        if not os.path.isfile(path):  # a pipe would be emptied
-            return b""
-        with open(path, "rb") as file:
-            return file.read(size)
-    except OSError:
-        return b""

@@ -83,7 +83,7 @@ class PlainReads:
         for path, (read, file, _, spells_the_root) in self.waiting.items():
             if (key := key_of(path)) != file.name:
                 activity.keys[file.name] = key
-            if status_of(path) != read.status:
+            if status_of(path) != read.status and key not in activity.writes:
                 activity.disturbed.add(key)
             if spells_the_root:
                 self._usage.add(ProjectFolder())

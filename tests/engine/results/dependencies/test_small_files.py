@@ -13,9 +13,11 @@ pytestmark = on_linux
 
 WAYS = {
     "read": "score = lambda: read('a/n')",
-    "from_two_folders": "score = lambda: os.chdir('b') or read('n') * 0 + (os.chdir('../a') or read('n'))",
+    "from_two_folders": """
+        score = lambda: os.chdir('b') or read('n') * 0 + (os.chdir('../a') or read('n'))""",
     "through_a_link": "score = lambda: read('link')",
-    "then_its_time": "score = lambda: read('timed') and (0.9 if os.path.getmtime('timed') < 9 else 0.1)",
+    "then_its_time": """
+        score = lambda: read('timed') and (0.9 if os.path.getmtime('timed') < 9 else 0.1)""",
     "by_its_descriptor": """
         score = lambda: 0.9 if os.fstat((file := open('timed')).fileno()).st_mtime < 9 else 0.1""",
 }
