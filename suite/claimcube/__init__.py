@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from claimcube.commands.judge import judge as judge
     from claimcube.commands.keep import keep as keep
     from claimcube.commands.listing import list_claims as list_claims
+    from claimcube.commands.logs import logs as logs
     from claimcube.commands.paper import paper as paper
     from claimcube.commands.replicate import replicate as replicate
     from claimcube.commands.report import report as report
@@ -55,6 +56,7 @@ _HOMES = {
     "paper": "commands.paper",
     "judge": "commands.judge",
     "list_claims": "commands.listing",
+    "logs": "commands.logs",
     "replicate": "commands.replicate",
     "run": "commands.cubes",
     "robustness": "commands.robustness",

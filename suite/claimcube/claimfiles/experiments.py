@@ -18,6 +18,7 @@ from claimcube.claimfiles.schema import (
     keys_of,
     refuse_unknown,
 )
+from claimcube.claimfiles.stages import check_stages, inheriting, only_of
 from claimcube.errors import UsageError, nearest, within
 from claimcube.labels import MAX_CELLS, axis, size
 
@@ -69,14 +70,20 @@ def build_origin(
 
 
 def build_experiment(
-    blank: Experiment, table: ExperimentTable, base: Experiment | None, inputs: Mapping[str, Input]
+    blank: Experiment,
+    table: ExperimentTable,
+    base: Experiment | None,
+    inputs: Mapping[str, Input],
+    needs: Mapping[str, Experiment],
 ) -> Experiment:
     """`blank` gives the name and the origin; `base` is the experiment that the table extends."""
-    old = base or blank.origin.with_defaults(blank)
+    old = inheriting(base or blank.origin.with_defaults(blank), needs)
     for name in table.inputs or ():
         if name not in inputs:
             raise UsageError(f"inputs: there is no [input.{name}]; {nearest(name, inputs)}")
     grid = {dim: labels for dim, labels in old.grid.items() if dim not in table.params}
+    only = {dim: rule for dim, rule in old.only.items() if dim in grid}
+    grid |= _grid(table.grid)
     params = {name: value for name, value in old.params.items() if name not in table.grid}
     params |= table.params
     alternatives = {name: values for name, values in old.alternatives.items() if name in params}
@@ -88,13 +95,15 @@ def build_experiment(
         fidelity=table.fidelity or old.fidelity,
         replicate=replicate_of(table.replicate, old.replicate),
         folds=folds_of(table.folds, old.folds),
-        grid=grid | _grid(table.grid),
+        grid=grid,
+        needs=old.needs,
+        only={**only, **only_of(table.only, grid)},
         params=params,
         alternatives=alternatives | _alternatives(table.alternatives, params),
     )
     _check(new)
     with within("published"):
-        return replace(new, published=_published(table.published, new, old))
+        return replace(new, published=_published(table.published, new, base or old))
 
 
 def _grid(given: Mapping[str, Any]) -> dict[str, Any]:
@@ -128,6 +137,9 @@ def _check(experiment: Experiment) -> None:
     keywords = [*experiment.grid, *experiment.params, *(item.name for item in experiment.inputs)]
     if twice := [name for name in keywords if keywords.count(name) > 1]:
         raise UsageError(f"{twice[0]!r} is given more than once in grid, params and inputs")
+    if taken := [name for name in experiment.needs if name in keywords]:
+        raise UsageError(f"needs.{taken[0]} has a name that is in grid, params or inputs")
+    check_stages(experiment)
     if (cells := size(experiment.grid)) > MAX_CELLS:
         raise UsageError(f"the grid has {cells:,} cells; at most {MAX_CELLS:,}")
     if len(experiment.grid) > 24:
@@ -144,7 +156,7 @@ def _published(given: Any, new: Experiment, old: Experiment) -> tuple[Row, ...]:
     if given is None:
         # Published numbers belong to the settings that they were measured under.
         before, now = (
-            (e.origin.settings(), e.origin.paths(), e.params, e.inputs, set(e.grid))
+            (e.origin.settings(), e.origin.paths(), e.params, e.inputs, set(e.grid), e.needs)
             for e in (old, new)
         )
         return old.published if before == now else ()

@@ -99,7 +99,9 @@ class Loader:
             self._tables[source] = tables
         return self._tables[source]
 
-    def _experiment(self, source: str, name: str, extending: tuple[str, ...]) -> Experiment:
+    def _experiment(
+        self, source: str, name: str, extending: tuple[str, ...], how: str = "extends"
+    ) -> Experiment:
         if (source, name) in self._experiments:
             return self._experiments[source, name]
         path, tables, inputs, base = self._files[source], self._file(source), {}, None
@@ -109,14 +111,18 @@ class Loader:
                 inputs[key] = build_input(key, convert(raw, schema.InputTable, path), path)
         with within(place):
             if f"{source}/{name}" in extending or len(extending) > MAX_EXTENDS:
-                raise UsageError(f"extends itself, through {' and '.join(extending[:5])}")
+                raise UsageError(f"{how} itself, through {' and '.join(extending[:5])}")
             table, own_keys = split_keys(tables.experiment[name], self._kinds)
         if table.extends is not None:
             extended = self._extended(source, table.extends, f"{place}: extends")
             base = self._experiment(*extended, (*extending, f"{source}/{name}"))
+        needs = {}
+        for key, reference in table.needs.items():
+            needed = self._extended(source, reference, f"{place}: needs.{key}")
+            needs[key] = self._experiment(*needed, (*extending, f"{source}/{name}"), "needs")
         with within(place):
             blank = Experiment(source, name, path, build_origin(own_keys, base, self._kinds, path))
-            self._experiments[source, name] = build_experiment(blank, table, base, inputs)
+            self._experiments[source, name] = build_experiment(blank, table, base, inputs, needs)
         return self._experiments[source, name]
 
     def _extended(self, child: str, reference: str, place: str) -> tuple[str, str]:

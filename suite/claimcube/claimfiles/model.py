@@ -27,12 +27,19 @@ from claimcube.files import shown
 from claimcube.labels import Axes, Label
 
 Row = Mapping[str, Label]
+Only = Mapping[str, Axes]  # by dimension, the labels of other dimensions at which it applies
 
 
 class Origin(Struct, frozen=True):
     """Where an experiment's results come from. The results stage defines the kinds."""
 
     has_cells: ClassVar[bool] = True  # if not, it takes no grid, params or inputs
+    runs_cells: ClassVar[bool] = False  # if so, it takes `needs` and `only`
+
+    @property
+    def has_folder(self) -> bool:
+        """Whether each cell leaves a folder, which another experiment may need."""
+        return False
 
     @classmethod
     def key(cls) -> str:
@@ -87,6 +94,23 @@ class Experiment:
     params: Mapping[str, Any] = field(default_factory=dict)
     alternatives: Mapping[str, list[Any]] = field(default_factory=dict)
     published: tuple[Row, ...] = ()
+    needs: Mapping[str, "Experiment"] = field(default_factory=dict)  # by the argument's name
+    only: Only = field(default_factory=dict)
+
+    @cached_property
+    def stages(self) -> tuple["Experiment", ...]:
+        """All that it needs, earliest first, and then itself."""
+        earlier = (stage for needed in self.needs.values() for stage in needed.stages)
+        return *dict.fromkeys(earlier), self
+
+    @cached_property
+    def all_inputs(self) -> tuple[Input, ...]:
+        """Its own, and then those of the experiments that it needs."""
+        return tuple(dict.fromkeys(i for stage in reversed(self.stages) for i in stage.inputs))
+
+    @cached_property
+    def inherited_dims(self) -> tuple[str, ...]:
+        return tuple(d for d in self.grid if any(d in each.grid for each in self.needs.values()))
 
     @property
     def id(self) -> str:
@@ -98,7 +122,17 @@ class Experiment:
 
     @cached_property
     def choices(self) -> dict[str, list[Any]]:
-        """The values of each setting that has alternatives, the claim file's own first."""
+        """The values of each setting that has alternatives, the claim file's own first.
+
+        A setting of an experiment that it needs is named as in "train.lr".
+        """
+        choices = dict(self.own_choices)
+        for stage in self.stages[:-1]:
+            choices |= {f"{stage.name}.{name}": own for name, own in stage.own_choices.items()}
+        return choices
+
+    @cached_property
+    def own_choices(self) -> dict[str, list[Any]]:
         choices = {}
         for name in sorted(self.alternatives):
             given = self.params[name], *self.alternatives[name]

@@ -67,6 +67,8 @@ class ExperimentTable(Struct):
     grid: dict[str, Any] = {}
     params: dict[str, Any] = {}
     alternatives: dict[str, Any] = {}
+    needs: dict[str, str] = {}
+    only: dict[str, Any] = {}
     published: Any = None
 
 

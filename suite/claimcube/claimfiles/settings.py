@@ -16,7 +16,7 @@ def check_overrides(
     for name, value in settings.items():
         if not _is_plain(value):
             raise UsageError(f"the setting {name} must be something that a claim file can hold")
-    chosen = set(experiments)
+    chosen = {stage for experiment in experiments for stage in experiment.stages}
     for option, given, known in (
         ("--input", inputs, {item.name for e in chosen for item in e.inputs}),
         ("--set", settings, {name for e in chosen for name in e.params}),
@@ -36,11 +36,26 @@ def _is_plain(value: object) -> bool:
 
 
 def with_settings(experiment: Experiment, settings: Mapping[str, Any]) -> Experiment:
-    """Those that it has as params are replaced, and are then no open choice."""
-    if not settings.keys() & experiment.params.keys():
+    """Those that it, or one that it needs, has as params are replaced, and are no open choice."""
+    needs = {name: with_settings(needed, settings) for name, needed in experiment.needs.items()}
+    return _with(experiment, settings, needs)
+
+
+def with_choices(experiment: Experiment, chosen: Mapping[str, Any], prefix: str = "") -> Experiment:
+    """The same for settings that are named as in `Experiment.choices`, each of one experiment."""
+    needs = {name: with_choices(e, chosen, f"{e.name}.") for name, e in experiment.needs.items()}
+    own = {name: chosen[prefix + name] for name in experiment.params if prefix + name in chosen}
+    return _with(experiment, own, needs)
+
+
+def _with(
+    experiment: Experiment, settings: Mapping[str, Any], needs: Mapping[str, Experiment]
+) -> Experiment:
+    if not settings.keys() & experiment.params.keys() and needs == experiment.needs:
         return experiment
     return replace(
         experiment,
+        needs=needs,
         params={name: settings.get(name, given) for name, given in experiment.params.items()},
         alternatives={k: v for k, v in experiment.alternatives.items() if k not in settings},
     )

@@ -10,7 +10,8 @@ import claimcube
 from claimcube.cli.bench import bench
 from claimcube.cli.cache import cache, keep
 from claimcube.cli.distance import distance
-from claimcube.cli.invocation import PATH, Invocation, literal, pairs, taking
+from claimcube.cli.invocation import PATH, Invocation, selection, taking, with_selection
+from claimcube.cli.logs import logs
 from claimcube.cli.paper import paper
 from claimcube.commands import options
 from claimcube.errors import UsageError
@@ -45,6 +46,7 @@ app.add_command(bench)
 app.add_command(cache)
 app.add_command(distance)
 app.add_command(keep)
+app.add_command(logs)
 app.add_command(paper)
 
 
@@ -161,20 +163,13 @@ def explain(call: Invocation, claim: str) -> int:
 @app.command("run")
 @click.argument("experiment", metavar="SOURCE/EXPERIMENT")
 @click.option("--output", "-o", type=PATH, help="Save it as netCDF.")
-@click.option(
-    "--sel", multiple=True, metavar="DIM=LABEL", help="Only these labels, with commas between."
-)
+@with_selection
 @taking(options.RunOptions, table=False)
 def run(call: Invocation, experiment: str, output: Path | None, sel: tuple[str, ...]) -> int:
     """Run one experiment, or a part of it, and show its cube."""
     from claimcube.output.terminal import line
 
-    chosen: dict[str, list[bool | int | float | str]] = {}
-    for dim, text in pairs("--sel", sel):
-        for label in text.split(","):
-            value = literal(label.strip())
-            chosen.setdefault(dim, []).append(value if isinstance(value, str) else label.strip())
-    cube = claimcube.run(experiment, chosen, output, **call.options)
+    cube = claimcube.run(experiment, selection(sel), output, **call.options)
     text = f"{cube.drop_attrs()}" + f"\nSaved as {output}" * bool(output)
     document = {"path": output and str(output), "sizes": dict(cube.sizes), "variables": list(cube)}
     call.answer(document | {"cells": call.console.cells}, map(line, text.splitlines()))

@@ -186,3 +186,18 @@ def literal(text: str) -> Any:
     with contextlib.suppress(ValueError):
         return float(text)  # TOML has no .5 or 5.
     return text
+
+
+with_selection = click.option(
+    "--sel", multiple=True, metavar="DIM=LABEL", help="Only these labels, with commas between."
+)
+
+
+def selection(sel: tuple[str, ...]) -> dict[str, list[bool | int | float | str]]:
+    """The labels that --sel names, by dimension."""
+    chosen: dict[str, list[bool | int | float | str]] = {}
+    for dim, text in pairs("--sel", sel):
+        for label in text.split(","):
+            value = literal(label.strip())
+            chosen.setdefault(dim, []).append(value if isinstance(value, str) else label.strip())
+    return chosen

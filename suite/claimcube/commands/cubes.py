@@ -49,8 +49,8 @@ def run(
     check_overrides([chosen], options.settings, options.inputs)
     if output and is_read_by(chosen, Path(output)):
         raise UsageError(f"{output} is what {chosen.id} reads: save the cube elsewhere")
-    wanted = {dim: _labels(dim, labels) for dim, labels in (sel or {}).items()}
-    chosen = _narrowed(with_settings(chosen, options.settings), wanted)
+    wanted = {dim: labels_given(dim, labels) for dim, labels in (sel or {}).items()}
+    chosen = narrowed(with_settings(chosen, options.settings), wanted)
     with producing(options, records, stand_ins=True, will_import=FOR_A_FILE) as producers:
         try:
             request = whole(chosen, producers)
@@ -77,7 +77,7 @@ def run(
     return cube
 
 
-def _labels(dim: str, given: Label | Sequence[Label]) -> list[Label]:
+def labels_given(dim: str, given: Label | Sequence[Label]) -> list[Label]:
     import numpy as np
 
     labels = list(np.ravel(np.array(given, object)))
@@ -93,7 +93,7 @@ def _like(labels: list[Label], known: Sequence[Label]) -> list[Label]:
     return [label if (own := names.find(str(label))) is None else own for label in labels]
 
 
-def _narrowed(experiment: Experiment, wanted: Mapping[str, list[Label]]) -> Experiment:
+def narrowed(experiment: Experiment, wanted: Mapping[str, list[Label]]) -> Experiment:
     grid = dict(experiment.grid)
     for dim in wanted.keys() & grid.keys():
         with within("--sel"):

@@ -12,7 +12,7 @@ import xarray as xr
 from msgspec.structs import replace
 
 from claimcube.claimfiles.model import Claim, Experiment
-from claimcube.claimfiles.settings import on_experiment, with_settings
+from claimcube.claimfiles.settings import on_experiment, with_choices
 from claimcube.commands.cubes import with_provenance
 from claimcube.commands.options import COMBINATIONS, CheckOptions, Options
 from claimcube.commands.pipeline import judge_claims, producing
@@ -89,7 +89,7 @@ def _variants(experiment: Experiment, limit: int) -> dict[Combination, Experimen
     for flat in (0, *sorted(others)):
         combination = tuple(map(int, np.unravel_index(flat, shape)))
         chosen = {name: choices[name][i] for name, i in zip(choices, combination, strict=True)}
-        variants[combination] = with_settings(experiment, chosen)
+        variants[combination] = with_choices(experiment, chosen)
     return variants
 
 

@@ -45,14 +45,14 @@ def _blocks(assertion: Assertion) -> Iterator[Axes]:
     return (block for _, block in outline.reads({}))
 
 
-def _strides(grid: Axes) -> list[int]:
+def strides_of(grid: Axes) -> list[int]:
     return [math.prod(map(len, list(grid.values())[i + 1 :])) for i in range(len(grid))]
 
 
 def positions(grid: Axes, blocks: Iterable[Axes]) -> list[int]:
     offsets = {
         dim: {label: i * stride for i, label in enumerate(labels)}
-        for (dim, labels), stride in zip(grid.items(), _strides(grid), strict=True)
+        for (dim, labels), stride in zip(grid.items(), strides_of(grid), strict=True)
     }
     read: set[int] = set()
     for block in blocks:
@@ -63,7 +63,7 @@ def positions(grid: Axes, blocks: Iterable[Axes]) -> list[int]:
 
 def points_of(grid: Axes, cells: Iterable[int]) -> list[dict[str, Label]]:
     """The labels of flat positions."""
-    axes = list(zip(grid.items(), _strides(grid), strict=True))
+    axes = list(zip(grid.items(), strides_of(grid), strict=True))
     return [
         {dim: labels[cell // stride % len(labels)] for (dim, labels), stride in axes}
         for cell in cells

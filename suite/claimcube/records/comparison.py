@@ -88,6 +88,7 @@ def _in_results(before: Judgement, now: Judgement) -> Difference:
             return Difference("its samples have other sizes than were recorded", (pair,))
     # Only the same work may be excused by noise, since then the noise is another processor's.
     excusable = before.rests_on is not None and before.rests_on == now.rests_on
+    excusable = excusable or _is_unrepeatable(now)
     timed = now.rests_on is not None and now.rests_on.code == TIMED
     moves: list[Move] = []
     flips: list[Move] = []
@@ -108,6 +109,11 @@ def _in_results(before: Judgement, now: Judgement) -> Difference:
     return Difference(how or None, (*flips, *moves))
 
 
+def _is_unrepeatable(judgement: Judgement) -> bool:
+    """By `repeatable = false`, in its experiment or in one that it needs."""
+    return judgement.rests_on is not None and judgement.rests_on.settings.get("repeatable") is False
+
+
 def _by_checksums(before: Judgement, now: Judgement, pairs: Sequence[Move]) -> Difference:
     """Noise excuses nothing here, since the replicates that would show it were not all kept."""
     old, new = checksums(before), checksums(now)
@@ -115,7 +121,9 @@ def _by_checksums(before: Judgement, now: Judgement, pairs: Sequence[Move]) -> D
         return Difference("it covers other points than were recorded")
     flips = [pair for pair in pairs if pair.before.verdict != pair.now.verdict]
     moves = [pair for pair in pairs if _estimate_moved(pair) and pair not in flips]
-    if not (flips or moves) and (blocks := moved_blocks(old, new, ROUNDING)):
+    if is_unrepeatable := _is_unrepeatable(now):  # so its sums say nothing
+        moves = [m for m in moves if m.now.low > m.before.high or m.now.high < m.before.low]
+    if not (flips or moves or is_unrepeatable) and (blocks := moved_blocks(old, new, ROUNDING)):
         assert before.point and now.point
         unlisted = f"numbers moved in {blocks} of the {len(old.sums)} blocks that the record sums"
         moves = [Move(before.point, now.point, unlisted)]

@@ -26,6 +26,11 @@ _TOLD_APART = "experiment", "text", "value", "bound", "published"
 def rests_on(assertion: Assertion, code: str) -> RestsOn:
     experiment = assertion.experiment
     settings = {**experiment.params, **experiment.origin.settings()}
+    for stage in experiment.stages[:-1]:
+        own = {**stage.params, **stage.origin.settings()}
+        settings |= {f"{stage.name}.{name}": value for name, value in own.items()}
+        if stage.origin.settings().get("repeatable") is False:
+            settings["repeatable"] = False
     return RestsOn(msgspec.json.decode(msgspec.json.encode(settings)), _definition(assertion), code)
 
 
@@ -50,7 +55,24 @@ def _definition(assertion: Assertion) -> str:
         sorted(experiment.dims),
         sorted((item.name, item.provider or "", item.prepare or "") for item in experiment.inputs),
         [_as_written(path, experiment) for path in paths],
+        *_staging(experiment),
     )
+
+
+def _staging(experiment: Experiment) -> list[object]:
+    """What `only` and `needs` add to a definition."""
+    rules = [(dim, sorted(rule.items())) for dim, rule in sorted(experiment.only.items())]
+    needed = [
+        (
+            name,
+            sorted(each.origin.settings().items()),
+            sorted(each.params.items()),
+            sorted((item.name, item.label, item.prepare or "") for item in each.inputs),
+            _staging(each),
+        )
+        for name, each in sorted(experiment.needs.items())
+    ]
+    return [*rules, *needed]
 
 
 def _as_written(path: Path, experiment: Experiment) -> str:

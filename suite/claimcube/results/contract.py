@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 from claimcube.claimfiles.model import Experiment, Origin
 from claimcube.git import Checkout
+from claimcube.labels import Label
 from claimcube.results.measurements import Measurements
 
 if TYPE_CHECKING:
@@ -45,7 +46,7 @@ class Request:
     experiment: Experiment
     cells: Sequence[int]  # flat positions on the grid, ascending
     variables: Sequence[str] | None = None  # None for all
-    inputs: tuple[FoundInput, ...] = ()
+    inputs: tuple[FoundInput, ...] = ()  # in the order of `Experiment.all_inputs`
     coordinates: Sequence[str] = ()  # names that are read as labels, such as a cluster's
     urgent: bool = False  # answered before any that is not
 
@@ -80,6 +81,20 @@ class Receipt:
     reruns: Mapping[int, Rerun] = field(default_factory=dict)  # of each cell that has not
     kept: Mapping[int, str] = field(default_factory=dict)  # why, of each cell that was kept
     provenance: Mapping[str, Any] = field(default_factory=dict)  # for a saved cube
+
+
+@dataclass(frozen=True)
+class Log:
+    """Of a cell's last run."""
+
+    at: dict[str, Label]
+    # finished, outdated (it would run again), failed, interrupted, skipped, unfinished or not run
+    state: str
+    text: str = ""  # what it printed
+    seconds: float | None = None
+    peak_bytes: int | None = None  # the resident memory of its largest process
+    folder: Path | None = None
+    problem: str | None = None
 
 
 class Progress:
@@ -133,6 +148,10 @@ class Producer(ABC):
     @abstractmethod
     def read(self, request: Request) -> Measured:
         """As much of the request as is known, and nothing else. Nothing is run."""
+
+    def logs(self, request: Request) -> list[Log]:
+        """Of its cells, if it runs any. Nothing is run."""
+        return []
 
     def close(self) -> None:  # noqa: B027 (most have nothing to close)
         pass

@@ -15,6 +15,10 @@ _NO_NUMBER = re.compile(r"[-+]?\b(nan|inf|infinity|none|null)\b", re.IGNORECASE)
 _MINUS = re.compile(r"(?<![\w.])-(?=\.?\d)")
 
 
+class NoNumbers(UsageError):
+    """The output has no line of JSON."""
+
+
 def printed_numbers(patterns: Mapping[str, str], output: str, errors: str) -> Mapping[str, Any]:
     """What the experiment's `read` patterns match, or without any, the last JSON object."""
     if patterns:
@@ -26,7 +30,7 @@ def printed_numbers(patterns: Mapping[str, str], output: str, errors: str) -> Ma
                 raise UsageError("printed no number in its last line of JSON")
             _refuse_later_numbers(numbers, lines[last + 1 :])
             return numbers
-    raise UsageError("printed no line of JSON: name its numbers with `read`, or pass it {out}")
+    raise NoNumbers("printed no line of JSON: name its numbers with `read`, or pass it {out}")
 
 
 def _object_ending_at(lines: Sequence[str], last: int) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Generator, Sequence
 from typing import Self
 
 from claimcube.claimfiles.model import Experiment
-from claimcube.results.contract import Kind, Measured, Producer, Receipt, Request, RunOptions
+from claimcube.results.contract import Kind, Log, Measured, Producer, Receipt, Request, RunOptions
 from claimcube.results.inputs import Inputs
 from claimcube.results.kinds import KINDS, PRODUCERS
 
@@ -36,7 +36,7 @@ class Producers:
         self, experiment: Experiment, cells: Sequence[int], variables: Sequence[str] | None = None
     ) -> Request:
         """Raises Unavailable if one of the experiment's inputs cannot be had."""
-        found = tuple(self.inputs.find(item) for item in experiment.inputs)
+        found = tuple(self.inputs.find(item) for item in experiment.all_inputs)
         return Request(experiment, cells, variables, found)
 
     def obtain(self, requests: Sequence[Request]) -> Generator[list[Receipt], None, None]:
@@ -67,6 +67,9 @@ class Producers:
 
     def read(self, request: Request) -> Measured:
         return self._producer(request).read(request)
+
+    def logs(self, request: Request) -> list[Log]:
+        return self._producer(request).logs(request)
 
     def _producer(self, request: Request) -> Producer:
         origin = request.experiment.origin

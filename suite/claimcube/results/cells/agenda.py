@@ -22,8 +22,12 @@ class Group:
     job: Job
     urgent: bool
     requests: list[Request] = field(default_factory=list)
-    missing: Sequence[Task] = ()
+    missing: Sequence[Task] = ()  # of one job: its own, or first an earlier stage's
     left: int = 0
+
+    @property
+    def stage(self) -> Job:
+        return self.missing[0].job if self.missing else self.job
 
 
 class Work(NamedTuple):
@@ -61,10 +65,10 @@ class Agenda:
         costs = {group: self._seconds(group) for group in groups}
         totals: dict[str, float] = defaultdict(float)
         for group, seconds in costs.items():
-            totals[group.job.setting.module] += seconds
+            totals[group.stage.setting.module] += seconds
         work = []
         for group in sorted(groups, key=costs.__getitem__):
-            lane, module = Lane(can_wait, 0, ""), group.job.setting.module
+            lane, module = Lane(can_wait, 0, ""), group.stage.setting.module
             if group.missing:
                 first = Lane(can_wait, totals[module], module)
                 lane = self._lanes.setdefault((can_wait, module), first)
@@ -73,11 +77,11 @@ class Agenda:
         return work
 
     def _seconds(self, group: Group) -> float:
-        new = sum((group.job.state, task.call) not in self.waiting for task in group.missing)
-        return new * (self._seconds_a_cell.get(group.job.experiment.id) or 1)
+        new = sum((group.stage.state, task.call) not in self.waiting for task in group.missing)
+        return new * (self._seconds_a_cell.get(group.stage.experiment.id) or 1)
 
     def _work(self, group: Group, lane: Lane) -> Work:
-        work, state = Work(lane, [], []), group.job.state
+        work, state = Work(lane, [], []), group.stage.state
         group.left = len(group.missing)
         for task in group.missing:
             askers = self.waiting.setdefault((state, task.call), [])

@@ -1,8 +1,10 @@
 """The same cells on Dask distributed. Each worker must show the same code and inputs."""
 
 import contextlib
+import math
 import pickle
 import threading
+import time
 import uuid
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
@@ -10,17 +12,22 @@ from pathlib import Path
 from typing import Any
 
 from claimcube.errors import UsageError
-from claimcube.labels import Label
+from claimcube.files import write_text
 from claimcube.results.cells import cluster_worker
 from claimcube.results.cells.cluster_worker import Order, variables_for_workers
 from claimcube.results.cells.job import Job, root_of
 from claimcube.results.cells.slots import Slot
 from claimcube.results.contract import RunOptions
 from claimcube.results.dependencies.activity import Activity
-from claimcube.results.workers.messages import Reply
+from claimcube.results.dependencies.paths import DRAFTS
+from claimcube.results.workers.messages import Cells, Reply
 from claimcube.results.workers.process import WorkerDied
 
-_PATIENCE = 30  # seconds to wait for the scheduler, and for a first worker
+_PATIENCE = 30  # seconds to wait for the scheduler, and for a worker with GPUs among others
+_QUIET_WAIT = 5  # seconds without any worker, before the run says that it waits
+_BETWEEN_LOOKS = 0.5  # seconds
+_MOST_DEATHS = 3  # of workers under one batch, as Dask allows
+RESOURCE = "GPU"
 
 
 @contextlib.contextmanager
@@ -35,16 +42,18 @@ def cluster_slots(options: RunOptions) -> Iterator[Sequence[Slot]]:
     except (OSError, ValueError) as problem:
         raise UsageError(f"--scheduler {address} cannot be reached: {problem}") from None
     with client:
-        try:
-            client.wait_for_workers(1, timeout=_PATIENCE)
-        except Exception:  # the type of Dask's time-out differs between its releases
-            raise UsageError(f"--scheduler {address} has no worker: start `dask worker`") from None
         cluster = _Cluster(client, options)
-        # Two a thread, so that a worker has its next batch at hand.
-        count = options.jobs or 2 * sum(client.nthreads().values())
+        cluster.look()
+        watcher = threading.Thread(target=cluster.watch, daemon=True)
+        watcher.start()
         try:
-            yield [_ClusterSlot(cluster) for _ in range(count)]
+            yield cluster.slots
         finally:  # after Ctrl-C too, since Dask cannot stop a task that has begun
+            cluster.ended.set()
+            watcher.join()
+            with contextlib.suppress(OSError):
+                if cluster.marker:
+                    cluster.marker.unlink()
             with contextlib.suppress(OSError):
                 client.run(cluster_worker.release, cluster.run_id, on_error="ignore")
 
@@ -56,6 +65,34 @@ class _Cluster:
         self.run_id = uuid.uuid4().hex
         self._refused: dict[str, dict[str, str]] = {}
         self._lock = threading.Lock()
+        self.marker: Path | None = None
+        self.slots: list[Slot] = []
+        self.ended = threading.Event()
+        self.most_gpus: float | None = None  # that any worker declares; None while there is none
+
+    def _workers(self) -> list[tuple[str, int, float]]:
+        """Each one's address, threads and GPUs."""
+        found = self.client.scheduler_info(n_workers=-1)["workers"].items()
+        return [(at, w["nthreads"], w["resources"].get(RESOURCE, 0)) for at, w in found]
+
+    def look(self) -> None:
+        """Two slots a thread, so that a worker has its next batch at hand."""
+        workers = self._workers()
+        self.most_gpus = max((gpus for _, _, gpus in workers), default=None)
+        count = self._options.jobs or 2 * max(1, sum(threads for _, threads, _ in workers))
+        self.slots += [_ClusterSlot(self) for _ in range(count - len(self.slots))]
+
+    def watch(self) -> None:
+        """Workers may come at any time, as from a queue of jobs."""
+        last_seen: float | None = time.monotonic()
+        while not self.ended.wait(_BETWEEN_LOOKS):
+            with contextlib.suppress(OSError):  # the slots will say that the scheduler is gone
+                self.look()
+            if self.most_gpus is not None:
+                last_seen = time.monotonic()
+            elif last_seen and time.monotonic() - last_seen > _QUIET_WAIT:
+                self._options.progress.warned(f"{self._options.scheduler} has no worker: waiting")
+                last_seen = None
 
     def order(self, job: Job) -> Order:
         own = {found.name: Path(found.label) for found in job.inputs if found.origin == "own"}
@@ -77,7 +114,20 @@ class _Cluster:
             fresh,
             checkout,
             variables,
+            job.target,
+            job.setting.inherited,
+            self._shared_cache(job),
         )
+
+    def _shared_cache(self, job: Job) -> Path | None:
+        """A file that only a worker on this cache's disk can see, if the job's cells need that."""
+        if not (job.origin.has_folder or job.needs):
+            return None
+        with self._lock:
+            if not self.marker:
+                self.marker = Path(job.setting.places.cache, DRAFTS, f"run-{self.run_id}")
+                write_text(self.marker, "")
+        return self.marker
 
     def refuse(self, job: Job, worker: str, why: str) -> None:
         with self._lock:
@@ -91,9 +141,14 @@ class _Cluster:
             refused = dict(self._refused.get(job.state, {}))
         if not refused:
             return {}
-        if not (trusted := [w for w in self.client.nthreads() if w not in refused]):
-            raise UsageError(f"every worker is refused: {next(iter(refused.values()))}")
+        workers = self._workers()
+        able = [address for address, _, gpus in workers if gpus >= job.setting.gpus]
+        if not (trusted := [address for address in able if address not in refused]):
+            if not able:  # they have left, and others may come
+                return {}
+            raise UsageError(f"every worker is refused: {refused[able[0]]}")
         # Loose, so that the task moves on if they die; whoever gets it is checked in turn.
+        # Dask would then waive a resource too, so `serve` hands back what a worker cannot run.
         return {"workers": trusted, "allow_other_workers": True}
 
 
@@ -103,20 +158,18 @@ class _ClusterSlot:
         self._woken = threading.Event()
         self._stopped = False
 
-    def run(self, job: Job, points: list[dict[str, Label]], on_loaded: Callable[[], None]) -> Reply:
+    def run(self, job: Job, cells: Cells, on_loaded: Callable[[], None]) -> Reply:
         from distributed import KilledWorker
 
-        cluster = self._cluster
+        cluster, deaths = self._cluster, 0
         while not self._stopped:
             self._woken.clear()
-            arguments = pickle.dumps((cluster.order(job), points))  # opaque to Dask's graph walk
-            future = cluster.client.submit(
-                cluster_worker.serve, arguments, pure=False, **cluster.restriction(job)
-            )
-            future.add_done_callback(lambda _: self._woken.set())
-            while not (future.done() or self._stopped):
-                self._woken.wait(0.2)
-                self._woken.clear()
+            arguments = pickle.dumps((cluster.order(job), cells))  # opaque to Dask's graph walk
+            where = cluster.restriction(job)
+            if job.setting.gpus:
+                where["resources"] = {RESOURCE: job.setting.gpus}
+            future = cluster.client.submit(cluster_worker.serve, arguments, pure=False, **where)
+            self._wait_for(future, job)
             try:
                 if self._stopped:
                     break
@@ -126,11 +179,27 @@ class _ClusterSlot:
             except Exception as problem:
                 raise UsageError(f"the cluster failed: {problem!r}") from None
             if isinstance(answer, WorkerDied):
-                raise answer
+                if (deaths := deaths + 1) == _MOST_DEATHS:
+                    raise answer
+                continue
             if isinstance(answer, Reply):
                 return answer._replace(worker=worker)
             cluster.refuse(job, worker, answer)
         return Reply([], {}, Activity())
+
+    def _wait_for(self, future: Any, job: Job) -> None:
+        future.add_done_callback(lambda _: self._woken.set())
+        wanted, deadline = job.setting.gpus, time.monotonic() + _PATIENCE
+        while not (future.done() or self._stopped):
+            if (most := self._cluster.most_gpus) is None or most >= wanted:
+                deadline = time.monotonic() + _PATIENCE
+            elif time.monotonic() > deadline:
+                raise UsageError(
+                    f"{job.experiment.id} takes gpus = {wanted:g}, and no worker has as many: "
+                    f'start them with --resources "{RESOURCE}={math.ceil(wanted)}"'
+                )
+            self._woken.wait(0.2)
+            self._woken.clear()
 
     def written_elsewhere(self, job: Job, reply: Reply) -> dict[str, bool]:
         """Workers that have copies of the project may write the same names, and never meet."""

@@ -4,6 +4,7 @@ import contextlib
 import os
 import pickle
 import threading
+import time
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -12,11 +13,13 @@ from claimcube.cache import cache_folder
 from claimcube.claimfiles.model import Experiment, Input
 from claimcube.errors import UsageError
 from claimcube.git import Checkout
+from claimcube.results.cells.devices import Capacity
 from claimcube.results.cells.job import Job, places_of
 from claimcube.results.cells.slots import LocalSlot
 from claimcube.results.contract import RunOptions
 from claimcube.results.dependencies.current import CurrentValues
 from claimcube.results.dependencies.machine import Machine
+from claimcube.results.dependencies.of_claim_files import Scope
 from claimcube.results.dependencies.of_variables import OF_THE_MACHINE, READ_NATIVELY, is_exempt
 from claimcube.results.dependencies.paths import matcher
 from claimcube.results.dependencies.places import Names, is_within
@@ -24,10 +27,13 @@ from claimcube.results.fingerprints import Fingerprints
 from claimcube.results.inputs import Inputs, Unavailable
 from claimcube.results.workers import journal
 from claimcube.results.workers.environment import THREAD_VARIABLES
-from claimcube.results.workers.messages import Reply
+from claimcube.results.workers.messages import Program, Reply, decoded
 from claimcube.results.workers.process import WorkerDied
 
 _BUDGET = 0.25  # a task costs Dask milliseconds, so quick cells travel in larger batches
+# A job that is cancelled ends its processes one by one. If this worker goes within these seconds,
+# Dask hands the cell to another, and its death is not taken for the cell's failure.
+_LAST_MOMENTS = 2.0
 
 
 @dataclass(frozen=True)
@@ -44,6 +50,9 @@ class Order:
     fresh: bool
     checkout: Checkout | None
     variables: dict[str, str | None]
+    target: str | Program  # this and the next rest on the grid, which is not sent
+    inherited: tuple[str, ...]
+    marker: Path | None  # a file in the client's cache, if cells keep their folders there
 
 
 _SENT = matcher((*READ_NATIVELY, *THREAD_VARIABLES))
@@ -77,12 +86,23 @@ _slots: dict[str, list[LocalSlot]] = {}
 _projects: dict[str, tuple[Names, str]] = {}  # by run, with the folder of its journals
 _released: set[str] = set()
 _finding = threading.Lock()  # an input's function changes the import system while it runs
+_capacities: dict[str, Capacity] = {}  # by worker, since one process may have several
+
+
+def _capacity() -> Capacity:
+    from distributed import get_worker
+
+    worker = get_worker()
+    with _finding:
+        if worker.address not in _capacities:
+            _capacities[worker.address] = Capacity(worker.state.nthreads)
+        return _capacities[worker.address]
 
 
 def serve(arguments: bytes) -> bytes:
     from distributed import get_worker
 
-    order, points = pickle.loads(arguments)
+    order, cells = pickle.loads(arguments)
     run_id = order.id.partition(" ")[0]
     answer: Reply | WorkerDied | str
     try:
@@ -90,22 +110,27 @@ def serve(arguments: bytes) -> bytes:
             raise WorkerDied("its run has ended")
         if getattr(_thread, "order_id", None) != order.id:
             _begin(order, run_id)
-        answer = _thread.slot.run(_thread.job, points, lambda: None)
+        with _capacity().held(_thread.job.setting) as devices:
+            answer = _thread.slot.run(_thread.job, cells._replace(devices=devices), lambda: None)
+        if decoded(answer.ran[-1].outcome, "").was_interrupted:
+            time.sleep(_LAST_MOMENTS)
         if answer.unseen and _thread.job.setting.places.root != os.path.realpath(order.root):
             answer = f"its copy of the project cannot be compared, since {answer.unseen.why}"
     except (UsageError, Unavailable) as problem:
         answer = str(problem)
     except WorkerDied as death:
         answer = death
+        time.sleep(_LAST_MOMENTS)
     return pickle.dumps((get_worker().address, answer))
 
 
 def _begin(order: Order, run_id: str) -> None:
     # Another commit's checkout is at the client's path alone.
     experiment = order.experiment if order.checkout else _localised(order.experiment, order.root)
-    options = RunOptions(
-        cache_folder(), checkout=order.checkout, timeout=order.timeout, fresh=order.fresh
-    )
+    cache = order.marker.parents[1] if order.marker else cache_folder()
+    if order.marker and not order.marker.exists():
+        raise UsageError(f"it cannot see {cache}: put the cache on a shared disk, with --cache")
+    options = RunOptions(cache, checkout=order.checkout, timeout=order.timeout, fresh=order.fresh)
     local = _local_cache()
     with _finding, contextlib.closing(Fingerprints(local)) as fingerprints:
         inputs = Inputs(options.cache, order.own_inputs, order.stand_ins, order.checkout, local)
@@ -114,9 +139,10 @@ def _begin(order: Order, run_id: str) -> None:
         if not is_within(places.working_folder, places.root):
             places = places._replace(working_folder=places.root)
         job = Job(experiment, found, CurrentValues(Machine(places, fingerprints)), options)
-    job.setting = job.setting._replace(local_cache=str(local))
+    job.target = order.target
+    job.setting = job.setting._replace(local_cache=str(local), inherited=order.inherited)
     for each, value in job.declared.items():
-        if value != order.declared.get(str(each)):
+        if value != order.declared.get(str(each)) and not isinstance(each, Scope):
             raise UsageError(f"its {each} differs from this machine's")
     _projects[run_id] = job.current.machine.names, str(local)
     if getattr(_thread, "epoch", None) != (epoch := order.id.rpartition(" ")[0]):

@@ -2,9 +2,10 @@
 
 import hashlib
 import json
+import math
 import os
 import pickle
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -14,8 +15,9 @@ from claimcube.claimfiles.project import import_roots
 from claimcube.claimfiles.replication import dims_of
 from claimcube.errors import UsageError, within
 from claimcube.files import digest_of
-from claimcube.labels import Label
+from claimcube.labels import Axes, Label
 from claimcube.plan.reads import points_of
+from claimcube.plan.stages import applying, cells_needed
 from claimcube.results.cells.kinds import Command, Function
 from claimcube.results.contract import FoundInput, RunOptions
 from claimcube.results.dependencies.contract import Dependency
@@ -23,11 +25,22 @@ from claimcube.results.dependencies.current import CurrentValues
 from claimcube.results.dependencies.links import NOTHING, packed
 from claimcube.results.dependencies.machine import MISSING
 from claimcube.results.dependencies.of_claim_files import Depends, Input, Scope
+from claimcube.results.dependencies.of_hardware import VISIBLE
+from claimcube.results.dependencies.of_notebooks import NotebookCode, code_of, syntax_of
 from claimcube.results.dependencies.paths import is_under
 from claimcube.results.dependencies.places import Names, Places, is_within, search_path, spells_out
 from claimcube.results.inputs import Watch
 from claimcube.results.measurements import Measurements
-from claimcube.results.workers.messages import Batch, Outcome, Program, Reply, Setting, Signature
+from claimcube.results.workers.messages import (
+    Batch,
+    Cells,
+    Outcome,
+    Program,
+    Reply,
+    Setting,
+    Signature,
+    Stage,
+)
 
 _MARKS_OF_A_ROOT = ".git", "pyproject.toml"
 
@@ -60,7 +73,10 @@ def places_of(experiment: Experiment, options: RunOptions) -> Places:
 def definition_of(experiment: Experiment, labels: Mapping[str, Label]) -> str:
     """A digest of how it would call a cell with these labels; `MISSING` if it has no such cell."""
     dims = experiment.grid.keys() - set(dims_of(experiment.replicate))
-    if dims != labels.keys() or any(labels[dim] not in experiment.grid[dim] for dim in dims):
+    applied = applying(dict.fromkeys(dims, "") | dict(labels), experiment.only).keys()
+    if applied != labels.keys() or not labels.keys() <= dims:
+        return MISSING
+    if any(label not in experiment.grid[dim] for dim, label in labels.items()):
         return MISSING
     return _definition(experiment)
 
@@ -68,13 +84,26 @@ def definition_of(experiment: Experiment, labels: Mapping[str, Label]) -> str:
 def _definition(experiment: Experiment) -> str:
     inputs = [(item.name, item.label, item.prepare) for item in experiment.inputs]
     params = [_keyword(*item) for item in sorted(experiment.params.items())]
-    return digest_of(str(experiment.origin), params, inputs)
+    needed = [(name, _definition(each)) for name, each in sorted(experiment.needs.items())]
+    return digest_of(str(experiment.origin), params, inputs, *needed)
 
 
 class Task(NamedTuple):
     job: "Job"
     cell: int
     call: bytes
+    needed: tuple[tuple[str, str], ...] = ()  # the digest of each folder, by its argument
+
+
+class Need(NamedTuple):
+    """An earlier stage. Its job serves this one alone, and has just the cells that are needed."""
+
+    name: str
+    job: "Job"
+    grid: Axes  # of the later stage
+
+    def cells(self, later: Sequence[int]) -> list[int]:
+        return cells_needed(self.grid, later, self.job.experiment.grid)
 
 
 class Job:
@@ -86,6 +115,7 @@ class Job:
         inputs: Sequence[FoundInput],
         current: CurrentValues,
         options: RunOptions,
+        needs: Sequence[Need] = (),
     ) -> None:
         origin, places = experiment.origin, current.machine.places
         assert isinstance(origin, Function | Command)
@@ -95,24 +125,47 @@ class Job:
             current,
             origin,
         )
+        self.needs, self._may_resume = needs, origin.cache and not options.fresh
         self.timeout = options.timeout or origin.timeout
         self.target: str | Program
+        notebook = None
         if isinstance(origin, Function):
             with within(f"{experiment.place}: run"):
-                _check_exists(origin, current.machine.names)
+                notebook = _notebook(origin, places)
+                if not notebook:
+                    _check_exists(origin, current.machine.names)
             self.target, module, isolate = (
                 origin.run.rpartition(":")[2],
                 origin.module,
                 origin.isolate,
             )
         else:
-            self.target = Program(tuple(origin.command), origin.read, experiment.dims)
+            flags = tuple(dim for dim, labels in experiment.grid.items() if "" in labels)
+            words = tuple(origin.command)
+            self.target = Program(words, origin.read, experiment.dims, flags, origin.has_folder)
             module, isolate = "", True
         paths = tuple(os.path.normpath(found.path) for found in inputs)
         ignore = tuple(sorted(origin.ignore))
+        if origin.gpus:  # a device's model counts, and its number does not
+            ignore += (f"${VISIBLE}",)
         # Running afresh puts `isolate = false` to the test.
-        self.setting = Setting(places, module, isolate or options.fresh, paths, ignore, origin.cpus)
-        scope = digest_of(str(origin), self.target, isolate, ignore, origin.cpus)
+        self.setting = Setting(
+            *(places, module, isolate or options.fresh, paths, ignore, origin.cpus),
+            outputs=origin.outputs or "",
+            has_needs=bool(experiment.needs),
+            inherited=experiment.inherited_dims,
+            gpus=origin.gpus,
+            notebook=notebook,
+        )
+        scope = digest_of(
+            str(origin),
+            self.target,
+            isolate,
+            ignore,
+            origin.cpus,
+            origin.outputs,
+            math.ceil(origin.gpus),
+        )
         arguments = repr((self.target, experiment.params, experiment.grid))
         if spells_out(places.root, arguments.encode()):
             scope = digest_of(scope, places.root)
@@ -122,12 +175,17 @@ class Job:
         }
         with within(f"{experiment.place}: depends"):
             self.declared |= self._depends()
+        if notebook:
+            code = NotebookCode(*str(origin).rpartition(":")[::2])
+            self.declared[code] = syntax_of(notebook[1])
         self.rests_on = digest_of(*sorted((str(each), v) for each, v in self.declared.items()))
         self.declared[Scope(scope)] = scope
         self.state = digest_of(scope, self.rests_on, places.search, origin.cache)
         self.outcomes: dict[int, Outcome] = {}
         self.kept: dict[int, str] = {}  # why, of the cells whose results were kept
         self.used: set[bytes] = set()  # the keys of what those cells used
+        self.awaited: set[int] = set()  # the cells that were asked for, if it has needs
+        self.lineage: dict[Dependency, str] = {}  # what the earlier stages used
         self._watch = Watch(inputs, current.machine.fingerprints)
 
     def _input(self, found: FoundInput) -> Input:
@@ -157,11 +215,25 @@ class Job:
     def definition_of(self, labels: Mapping[str, Label]) -> str:
         return definition_of(self.experiment, labels)
 
+    def stages(self) -> list["Job"]:
+        """Those of all that it needs, earliest first, and then itself."""
+        return [*(stage for need in self.needs for stage in need.job.stages()), self]
+
+    def inherit(self, lineage: dict[Dependency, str]) -> None:
+        self.lineage = lineage
+        vars(self).pop("signature", None)
+
+    def basis(self, cells: Collection[int]) -> str:
+        """What a record keeps of the code and inputs behind finished cells."""
+        own = sorted({self.outcomes[cell].rests_on for cell in cells})
+        earlier = (need.job.basis(set(need.cells(list(cells)))) for need in self.needs)
+        return digest_of(self.rests_on, *own, *earlier)
+
     @cached_property
     def signature(self) -> Signature:
         experiment, names = self.experiment, self.current.machine.names
         claim_file = names.name(os.path.realpath(experiment.claim_file))
-        declared = packed(NOTHING, self.declared)[1]
+        declared = packed(NOTHING, self.lineage | self.declared)[1]
         return Signature(
             experiment.id,
             _definition(experiment),
@@ -176,7 +248,29 @@ class Job:
         return pickle.dumps({**self.experiment.params, **paths})
 
     def points(self, cells: Sequence[int]) -> list[dict[str, Label]]:
-        return points_of(self.experiment.grid, cells)
+        """The labels that each is given."""
+        points, only = points_of(self.experiment.grid, cells), self.experiment.only
+        return [applying(point, only) for point in points] if only else points
+
+    def _needed(self, cells: Sequence[int]) -> list[dict[str, str]]:
+        """For each cell, the digests of the folders that it needs."""
+        found: list[dict[str, str]] = [{} for _ in cells]
+        for need in self.needs:
+            for own, cell in zip(found, need.cells(cells), strict=True):
+                own[need.name] = need.job.outcomes[cell].folder
+        return found
+
+    def task(self, cell: int, call: bytes) -> Task:
+        needed = tuple(self._needed([cell])[0].items()) if self.needs else ()
+        return Task(self, cell, call, needed)
+
+    def cells_of(self, tasks: Sequence[Task]) -> Cells:
+        """As a worker is told of them."""
+        stages = []
+        for task in tasks if self.origin.has_folder or self.needs else ():
+            key = digest_of(self.setting.places.root, self.scope, task.call)
+            stages.append(Stage(key, self.rests_on, self._may_resume, dict(task.needed)))
+        return Cells(self.points([task.cell for task in tasks]), stages)
 
     def calls(self, cells: Sequence[int]) -> list[bytes]:
         """Equal calls get equal keys, whether a keyword came from the grid or from params."""
@@ -184,8 +278,14 @@ class Job:
         given = {**params, **{found.name: self._place(found.path) for found in self.inputs}}
         fixed = {name: _keyword(name, value) for name, value in given.items()}
         spelled = {dim: tuple(_keyword(dim, label) for label in grid[dim]) for dim in grid}
-        names = sorted([*grid, *given])
+        names = sorted([*grid, *given, *self.experiment.needs])
         keywords: list[Any] = [fixed | point for point in points_of(spelled, cells)]
+        if self.experiment.only:
+            for own, point in zip(keywords, self.points(cells), strict=True):
+                own |= dict.fromkeys(grid.keys() - point.keys(), "")
+        if self.needs:
+            for own, folders in zip(keywords, self._needed(cells), strict=True):
+                own |= {name: _keyword(name, ["folder", each]) for name, each in folders.items()}
         texts = ("".join(map(own.get, names)) for own in keywords)
         return [hashlib.sha256(text.encode()).digest()[:16] for text in texts]
 
@@ -199,16 +299,17 @@ class Job:
 
     def run(
         self,
-        points: list[dict[str, Label]],
+        cells: Cells,
         budget: float,
         attempt: Callable[[Batch], Reply],
         restart: Callable[[], None],
     ) -> Reply:
         """Cells run again if an input was rewritten under them, even with the same content."""
+        setting = self.setting._replace(devices=cells.devices)
         for _ in range(3):
             verified, rewrites = self._watch.verified, self._watch.rewrites
-            call = self.signature, self.target, self._fixed, points
-            reply = attempt(Batch(self.setting, *call, budget, self.timeout, verified))
+            call = self.signature, self.target, self._fixed, cells.points
+            reply = attempt(Batch(setting, *call, budget, self.timeout, verified, cells.stages))
             if not self._depends().items() <= self.declared.items():
                 raise UsageError(f"{self.experiment.place}: a file in `depends` changed in the run")
             if reply.inputs_touched:
@@ -224,6 +325,16 @@ class Job:
             for cell in cells
             if (outcome := self.outcomes.get(cell)) and (measurements := outcome.measurements)
         }
+
+
+def _notebook(origin: Function, places: Places) -> tuple[str, str] | None:
+    """Its path and its code, which is read once, so that a save during the run changes nothing."""
+    if not origin.is_a_notebook:
+        return None
+    file, _, function = origin.run.rpartition(":")
+    with within(file):
+        path = os.path.normpath(os.path.join(places.root, file))
+        return path, code_of(Path(path), function)
 
 
 def _check_exists(origin: Function, names: Names) -> None:

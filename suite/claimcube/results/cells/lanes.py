@@ -39,7 +39,7 @@ class _Pace:
 class Lanes:
     def __init__(self, workers: int, keep_modules: bool) -> None:
         """Without `keep_modules`, no one can tell which process a worker's next cell will meet."""
-        self._workers, self._keep_modules = workers, keep_modules
+        self.workers, self._keep_modules = workers, keep_modules
         self._waiting: dict[Lane, deque[Task]] = {}
         self._loaded: dict[object, str] = {}
         self._paces: dict[str, _Pace] = defaultdict(_Pace)
@@ -79,7 +79,7 @@ class Lanes:
     def take(self, worker: object, lane: Lane, most: int, of: Job | None) -> list[Task]:
         """A job's first batch is one cell, since nothing says yet how slow they are."""
         waiting = self._waiting[lane]
-        most = min(most, len(waiting) // (2 * self._workers))
+        most = min(most, len(waiting) // (2 * self.workers))
         tasks = [waiting.popleft()]
         while len(tasks) < most and waiting[0].job is tasks[0].job is of:
             tasks.append(waiting.popleft())

@@ -1,17 +1,22 @@
-"""Hand cells to workers, within the cores that there are."""
+"""Hand cells to workers, within the cores and devices that there are."""
 
+import os
 import queue
 import threading
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from claimcube.results.cells.agenda import Work
+from claimcube.results.cells.devices import Devices, Taken
 from claimcube.results.cells.intake import Attempt, Finished, Intake
 from claimcube.results.cells.job import Job, Task
 from claimcube.results.cells.lanes import Lane, Lanes
 from claimcube.results.cells.slots import Slot
 from claimcube.results.cells.store import Store
+from claimcube.results.dependencies.of_hardware import visible_gpus
+from claimcube.results.workers.messages import Outcome
 from claimcube.results.workers.process import WorkerDied
 
 _LARGEST_BATCH = 2000
@@ -25,6 +30,7 @@ class Running:
     tasks: list[Task]
     began: float
     is_alone: bool  # nothing may start beside it
+    devices: Taken
     was_crowded: bool = False
     loaded: float | None = None  # when, if its worker had to load first
 
@@ -45,16 +51,38 @@ class Pool:
         self._put_off: list[tuple[Lane, Task]] = []
         self.cells = 0
         self.running: dict[Slot, Running] = {}
+        self._last_devices: dict[Slot, Taken] = {}
+
+    @cached_property
+    def _devices(self) -> Devices:
+        return Devices(visible_gpus(os.environ))
+
+    def _gpus(self, job: Job) -> float:
+        """That a cell takes of this machine's. A cluster's workers hand out their own."""
+        return job.setting.gpus if self._is_local else 0
 
     def add(self, work: Sequence[Work]) -> None:
         with self._turn:
             for lane, new, shared in work:
                 self._lanes.hurry(lane, shared)
-                self._lanes.add(lane, new)
                 self.cells += len(new)
                 if new:
-                    self._count(new[0].job, len(new))
+                    self._queue(lane, new)
             self._turn.notify_all()
+        self._feed_new_slots()
+
+    def _queue(self, lane: Lane, tasks: list[Task]) -> None:
+        job = tasks[0].job
+        if self._gpus(job) and (lack := self._devices.lack(self._gpus(job))):
+            self._finished.put(Finished([(task, Outcome(error=lack)) for task in tasks]))
+            self._put += 1
+        else:
+            self._lanes.add(lane, tasks)
+            self._count(job, len(tasks))
+
+    def _feed_new_slots(self) -> None:
+        """A cluster gains some as its workers arrive."""
+        self._lanes.workers = len(self._slots)
         for slot in self._slots[len(self._threads) : self.cells]:
             self._threads.append(threading.Thread(target=self._feed, args=[slot], daemon=True))
             self._threads[-1].start()
@@ -65,6 +93,7 @@ class Pool:
 
     def next(self, timeout: float) -> Finished:
         """An empty batch, if none finishes in time."""
+        self._feed_new_slots()
         with self._turn:
             self._dealt_with = self._given
             self._turn.notify_all()
@@ -94,6 +123,8 @@ class Pool:
             r.is_alone for r in self.running.values()
         ):
             return False
+        if self._gpus(job) and not self._devices.has_room(self._gpus(job)):
+            return False
         taken = sum(running.tasks[0].job.setting.cpus for running in self.running.values())
         return not self._is_local or taken + job.setting.cpus <= len(self._slots)
 
@@ -111,7 +142,11 @@ class Pool:
 
     def _start(self, slot: Slot, lane: Lane, tasks: list[Task]) -> Running:
         is_alone = self._intake.retries.needs_solitude(tasks[0].job)
-        self.running[slot] = running = Running(lane, tasks, time.monotonic(), is_alone)
+        devices: Taken = ()
+        if gpus := self._gpus(tasks[0].job):
+            devices = self._devices.take(gpus, self._last_devices.get(slot, ()))
+            self._last_devices[slot] = devices
+        self.running[slot] = running = Running(lane, tasks, time.monotonic(), is_alone, devices)
         if len(self.running) > 1:
             for each in self.running.values():
                 each.was_crowded = True
@@ -147,7 +182,8 @@ class Pool:
             return Attempt(slot, running.tasks, running.began, running.was_crowded, left)
 
         try:
-            reply = slot.run(job, job.points([task.cell for task in running.tasks]), on_loaded)
+            cells = job.cells_of(running.tasks)._replace(devices=running.devices)
+            reply = slot.run(job, cells, on_loaded)
         except WorkerDied as death:
             with self._taking_in:
                 return self._intake.of_a_death(attempt(), str(death))
@@ -157,6 +193,8 @@ class Pool:
     def _report(self, slot: Slot, running: Running, finished: Finished) -> None:
         with self._turn:
             del self.running[slot]
+            if running.devices:
+                self._devices.give_back(self._gpus(running.tasks[0].job), running.devices)
             seconds = time.monotonic() - (running.loaded or running.began)
             self._lanes.timed(running.lane, seconds / max(len(finished.cells), 1))
             self._lanes.hand_back(running.lane, finished.again)

@@ -6,7 +6,6 @@ from dataclasses import replace
 
 import msgspec
 
-from claimcube.files import digest_of
 from claimcube.labels import describe
 from claimcube.results.cells.job import Job
 from claimcube.results.contract import Problem, Receipt, Request, Rerun
@@ -16,7 +15,7 @@ from claimcube.results.dependencies.of_software import Library, Python
 
 def receipt(job: Job, request: Request, reruns: Mapping[int, Rerun], used: Dependencies) -> Receipt:
     measured = job.measured(request.cells)
-    rests_on = digest_of(job.rests_on, *sorted({job.outcomes[cell].rests_on for cell in measured}))
+    rests_on = job.basis(measured)
     versions = {
         str(d): value.partition(" ")[0] for d, value in used.items() if isinstance(d, Library)
     }
@@ -45,6 +44,8 @@ def _problem(job: Job, cells: list[int]) -> Problem:
     cell, error = next(iter(errors.items()))
     others = f" (and {len(errors) - 1} more)" if len(errors) > 1 else ""
     name = describe(job.points([cell])[0]) or str(job.origin)
+    if earlier := known[cell].failed_in:
+        others += f" needs {earlier}, which failed"
     lines = error.splitlines()
     frames = [i for i, text in enumerate(lines) if text.startswith('  File "')]
     said = [text for text in lines[frames[-1] if frames else 0 :] if text[:1].strip()]

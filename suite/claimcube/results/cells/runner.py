@@ -1,6 +1,7 @@
 """Get cells, from the cache or from workers."""
 
 import contextlib
+import functools
 import os
 import time
 from collections.abc import Iterator, Mapping, Sequence
@@ -8,17 +9,22 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
-from claimcube.claimfiles.model import Experiment
+from claimcube.claimfiles.model import Experiment, Input
 from claimcube.labels import Label, describe
+from claimcube.plan.stages import covering
 from claimcube.results.cells import notices
 from claimcube.results.cells.agenda import Agenda, Group, Key
-from claimcube.results.cells.job import Job, Task, definition_of, places_of
+from claimcube.results.cells.job import Job, Need, Task, definition_of, places_of
+from claimcube.results.cells.logs import Logs
 from claimcube.results.cells.lookup import Lookup, shelf_of
 from claimcube.results.cells.receipts import receipt
 from claimcube.results.cells.recorded import RestsOn
 from claimcube.results.cells.rewrites import Rewrites
+from claimcube.results.cells.stages import Stages
 from claimcube.results.cells.store import Row, Store
 from claimcube.results.contract import (
+    FoundInput,
+    Log,
     Measured,
     Producer,
     Progress,
@@ -28,9 +34,11 @@ from claimcube.results.contract import (
     RunOptions,
 )
 from claimcube.results.dependencies.authors import Authors
+from claimcube.results.dependencies.contract import Dependency
 from claimcube.results.dependencies.current import CurrentValues
 from claimcube.results.dependencies.machine import MISSING, Machine
 from claimcube.results.dependencies.of_files import Code
+from claimcube.results.dependencies.of_hardware import GpuModel
 from claimcube.results.dependencies.paths import JOURNALS
 from claimcube.results.dependencies.places import Places
 from claimcube.results.fingerprints import Fingerprints
@@ -56,11 +64,14 @@ class Runner(Producer):
         self._finished: dict[Key, Outcome] = {}
         self._before: dict[Key, Row] = {}  # what the cache had for cells that run afresh
         self._rewrites = Rewrites(self.store)
+        self._stages = Stages(self.store, self._finished)
+        self._logs = Logs(options.cache, self.store)
         self._noticed: set[bytes] = set()
         self._warned: set[str] = set()
 
     def close(self) -> None:
         self.store.close()
+        self._logs.close()
         for authors in self._authors.values():
             authors.close()
         self._fingerprints.close()
@@ -81,12 +92,15 @@ class Runner(Producer):
                         telling = _Telling(self.options.progress, pool)
                     pool.add(work)
                 if pool and agenda.next.left:
-                    telling.tell(len(agenda.waiting), agenda.next.job)
+                    telling.tell(len(agenda.waiting), agenda.next.stage)
                 while pool and agenda.next.left:
                     self.options.meanwhile(time.monotonic() - telling.began)
                     self._take_in(pool.next(timeout=min(1, HEARTBEAT)))
-                    telling.tell(len(agenda.waiting), agenda.next.job)
-                yield self._receipts(agenda.pop())
+                    telling.tell(len(agenda.waiting), agenda.next.stage)
+                if (group := agenda.pop()).job.needs and self._runnable(group):
+                    self._added += group.requests  # for its next stage
+                else:
+                    yield self._receipts(group)
         if self.cells_run:
             self._rewrites.check(self._warn)
 
@@ -102,34 +116,59 @@ class Runner(Producer):
                 groups[key] = Group(*key)
             groups[key].requests.append(request)
         for group in groups.values():
-            cells = set[int]().union(*(request.cells for request in group.requests))
-            group.missing = self._fetch(group.job, sorted(cells))
+            tasks = self._runnable(group)
+            if self.options.may_run:
+                tasks = [task for task in tasks if task.job is tasks[0].job]
+            group.missing = tasks
         self._added, self.cells_cached = [], len(self._cached)
         return list(groups.values())
 
+    def _runnable(self, group: Group) -> list[Task]:
+        cells = set[int]().union(*(request.cells for request in group.requests))
+        return self._stages.runnable(group.job, sorted(cells), self._fetch)
+
     def _receipts(self, group: Group) -> list[Receipt]:
         reruns = {} if self.options.may_run else self._reruns(group.job, group.missing)
-        used = self.store.union(group.job.used)
-        for notice in notices.of(group.job, used):
-            self._warn(notice)
+        used: dict[Dependency, str] = {}
+        for job in group.job.stages():
+            used |= (own := self.store.union(job.used))
+            for notice in notices.of(job, own):
+                self._warn(notice)
         return [receipt(group.job, request, reruns, used) for request in group.requests]
 
     def read(self, request: Request) -> Measured:
         job = self._job(request)
-        self._fetch(job, request.cells, asked=False)
+        self._stages.runnable(job, request.cells, functools.partial(self._fetch, asked=False))
         return job.measured(request.cells)
+
+    def logs(self, request: Request) -> list[Log]:
+        job = self._job(request)
+        missing = self._stages.runnable(job, request.cells, self._fetch)
+        return list(self._logs.of(job, request.cells, missing))
 
     def _job(self, request: Request) -> Job:
         if (experiment := request.experiment) not in self._jobs:
-            current = self._current(places_of(experiment, self.options))
-            self._jobs[experiment] = Job(experiment, request.inputs, current, self.options)
+            inputs = dict(zip(experiment.all_inputs, request.inputs, strict=True))
+            self._jobs[experiment] = self._new_job(experiment, inputs)
         return self._jobs[experiment]
+
+    def _new_job(self, experiment: Experiment, inputs: Mapping[Input, FoundInput]) -> Job:
+        grid = experiment.grid
+        needs = [
+            Need(name, self._new_job(covering(needed, grid), inputs), grid)
+            for name, needed in experiment.needs.items()
+        ]
+        current = self._current(places_of(experiment, self.options))
+        own = [inputs[item] for item in experiment.inputs]
+        return Job(experiment, own, current, self.options, needs)
 
     def _current(self, places: Places) -> CurrentValues:
         if places[:3] not in self._currents:
             authors = self._authors.get(places.root)
             machine = Machine(places, self._fingerprints, self._definition, authors)
             self._currents[places[:3]] = CurrentValues(machine)
+            if self.options.scheduler:  # whose workers' devices are not this machine's
+                self._currents[places[:3]].seen[GpuModel()] = ""
             self._authors[places.root] = machine.authors
             if not authors and _has_journals(places):
                 from claimcube.results.cells.authorship import adopt_abandoned
@@ -139,7 +178,8 @@ class Runner(Producer):
 
     def _definition(self, experiment_id: str, labels: Mapping[str, Label]) -> str:
         """As this run has it, with any settings that it was given; else as the claim file has."""
-        in_this_run = (each for each in list(self._jobs) if each.id == experiment_id)
+        stages = (stage for each in list(self._jobs) for stage in each.stages)
+        in_this_run = (stage for stage in stages if stage.id == experiment_id)
         experiment = next(in_this_run, None) or self.options.experiments(experiment_id)
         return definition_of(experiment, labels) if experiment else MISSING
 
@@ -159,8 +199,8 @@ class Runner(Producer):
             if key in self._finished:
                 job.outcomes[cell] = self._finished[key]
             elif key in self._agenda.waiting:  # if it has a row, this run may just have stored it
-                missing.append(Task(job, cell, call))
-            elif row and not (asked and self.options.fresh):
+                missing.append(job.task(cell, call))
+            elif row and not (asked and self.options.fresh) and key not in self._stages.lost:
                 job.outcomes[cell] = decoded(row.outcome, rests_on.today(row))
                 if row.kept:
                     job.kept[cell] = row.kept
@@ -168,25 +208,31 @@ class Runner(Producer):
                     self._cached.add(key)
                     taken.update((row.base, row.rest))
             else:
-                missing.append(Task(job, cell, call))
+                missing.append(job.task(cell, call))
                 if row:
                     self._before[key] = row
         return missing
 
     def _reruns(self, job: Job, missing: Sequence[Task]) -> dict[int, Rerun]:
-        if not job.origin.cache:
-            return {task.cell: Rerun("never cached", "it has `cache = false`") for task in missing}
-        reasons = Lookup(job, self.store).reasons([task.call for task in missing])
-        return {task.cell: reasons[task.call] for task in missing}
+        own = [task for task in missing if task.job is job]
+        if job.origin.cache:
+            reasons = Lookup(job, self.store).reasons([task.call for task in own])
+            reruns = {task.cell: reasons[task.call] for task in own}
+        else:
+            reruns = {task.cell: Rerun("never cached", "it has `cache = false`") for task in own}
+        return self._stages.reruns(job, own, reruns, lambda each: self._reruns(each, missing))
 
     def _take_in(self, batch: "Finished") -> None:
         self._notice(batch)
+        self._logs.note(batch.cells)
         for task, outcome in batch.cells:
             self._finished[key := (task.job.state, task.call)] = outcome
             self._agenda.finish(key, outcome, batch.used)
         if batch.cells:
             self._rewrites.ran[batch.cells[0][0].job.current] |= batch.used
         self.cells_run += len(batch.cells)
+        self._cached -= self._stages.lost
+        self.cells_cached = len(self._cached)
 
     def _notice(self, batch: "Finished") -> None:
         """Warn of results that differ from the cached ones, and of code that was edited."""
@@ -196,7 +242,8 @@ class Runner(Producer):
             if row and row.kept:  # which must not come back when the new result stops holding
                 self.store.drop_kept(shelf_of(task.job), row.version)
             before = row and decoded(row.outcome, row.rests_on)
-            if before and outcome.measurements and (names := _differing(before, outcome)):
+            is_due = before and outcome.measurements and task.job.origin.repeatable
+            if before and is_due and (names := _differing(before, outcome)):
                 warnings.append(f"{_named(task)} differs from its cached result, in {names}")
         for _, link in self.store.links.walk(batch.used, self._noticed):
             seen = batch.cells[0][0].job.current.seen

@@ -150,7 +150,11 @@ class Settler:
             ]
             last = settled[-1]
         version = digest_of(signature.definition, self._job.rests_on, last.rests_on)
-        author = authorship.author_of(signature, point, (last.base, last.rest), version)
+        links: tuple[bytes, ...] = last.base, last.rest
+        if lineage := self._job.lineage:
+            links += (self._store.put_link(NOTHING, lineage),)
+            version = digest_of(version, links[-1])
+        author = authorship.author_of(signature, point, links, version)
         earlier = [outdated.author for outdated in last.outdated]
         machine.authors.put(authorship.signed(drafts, [*earlier, author]))
         return settled

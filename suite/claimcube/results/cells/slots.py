@@ -4,11 +4,10 @@ import contextlib
 from collections.abc import Callable, Iterator, Sequence
 from typing import Protocol
 
-from claimcube.labels import Label
 from claimcube.results.cells.job import Job
 from claimcube.results.contract import RunOptions
 from claimcube.results.workers import journal, process
-from claimcube.results.workers.messages import Batch, Reply
+from claimcube.results.workers.messages import Batch, Cells, Reply
 from claimcube.results.workers.process import WorkerProcess
 
 # Quick cells share a message and a write. A kill can lose this many seconds of them, at most.
@@ -18,9 +17,7 @@ _BUDGET = 0.005
 class Slot(Protocol):
     """It runs one batch at a time."""
 
-    def run(
-        self, job: Job, points: list[dict[str, Label]], on_loaded: Callable[[], None]
-    ) -> Reply: ...
+    def run(self, job: Job, cells: Cells, on_loaded: Callable[[], None]) -> Reply: ...
 
     def written_elsewhere(self, job: Job, reply: Reply) -> dict[str, bool]:
         """By key, what other workers' running cells have written, and whether each file is new."""
@@ -40,11 +37,11 @@ class LocalSlot:
     def __init__(self, budget: float = _BUDGET) -> None:
         self._process, self._budget = WorkerProcess(), budget
 
-    def run(self, job: Job, points: list[dict[str, Label]], on_loaded: Callable[[], None]) -> Reply:
+    def run(self, job: Job, cells: Cells, on_loaded: Callable[[], None]) -> Reply:
         def attempt(batch: Batch) -> Reply:
             return self._process.run(batch, on_loaded)
 
-        return job.run(points, self._budget, attempt, self.restart)
+        return job.run(cells, self._budget, attempt, self.restart)
 
     def written_elsewhere(self, job: Job, reply: Reply) -> dict[str, bool]:
         paths = journal.being_written(job.setting.databases, but_by=reply.journal)

@@ -60,7 +60,7 @@ class FileUse:
         self.relinked: set[str] = set()  # whose times of change the work moved, by hard links
         self._readers: dict[str, set[Program]] = defaultdict(set)
         self._askers: dict[str, set[Program]] = defaultdict(set)
-        self._listed: dict[tuple[str, str], frozenset[str]] = {}
+        self.listed_entries: dict[tuple[str, str], frozenset[str]] = {}
         self._moved: dict[str, str] = {}
 
     def opened(self, path: str, status: Status, program: Program, as_code: bool = False) -> bool:
@@ -113,8 +113,8 @@ class FileUse:
         if not patterns:  # to a search, a missing folder is an empty one
             self.ask(path, status_of(path))
         for pattern in patterns or ("",):
-            if (path, pattern) not in self._listed:
-                self._listed[path, pattern] = entries_of(path, pattern)
+            if (path, pattern) not in self.listed_entries:
+                self.listed_entries[path, pattern] = entries_of(path, pattern)
             self._usage.users[self._usage.modules[-1]].add(self._listing(path, pattern))
 
     def _listing(self, path: str, pattern: str) -> Listing:
@@ -123,14 +123,16 @@ class FileUse:
     def forget(self, path: str) -> None:
         self.unread(path)
         self.asked.pop(path, None)
-        self._listed = {at: found for at, found in self._listed.items() if at[0] != path}
+        self.listed_entries = {
+            at: found for at, found in self.listed_entries.items() if at[0] != path
+        }
 
     @property
     def paths(self) -> set[str]:
         return {*self.read, *self.asked}
 
     def close(self, writes: dict[str, Write], activity: Activity) -> None:
-        if not (self.read or self.asked or self._listed or self.times_read):
+        if not (self.read or self.asked or self.listed_entries or self.times_read):
             return
         set_up = set(self.passing)
         self.passing.update(path for path, write in writes.items() if write[:2] == (GONE, True))
@@ -195,7 +197,7 @@ class FileUse:
                 activity.marks[name] = mark_of(os.path.realpath(path), self._machine.fingerprints)
 
     def _close_listings(self, activity: Activity) -> None:
-        for (path, pattern), entries in self._listed.items():
+        for (path, pattern), entries in self.listed_entries.items():
             if not is_under(path, self.passing):
                 own = {
                     e for e in entries if (w := self._writing.get(f"{path}/{e}")) and not w.before
@@ -207,7 +209,9 @@ class FileUse:
     def _close_times(self, around: set[str]) -> None:
         """A time counts wherever the work may have acted on it."""
         statuses = self.asked | {path: read.status for path, read in self.read.items()}
-        in_listings = {f"{at[0]}/{e}" for at, entries in self._listed.items() for e in entries}
+        in_listings = {
+            f"{at[0]}/{e}" for at, entries in self.listed_entries.items() for e in entries
+        }
         if self.times_read - {status[3] for status in statuses.values() if status}:
             others = in_listings | self.within_inputs
             others.update(f"{path}/{e}" for path in self.within_inputs for e in entries_of(path))
@@ -230,7 +234,7 @@ class FileUse:
     def _close_read_backs(self, writes: dict[str, Write]) -> None:
         """Work that made what it had looked for may read its files next time, and not write."""
         sought = (path for path, status in self.asked.items() if status is None)
-        around_listings = {path for path, _ in self._listed}
+        around_listings = {path for path, _ in self.listed_entries}
         has_looked = any(map(self._writing.get, sought))
         for path, written in self._writing.paths.items():
             is_kept = written.is_own and written.is_read_back and writes[path].mark != GONE

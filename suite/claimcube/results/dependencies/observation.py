@@ -18,6 +18,7 @@ from claimcube.results.dependencies.of_files import Link, presence_of
 from claimcube.results.dependencies.of_software import EntryPoints, Module
 from claimcube.results.dependencies.paths import (
     counts,
+    is_a_cells,
     is_ignored,
     is_in_a_cache,
     matcher,
@@ -153,6 +154,8 @@ class Observation:
             case events.HardLinked(path, status, program):
                 self.files.relinked.add(os.path.realpath(path))
                 self._opened(events.Opened(path, os.O_RDONLY, status, program))
+            case events.Renamed(source, path) if is_a_cells(plain(path), self._places):
+                self._moved_to_a_folder(source)
             case events.Launched():
                 self._launched(event)
             case events.WorkingFolderUsed(relative):
@@ -207,6 +210,8 @@ class Observation:
             self._followed(path.rpartition("/../")[0] + "/..")
             self._whereabouts.climbed(path)
         path = plain(path)
+        if is_a_cells(path, self._places):  # a link may lead out of its folder
+            path = os.path.realpath(path)
         self._meet(path)
         if any(is_within(path, folder) for folder in self._bounds.inputs):
             self.files.within_inputs.add(path)
@@ -254,6 +259,12 @@ class Observation:
             self._may_hand_over(path, status)
             self.writing.opened(path, flags, status)
 
+    def _moved_to_a_folder(self, source: str) -> None:
+        """What a cell links or moves into its own folder is as good as read."""
+        below = (f"{folder}/{name}" for folder, _, names in os.walk(source) for name in names)
+        for path in (source, *below):
+            self._opened(events.Opened(path, os.O_RDONLY, status_of(path), ()))
+
     def _read(self, path: str, status: events.Status, program: Program) -> None:
         is_new = path not in self.files.read
         if not self.files.opened(path, status, program):
@@ -278,11 +289,13 @@ class Observation:
             self.software.opened(path)
         elif (counted := self._counted(path)) and self.files.opened(counted, status, (), True):
             self.code.loaded(counted)
-            source = start_of(counted, _LONGEST_SOURCE)
-            self.variables.named_in_code(source)
-            self._whereabouts.text_read(source)
-            if b"entry_points" in source:
-                self.usage.add_lasting(EntryPoints())
+            self.source_loaded(start_of(counted, _LONGEST_SOURCE))
+
+    def source_loaded(self, source: bytes) -> None:
+        self.variables.named_in_code(source)
+        self._whereabouts.text_read(source)
+        if b"entry_points" in source:
+            self.usage.add_lasting(EntryPoints())
 
     def _asked(self, path: str, status: events.Status, program: Program) -> None:
         if status and status[3] == _PYTHONS_INODE:  # libraries resolve its path as they load

@@ -23,7 +23,7 @@ _PYTHONS = tuple(
     for part in ("bin", "lib", "lib64")
 )
 _OF_A_PYTHON = re.compile(r"/lib(64)?/python3[.\d]*t?(/|\.zip$)|/pyvenv\.cfg$|\._pth$")
-JOURNALS = "writing"  # a folder in the cache
+JOURNALS, DRAFTS, OUTPUTS = "writing", "drafts", "outputs"  # folders in the cache
 NEVER_LISTED = frozenset({"__pycache__", ".git"})
 
 
@@ -52,7 +52,7 @@ def plain(path: str) -> str:
 def counts(path: str, places: Places, package: str = "") -> bool:
     """`package` is the experiment's own, if it is installed."""
     ours = f"{places.cache}/compiled/", f"{places.cache}/{JOURNALS}/", ENGINE
-    if (path + "/").startswith(ours) or "/__pycache__" in path:
+    if (path + "/").startswith(ours) or "/__pycache__" in path or is_a_cells(path, places):
         return False
     if package and is_within(path, package):
         return True
@@ -62,6 +62,11 @@ def counts(path: str, places: Places, package: str = "") -> bool:
         holds_python = sys.prefix != places.root and is_within(sys.prefix, places.root)
         return not (holds_python and (path + "/").startswith(_PYTHONS))
     return not (_SYSTEM.match(path + "/") or (path + "/").startswith(_PYTHONS))
+
+
+def is_a_cells(path: str, places: Places) -> bool:
+    """In a cell's own folder, or a finished one, which counts whole for a cell that needs it."""
+    return (path + "/").startswith((f"{places.cache}/{DRAFTS}/", f"{places.cache}/{OUTPUTS}/"))
 
 
 def is_in_a_cache(path: str, places: Places) -> bool:

@@ -21,12 +21,16 @@ class UnseenWatch:
     """Made when the work is about to be handed over, or else when it begins."""
 
     def __init__(self, machine: Machine, bounds: Bounds, why: str) -> None:
-        self._machine, self._bounds, self._why = machine, bounds, why
+        self._machine, self._bounds, self.why = machine, bounds, why
         self._root = machine.places.root
         self._before = self._files()
         self._named: set[str] = set()
         self._given: set[str] = set()
         self.by_programs = False
+
+    @property
+    def trees(self) -> tuple[str, ...]:
+        return ".", *sorted(map(self._machine.names.name, self._named))
 
     def _files(self) -> dict[str, tuple[int, int, int]]:
         """Without the time of change, which a new hard link or permission moves, with no write."""
@@ -69,5 +73,4 @@ class UnseenWatch:
                     is_new = each not in before
                     changed[key] = Write(mark_of(each, machine.fingerprints), is_new, key)
         self._before = now
-        trees = ".", *sorted(map(machine.names.name, self._named))
-        return UnseenWork(self._why, trees, self.by_programs, changed, frozenset(self._given))
+        return UnseenWork(self.why, self.trees, self.by_programs, changed, frozenset(self._given))

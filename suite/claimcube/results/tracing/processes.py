@@ -30,6 +30,12 @@ def descendants() -> list[int]:
     return found
 
 
+def children() -> list[int]:
+    """Of this process's first thread. Where Linux does not list them, all its descendants."""
+    listed = text_of("self", f"task/{os.getpid()}/children").split()
+    return list(map(int, listed)) or descendants()
+
+
 def open_files(process: int) -> set[str]:
     found = set()
     with contextlib.suppress(OSError):

@@ -1,11 +1,12 @@
 """The environment variables that claimcube sets for a cell."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from claimcube.results.checkouts.redirect import CHECKOUT, HOME
 from claimcube.results.dependencies.machine import program_path
+from claimcube.results.dependencies.of_hardware import VISIBLE, Gpu
 from claimcube.results.dependencies.places import Places
 
 THREAD_VARIABLES = (
@@ -21,6 +22,8 @@ THREAD_VARIABLES = (
     "TF_NUM_INTRAOP_THREADS",
     "PJRT_NPROC",
 )
+_JAX_MEMORY = "XLA_PYTHON_CLIENT_MEM_FRACTION", "XLA_CLIENT_MEM_FRACTION"
+_JAX_TAKES = 0.75  # of a device's memory, as it starts
 
 
 def thread_variables(cpus: int, users: Mapping[str, str]) -> dict[str, str]:
@@ -28,6 +31,17 @@ def thread_variables(cpus: int, users: Mapping[str, str]) -> dict[str, str]:
     openmp = users.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
     threads = openmp if openmp.isdigit() and int(openmp) else str(cpus)
     return {name: threads for name in THREAD_VARIABLES if name not in users}
+
+
+def device_variables(
+    gpus: float, devices: Sequence[Gpu], users: Mapping[str, str]
+) -> dict[str, str]:
+    if not devices:
+        return {}
+    variables = {VISIBLE: ",".join(gpu.id for gpu in devices)}
+    if gpus < 1 and not any(name in users for name in _JAX_MEMORY):
+        variables[_JAX_MEMORY[0]] = f"{_JAX_TAKES * gpus:.4f}"
+    return variables
 
 
 def of_a_worker(places: Places) -> dict[str, str]:

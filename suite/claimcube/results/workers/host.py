@@ -8,6 +8,7 @@ import importlib
 import io
 import os
 import pickle
+import resource
 import socket
 import sys
 import time
@@ -24,26 +25,26 @@ from claimcube.results.measurements import Block, measurements_of
 from claimcube.results.tracing import seccomp
 from claimcube.results.tracing.install import set_hooks
 from claimcube.results.tracing.reporter import LOG, OWN, WITHOUT_KERNEL
+from claimcube.results.workers import drafts
 from claimcube.results.workers.ending import Ending, flush_streams
-from claimcube.results.workers.environment import thread_variables
+from claimcube.results.workers.environment import device_variables, thread_variables
 from claimcube.results.workers.forking import Forking
-from claimcube.results.workers.functions import function_in, users_traceback
+from claimcube.results.workers.functions import (
+    Killed,
+    function_in,
+    module_of,
+    taken_by,
+    users_traceback,
+)
 from claimcube.results.workers.messages import MAX_BYTES, Outcome, Program, Setting
 from claimcube.results.workers.preloading import preload
 
 HEADER = 8  # a result file starts with the length of the result, which is written last
-
-
-class _UnderProgressBar(io.FileIO):
-    """Clears the bar from its line before a cell's output takes that line."""
-
-    def write(self, data: Any) -> int:
-        os.write(self.fileno(), b"\r\x1b[K")
-        return super().write(data)
+_ONLY_A_FOLDER = {"finished": 1}  # the result of a cell that gives no numbers
 
 
 def _stream(descriptor: int) -> io.TextIOWrapper:
-    raw = (_UnderProgressBar if os.isatty(2) else io.FileIO)(descriptor, "w", closefd=False)
+    raw = io.FileIO(descriptor, "w", closefd=False)
     return io.TextIOWrapper(io.BufferedWriter(raw), errors="replace", line_buffering=True)
 
 
@@ -58,7 +59,7 @@ def _attempt(work: Callable[[], Outcome], name: str) -> Outcome:
     except Skip as skip:
         outcome = Outcome(skipped=escaped(str(skip)) or "the cell raised Skip")
     except UsageError as mistake:
-        outcome = Outcome(error=f"{name} {mistake}")
+        outcome = Outcome(error=f"{name} {mistake}", was_interrupted=isinstance(mistake, Killed))
     except BaseException as problem:  # sys.exit in a cell is that cell's failure
         outcome = Outcome(error=users_traceback(problem))
         code = (problem.code or 0) if isinstance(problem, SystemExit) else 1  # type: ignore[assignment]
@@ -68,8 +69,14 @@ def _attempt(work: Callable[[], Outcome], name: str) -> Outcome:
     return outcome
 
 
-def _imported(name: str) -> Outcome:
-    importlib.import_module(name)
+def _peak_bytes() -> int:
+    """Of this process, or of a child that has ended, whichever took more."""
+    own, children = map(resource.getrusage, (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
+    return max(own.ru_maxrss, children.ru_maxrss) * (1 if sys.platform == "darwin" else 1024)
+
+
+def _imported(setting: Setting) -> Outcome:
+    module_of(setting)
     return Outcome()
 
 
@@ -88,6 +95,8 @@ class _Host:
         self._reporter, self._sources = set_hooks(frozenset(setting.places.search))
         self._reporter.reports_modules = not setting.isolate
         self._forking = Forking()
+        if setting.notebook:
+            self._reporter.frozen[setting.notebook[0]] = setting.notebook[1].encode()
         self.end = Ending(self._reporter.frozen.values())
         self._failure: Outcome | None = None
 
@@ -97,11 +106,11 @@ class _Host:
         if not name:
             forking.is_sound = True
         elif not self._setting.isolate:
-            outcome = _attempt(lambda: _imported(name), name)
+            outcome = _attempt(lambda: _imported(self._setting), name)
             self._failure = outcome if outcome.error or outcome.skipped else None
         elif forking.is_sound:
             with forking.loading():
-                is_clean = preload(name, self._sources, self._reporter)
+                is_clean = preload(name, self._sources, self._reporter, self._setting.notebook)
             forking.is_sound = forking.is_sound and is_clean and not self._sources.have_run
         for _ in range(10):  # so that Python adapts our code here, and not in every fork
             msgspec.msgpack.encode(
@@ -141,13 +150,17 @@ class _Host:
 
         def work() -> Outcome:
             function = None
+            if self._setting.outputs:
+                drafts.hold(str(keywords[self._setting.outputs]))
             if isinstance(target, str):
-                function = function_in(importlib.import_module(module), target)
+                function = function_in(module_of(self._setting), target)
             start = time.perf_counter()
             if function:
-                returned = function(**keywords)
+                returned = function(**taken_by(function, keywords, self._setting.inherited))
             else:
                 returned = _programs().run(target, keywords, self._scratch)
+            if returned is None and self._setting.outputs:
+                returned = _ONLY_A_FOLDER
             found = measurements_of(returned) if returned is not None or module else {}
             size = sum(len(value.data) for value in found.values() if isinstance(value, Block))
             if size > MAX_BYTES:
@@ -166,6 +179,8 @@ class _Host:
     def _write(self, outcome: Outcome) -> None:
         if outcome.error:  # a path in it may not be UTF-8
             outcome.error = escaped(outcome.error)
+        if self._setting.isolate:
+            outcome.peak = _peak_bytes()
         encoded, written = msgspec.msgpack.encode(outcome), 0
         while written < len(encoded):
             written += os.pwrite(self._result, memoryview(encoded)[written:], HEADER + written)
@@ -182,10 +197,12 @@ def serve(setting: Setting, own: str, channels: Channels) -> None:
     if not setting.module:
         _programs()  # before its imports could count as the cell's
     wants_kernel = channel.recv(1) == b"\1"
-    listener = seccomp.report_calls(bool(places.checkout)) if wants_kernel else None
+    is_guarded = bool(places.checkout) or setting.has_needs
+    listener = seccomp.report_calls(is_guarded) if wants_kernel else None
     socket.send_fds(channel, [b"."], [] if listener is None else [listener])
     os.environ.update({LOG: f"{channels.scratch}/events", OWN: own})
     os.environ.update(thread_variables(setting.cpus, places.environment))
+    os.environ.update(device_variables(setting.gpus, setting.devices, places.environment))
     if listener is None:
         os.environ[WITHOUT_KERNEL] = channels.journal
     else:

@@ -3,11 +3,13 @@
 import contextlib
 import ctypes
 import errno
+import fcntl
 import os
 import select
 import signal
 import socket
 import sys
+import termios
 import time
 from collections.abc import Callable, Sequence
 
@@ -18,6 +20,7 @@ from claimcube.results.tracing.syscalls import Call
 from claimcube.results.tracing.tracer import Tracer
 from claimcube.results.workers import host
 from claimcube.results.workers.messages import Setting
+from claimcube.results.workers.transcript import Transcript
 
 _OVERSEER_GONE = errno.ENOSYS, errno.EPIPE, errno.ECONNRESET
 _TIME_TO_END = 10  # seconds
@@ -55,6 +58,11 @@ def _end_orphans() -> None:
             os.waitpid(-1, 0)
 
 
+def _is_open(folder: str) -> bool:
+    files = (file for process in processes.descendants() for file in processes.open_files(process))
+    return any(file.startswith(folder + "/") for file in files)
+
+
 class HostProcess:
     """`private` are the descriptors that it must not inherit; the first is the run's pipe to us."""
 
@@ -75,12 +83,17 @@ class HostProcess:
         in_memory = getattr(os, "memfd_create", None)
         self._result = in_memory("result") if in_memory else os.open(f"{scratch}/result", new)
         self._channel, theirs = socket.socketpair()
+        self._printed, self._printing = os.pipe()
+        self.transcript = Transcript()
         self._process = os.fork()
         if not self._process:
             try:
                 os.setpgid(0, 0)
                 signal.signal(signal.SIGTERM, signal.SIG_DFL)
-                for descriptor in (*private, self._log, self._channel.detach()):
+                os.dup2(self._printing, 1)
+                os.dup2(self._printing, 2)
+                ours = self._log, self._channel.detach(), self._printed, self._printing
+                for descriptor in (*private, *ours):
                     os.close(descriptor)
                 for name in _hidden_modules(names):
                     del sys.modules[name]
@@ -98,7 +111,8 @@ class HostProcess:
         self.tracer = Tracer(self._log, guard)
         # Nothing is written to the run's pipe while a cell runs, so it wakes us only as it closes.
         self._run, self._poll = private[0], select.poll()
-        for descriptor in (self._run, self._channel.fileno(), *self._listeners):
+        # The output is looked at after the channel, so an answer never overtakes it.
+        for descriptor in (self._run, self._channel.fileno(), self._printed, *self._listeners):
             self._poll.register(descriptor, select.POLLIN)
         self.exit_code: int | None = None
 
@@ -119,6 +133,8 @@ class HostProcess:
             ready = dict(self._poll.poll(1000 * (_BETWEEN_READS if left is None else left)))
             if self._run in ready:
                 raise EOFError
+            if ready.pop(self._printed, 0):
+                self._read_output()
             if self._channel.fileno() in ready:
                 self.tracer.read_log()
                 with contextlib.suppress(OSError):
@@ -134,6 +150,25 @@ class HostProcess:
                 if state & select.POLLIN:
                     self.tracer.answer(listener)
 
+    def _read_output(self) -> None:
+        """All that the pipe holds now."""
+        waiting = fcntl.ioctl(self._printed, termios.FIONREAD, bytes(4))
+        if size := int.from_bytes(waiting, sys.byteorder):
+            self.transcript.add(os.read(self._printed, size))
+
+    def end_stragglers(self, folder: str | None) -> bool:
+        """End what a cell left running, once it has closed its files in the folder, if it does."""
+        if self.exit_code is not None or processes.children() == [self._process]:
+            return True
+        deadline = time.monotonic() + _TIME_TO_END
+        while (is_open := bool(folder and _is_open(folder))) and time.monotonic() < deadline:
+            for listener, state in self._poll.poll(1000 * _BETWEEN_READS):
+                if listener in self._listeners and state & select.POLLIN:
+                    self.tracer.answer(listener)
+            self._read_output()
+        self.end()
+        return not is_open
+
     def end(self) -> int:
         """End it and all that it started."""
         if self.exit_code is None:
@@ -141,6 +176,7 @@ class HostProcess:
                 os.killpg(self._process, signal.SIGKILL)
             self.exit_code = os.waitstatus_to_exitcode(os.waitpid(self._process, 0)[1])
             _end_orphans()
+            self._read_output()
             self.tracer.read_log()
         return self.exit_code
 
@@ -152,5 +188,7 @@ class HostProcess:
                 self._channel.shutdown(socket.SHUT_WR)
             self.wait(_TIME_TO_END)
         self.end()
-        for descriptor in (self._log, self._result, self._channel.detach(), *self._listeners):
+        self.transcript.take()
+        ours = self._log, self._result, self._channel.detach(), self._printed, self._printing
+        for descriptor in (*ours, *self._listeners):
             os.close(descriptor)

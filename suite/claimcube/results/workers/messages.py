@@ -1,18 +1,20 @@
 """What passes between a run and its workers."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from msgspec import Struct, msgpack
 
 from claimcube.labels import Label
 from claimcube.results.dependencies.activity import Activity, UnseenWork
+from claimcube.results.dependencies.of_hardware import Gpu
 from claimcube.results.dependencies.places import Places
 from claimcube.results.measurements import Measurements
 
 MAX_BYTES = 900_000_000  # of one cell's result: SQLite takes no value of a gigabyte
 
 
-class Outcome(Struct, array_like=True, gc=False):
+class Outcome(Struct, array_like=True, omit_defaults=True, gc=False):
     """What became of a cell. Exactly one of `measurements`, `skipped` and `error` is set."""
 
     measurements: Measurements | None = None
@@ -20,6 +22,11 @@ class Outcome(Struct, array_like=True, gc=False):
     error: str | None = None
     seconds: float = 0.0
     rests_on: str = ""
+    folder: str = ""  # the digest of its own
+    peak: int = 0  # bytes of memory, where it had a process of its own
+    log: bytes = b""  # what it printed, compressed
+    was_interrupted: bool = False  # its error is no doing of its own, so it may resume
+    failed_in: str = ""  # the cell that it needs, if the error is that one's
 
 
 _decode = msgpack.Decoder(Outcome).decode
@@ -35,6 +42,8 @@ class Program(NamedTuple):
     words: tuple[str, ...]
     read: dict[str, str] | None  # None if it is run only to see what it uses
     dims: tuple[str, ...] = ()
+    grid: tuple[str, ...] = ()  # the dimensions that have an empty label
+    has_folder: bool = False
 
 
 class Setting(NamedTuple):
@@ -47,6 +56,12 @@ class Setting(NamedTuple):
     ignore: tuple[str, ...] = ()
     cpus: int = 1
     local_cache: str = ""  # for the worker's own databases, if the cache may be on a network disk
+    outputs: str = ""  # the argument that takes a cell's own folder
+    has_needs: bool = False
+    inherited: tuple[str, ...] = ()  # dimensions that a function gets only if it takes them
+    gpus: float = 0
+    devices: tuple[Gpu, ...] = ()  # that it was given
+    notebook: tuple[str, str] | None = None  # the path and the code of the module, if it is one
 
     @property
     def databases(self) -> str:
@@ -63,6 +78,21 @@ class Signature(NamedTuple):
     declared: bytes = b""  # a link
 
 
+class Stage(NamedTuple):
+    """The folders of one cell."""
+
+    key: str  # names its own while that is unfinished
+    state: str  # a digest of what its claim file declares
+    may_resume: bool
+    needed: dict[str, str]  # the digest of each that it needs, by the argument's name
+
+
+class Cells(NamedTuple):
+    points: list[dict[str, Label]]
+    stages: list[Stage]  # for each point, if the experiment has `outputs` or `needs`
+    devices: tuple[Gpu, ...] = ()
+
+
 class Batch(NamedTuple):
     setting: Setting
     signature: Signature
@@ -72,6 +102,7 @@ class Batch(NamedTuple):
     budget: float  # seconds after which the remaining points are handed back
     timeout: float | None
     inputs_verified: int  # when they were last known to be as their digests say
+    stages: Sequence[Stage] = ()
 
 
 class Loaded(NamedTuple):

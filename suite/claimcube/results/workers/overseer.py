@@ -4,6 +4,7 @@ It is a process of its own, and runs no code of the user's, so that a cell never
 """
 
 import contextlib
+import itertools
 import math
 import os
 import pickle
@@ -56,8 +57,8 @@ class _Overseer:
         host, ran, written = self._host, [], set[str]()
         host.inputs_read = set(setting.inputs)
         deadline = time.monotonic() + 10 * batch.budget  # the budget leaves out what forks cost
-        for point in batch.points:
-            ran.append(last := host.cell(batch, point, on_loaded))
+        for point, stage in itertools.zip_longest(batch.points, batch.stages):
+            ran.append(last := host.cell(batch, point, stage, on_loaded))
             spent += _seconds(last.outcome)
             written = set(last.activity.writes if last.activity else ())
             # The run must know who wrote a file before the next cell can read it.

@@ -63,6 +63,10 @@ class _Preloader:
             self._statements(ast.parse(source).body, scope)
         return True
 
+    def follow_code(self, name: str, path: str, code: str) -> None:
+        scope = {"__name__": name, "__file__": path, "__package__": ""}
+        self._statements(ast.parse(code).body, scope)
+
     def _spec(self, name: str) -> ModuleSpec | None:
         if parent := name.rpartition(".")[0]:
             folders = self._specs[parent].submodule_search_locations
@@ -159,12 +163,18 @@ class _Preloader:
             sys.path[:] = self._path + added
 
 
-def preload(module: str, sources: Sources, reporter: Reporter) -> bool:
-    """Says whether this process is still fit to fork."""
+def preload(
+    module: str, sources: Sources, reporter: Reporter, notebook: tuple[str, str] | None = None
+) -> bool:
+    """Says whether this process is still fit to fork. A notebook comes as its path and code."""
     preloader = _Preloader(sources, reporter)
     with contextlib.suppress(Exception):  # what is wrong with the project, a cell will say
-        preloader.follow(module)
+        if notebook:
+            preloader.follow_code(module, *notebook)
+        else:
+            preloader.follow(module)
     code = b"\n".join(source for source, _ in sources.kept.values())
+    code += notebook[1].encode() if notebook else b""
     for library, put_off, wanted, unless in _PUT_OFF:
         if library in sys.modules and wanted in code and not any(word in code for word in unless):
             with contextlib.suppress(Exception):

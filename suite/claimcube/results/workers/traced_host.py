@@ -1,18 +1,21 @@
 """Note what a host's loading, and each of its cells, uses."""
 
+import contextlib
 import errno
 import os
 import pickle
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import msgspec
 
-from claimcube.labels import Label
+from claimcube.errors import UsageError
+from claimcube.labels import Label, describe
 from claimcube.results.checkouts.write_guard import REFUSAL, WriteGuard
 from claimcube.results.dependencies.activity import Activity, UnseenWork, Write
 from claimcube.results.dependencies.authors import mark_of
 from claimcube.results.dependencies.code_use import Held
+from claimcube.results.dependencies.contract import Dependency
 from claimcube.results.dependencies.current import CurrentValues
 from claimcube.results.dependencies.manifest import Manifest
 from claimcube.results.dependencies.observation import (
@@ -22,21 +25,24 @@ from claimcube.results.dependencies.observation import (
     Observation,
     source_of,
 )
+from claimcube.results.dependencies.of_hardware import GpuModel, models_of
 from claimcube.results.dependencies.of_software import Python
 from claimcube.results.dependencies.of_trees import NO_KERNEL
 from claimcube.results.dependencies.of_variables import READ_NATIVELY
 from claimcube.results.dependencies.paths import is_in_a_cache, is_under
 from claimcube.results.dependencies.unseen import UnseenWatch
-from claimcube.results.tracing.events import Launched
+from claimcube.results.tracing.events import Event, Launched
 from claimcube.results.tracing.origins import is_first_party, is_library
 from claimcube.results.tracing.quiet import status_of
 from claimcube.results.tracing.syscalls import Action, Call
 from claimcube.results.workers.environment import THREAD_VARIABLES
 from claimcube.results.workers.host_process import HostProcess, death
 from claimcube.results.workers.journal import Heading, Journal
-from claimcube.results.workers.messages import Batch, Outcome, Ran, Setting
+from claimcube.results.workers.messages import Batch, Outcome, Ran, Setting, Stage, decoded
+from claimcube.results.workers.staging import Staging, refusal
 
 _ON_NAMES = Action.CREATE, Action.REMOVE, Action.RENAME
+_encoded = msgspec.msgpack.encode
 
 
 class TracedHost:
@@ -81,6 +87,8 @@ class TracedHost:
         """The error for a call that must not be made; else 0."""
         if call.action == Action.OPEN and self._is_own_bytecode(call.paths[0]):
             return errno.ENOENT
+        if self.setting.has_needs and (error := refusal(call, self.setting.places.cache)):
+            return error
         if not self._guard or not call.paths:
             return 0
         changes: list[tuple[str, int | None]] = []
@@ -114,6 +122,8 @@ class TracedHost:
 
         listeners = Listeners(on_write, self._on_unseen)
         observation = Observation(self._current, self._bounds, listeners, self._held)
+        if self.setting.notebook:  # whose code is not searched for the functions that it names
+            observation.code.taken("")
         self._process.tracer.forget()
         self._process.tracer.on_event = observation.on_event
         return observation
@@ -148,6 +158,10 @@ class TracedHost:
         """Whether it serves more than one cell, and any problem."""
         observation = self._observe(heading)
         observation.usage.add_lasting(Python())
+        if self.setting.devices:
+            observation.usage.add(GpuModel(), models_of(self.setting.devices))
+        if self.setting.notebook:
+            observation.source_loaded(self.setting.notebook[1].encode())
         observation.variables.read_all((*READ_NATIVELY, *THREAD_VARIABLES))
         answer, problem = self._process.wait(batch.timeout)
         self.loading = self._close(observation)
@@ -159,8 +173,17 @@ class TracedHost:
         self.manifest = Manifest(observation.usage, shared=not self.setting.isolate)
         return bool(answer), problem
 
-    def cell(self, batch: Batch, point: dict[str, Label], on_loaded: Callable[[], None]) -> Ran:
+    def cell(
+        self,
+        batch: Batch,
+        point: dict[str, Label],
+        stage: Stage | None,
+        on_loaded: Callable[[], None],
+    ) -> Ran:
         heading = Heading(self.setting.places.root, batch.signature, point)
+        self._process.transcript.name = lambda: (
+            f"{batch.signature.experiment} {describe(point)}".strip()
+        )
         problem, again, self.serves = "", True, False
         if not self._process.has_kernel:
             self._on_unseen(NO_KERNEL)
@@ -168,13 +191,20 @@ class TracedHost:
             again, problem = self._load(batch, heading)
             on_loaded()
         assert self.manifest
-        observation, outcome = self._observe(heading), b""
-        if not problem:
-            self._process.send(pickle.dumps((batch.target, batch.fixed, point)))
-            code, problem = self._process.wait(batch.timeout)
-            outcome = self._process.take_result()
-            problem = problem or ("" if outcome else death(code))
+        observation, earlier = self._observe(heading), dict[Dependency, str]()
+        if problem:
+            outcome = _encoded(Outcome(error=problem))
+        elif stage:
+            outcome, earlier = self._run_staged(batch, point, stage, observation)
+        else:
+            outcome = self._run(batch, point)
+        if self.setting.devices:  # whatever it left running could hold their memory
+            self._process.end_stragglers(None)
+        if log := self._process.transcript.take():
+            outcome = _encoded(msgspec.structs.replace(decoded(outcome, ""), log=log))
         activity = self._close(observation)
+        for each, value in earlier.items():
+            observation.usage.add(each, value)
         if is_first:
             self._hand_over_writes(activity)
         if not self.setting.isolate:
@@ -183,9 +213,38 @@ class TracedHost:
         if any(is_under(path, self._held.made) for path in observation.writing.paths):
             again = False
         self.serves = again and not activity.disturbed and self._process.exit_code is None
-        outcome = outcome or msgspec.msgpack.encode(Outcome(error=problem))
         keys = self.manifest.add(observation.usage)
         return Ran(outcome, self.manifest.base, *keys, activity or None)
+
+    def _run(self, batch: Batch, keywords: Mapping[str, object]) -> bytes:
+        self._process.send(pickle.dumps((batch.target, batch.fixed, keywords)))
+        code, problem = self._process.wait(batch.timeout)
+        outcome = self._process.take_result()
+        return outcome or _encoded(Outcome(error=problem or death(code), was_interrupted=True))
+
+    def _run_staged(
+        self, batch: Batch, point: dict[str, Label], stage: Stage, observation: Observation
+    ) -> tuple[bytes, dict[Dependency, str]]:
+        """Also gives what the attempts used from which the cell resumed."""
+        assert self._loaded
+        staging = Staging(self.setting, stage, self._current.machine.fingerprints)
+
+        def on_event(event: Event) -> None:
+            observation.on_event(event)
+            staging.follow(self._unseen)
+
+        with contextlib.closing(staging):
+            try:
+                folders = staging.begin(self._loaded, observation)
+            except UsageError as problem:
+                return _encoded(Outcome(error=str(problem))), {}
+            self._process.tracer.on_event = on_event
+            staging.follow(self._unseen)
+            outcome = decoded(self._run(batch, {**point, **folders}), "")
+            if staging.draft and not self._process.end_stragglers(staging.draft.folder):
+                outcome = Outcome(error="it left a process running that uses its folder")
+            self._process.tracer.on_event = observation.on_event
+            return _encoded(staging.finish(outcome)), dict(staging.earlier)
 
     def _hand_over_writes(self, activity: Activity) -> None:
         """What the loading did to files is the first cell's doing."""
