@@ -9,6 +9,7 @@ from claimcube.results.cells.agenda import Key
 from claimcube.results.cells.job import Job, Need, Task
 from claimcube.results.cells.store import Store
 from claimcube.results.contract import Rerun
+from claimcube.results.dependencies.contract import Dependency
 from claimcube.results.dependencies.of_claim_files import Definition, Input
 from claimcube.results.workers.folders import Folders
 from claimcube.results.workers.messages import Outcome
@@ -101,7 +102,7 @@ class Stages:
 
     def _inherit(self, job: Job) -> None:
         """A project file that a later stage writes rests on the earlier stages too."""
-        lineage = {}
+        lineage: dict[Dependency, str] = {}
         for earlier in job.stages()[:-1]:
             used = self._store.union(earlier.used)
             own = {each.name for each in job.declared if isinstance(each, Input)}

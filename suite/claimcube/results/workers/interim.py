@@ -47,7 +47,7 @@ class Interim:
     def used(self) -> dict[Dependency, str]:
         so_far = self._observation.usage.used
         used = {each: so_far[each] for each in _added(so_far, self._used)}
-        return used | self._valued(self._whole_code()) | self._questions() | self._listings()
+        return used | self._whole_code() | self._questions() | self._listings()
 
     def unseen(self, watch: UnseenWatch) -> dict[Dependency, str]:
         watch.launched(self._observation.launches)
@@ -60,12 +60,13 @@ class Interim:
     def _valued(self, dependencies: Iterable[Dependency]) -> dict[Dependency, str]:
         return {each: each.value(self._machine) for each in dependencies}
 
-    def _whole_code(self) -> list[Dependency]:
-        """A process that is killed never says which functions it entered."""
+    def _whole_code(self) -> dict[Dependency, str]:
+        """As it was loaded. A process that is killed never says which functions it entered."""
         if len(loaded := self._observation.files.code) == len(self._code):
-            return []
+            return {}
         new, self._code = loaded - self._code, set(loaded)
-        return [Code(self._machine.names.name(path)) for path in new]
+        held, name = self._observation.code.held.files, self._machine.names.name
+        return {Code(name(path)): held[path][0].whole for path in new & held.keys()}
 
     def _questions(self) -> dict[Dependency, str]:
         files, machine = self._observation.files, self._machine

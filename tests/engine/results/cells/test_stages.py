@@ -120,7 +120,7 @@ def test_a_record_notices_the_settings_of_an_earlier_stage(project, ran):
 
 def test_bisect_finds_the_commit_that_broke_the_training(project, ran, monkeypatch):
     monkeypatch.setenv("CLAIMCUBE_RAN", os.devnull)
-    project.edit("claims/t.toml", "[0, 1]", "[0]")
+    project.edit("claims/t.toml", "[0.25, 0.5]", "[0.5]")
     project("record")
     good = project.commit()
     project.edit("train.py", "seed + beta +", "seed + beta -")
