@@ -11,6 +11,8 @@ from claimcube.results.dependencies import (
     of_claim_files,
     of_code,
     of_files,
+    of_hardware,
+    of_notebooks,
     of_other_machines,
     of_software,
     of_trees,
@@ -22,7 +24,17 @@ NOTHING = b""
 KEY_BYTES = 16
 _MEAN_RUN = 32
 # These define the kinds.
-_MODULES = (of_claim_files, of_code, of_files, of_hardware, of_notebooks, of_other_machines, of_software, of_trees, of_variables)
+_MODULES = (
+    of_claim_files,
+    of_code,
+    of_files,
+    of_hardware,
+    of_notebooks,
+    of_other_machines,
+    of_software,
+    of_trees,
+    of_variables,
+)
 
 
 def _subclasses(kind: type[Dependency]) -> Iterator[type[Dependency]]:

@@ -15,6 +15,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from types import SimpleNamespace
 
+import gpus
 import pytest
 from projects import CLAIM, EXPERIMENT, command_after, has_ended
 
@@ -63,7 +64,9 @@ def recipe(tmp_path_factory):
     lines = lines.replace("8786", str(port)).replace("8787", "0").splitlines()
     scheduler, worker, check = (shlex.split(line.removesuffix("&")) for line in lines)
     environment = {**os.environ, "HOME": str(home), "DASK_TEMPORARY_DIRECTORY": f"{home}.local"}
-    for name in ("CLAIMCUBE_CACHE", "XDG_CACHE_HOME"):
+    environment["PATH"] = gpus.install(Path(f"{home}.driver"), "A100", "A100")
+    environment["DASK_DISTRIBUTED__WORKER__RESOURCES__GPU"] = "2"
+    for name in ("CLAIMCUBE_CACHE", "XDG_CACHE_HOME", "CUDA_VISIBLE_DEVICES"):
         environment.pop(name, None)
     with contextlib.ExitStack() as stack:
         for words in (scheduler, worker):
@@ -105,6 +108,46 @@ def test_cells_that_collide_in_a_shared_folder_give_their_own_numbers(project, r
     project.claims(experiment, "[claim.c]\nvalue = 'error.max(\"seed\")'\nat_most = 0")
     ran = project.check(*recipe.options)
     assert ran.claim["estimate"] == 0 and "used best.npy while another wrote it" in ran.text
+
+
+def test_stages_folders_and_logs_work_through_a_shared_cache(project, recipe):
+    project.write("fit.sh", 'echo training; echo $# > "$1/words"')
+    project.write("trial.py", "measure = lambda model: {'x': int(open(model / 'words').read())}")
+    project.claims(
+        """
+        [experiment.train]
+        command = ["sh", "fit.sh", "{folder}", "{flag}", "--beta={beta}"]
+        outputs = "folder"
+        grid.flag = ["--augment", ""]
+        grid.beta = [1, 2]
+        only.beta = { flag = "--augment" }
+        [experiment.test]
+        run = "trial:measure"
+        needs.model = "train"
+        [claim.c]
+        experiment = "test"
+        value = "x"
+        above = 0
+        """
+    )
+    assert project.check(*recipe.options).cells_run == 6
+    assert project.check().cells_run == 0
+    assert claimcube.run("t/test").x.values.tolist() == [[3, 3], [1, 1]]
+    assert [log.text for log in claimcube.logs("t/train")] == ["training\n"] * 3
+
+
+def test_a_worker_hands_out_its_own_devices_and_cores(project, recipe, monkeypatch):
+    project.write("trial.py", gpus.CELL)
+    experiment = "[experiment.e]\nrun = 'trial:measure'\ngrid.i = { count = 4 }\n"
+    project.claims(experiment, "gpus = 1")
+    cube = claimcube.run("t/e", scheduler=(address := recipe.options[1]))
+    assert max(gpus.most_at_once(cube, cube[f"on_{n}"] == 1) for n in range(2)) == 1
+    assert claimcube.run("t/e").equals(cube)  # here, where there is none
+    project.claims(experiment, "gpus = 0.25\ncpus = 2")
+    assert gpus.most_at_once(claimcube.run("t/e", scheduler=address)) == 1
+    project.claims(experiment, "gpus = 3")
+    monkeypatch.setattr("claimcube.results.cells.cluster._PATIENCE", 0.5)
+    assert "no worker has as many" in project("run", "t/e", *recipe.options).text
 
 
 def test_the_cube_survives_a_killed_worker_and_other_code_is_refused(
