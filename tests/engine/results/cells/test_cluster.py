@@ -65,7 +65,8 @@ def recipe(tmp_path_factory):
     scheduler, worker, check = (shlex.split(line.removesuffix("&")) for line in lines)
     environment = {**os.environ, "HOME": str(home), "DASK_TEMPORARY_DIRECTORY": f"{home}.local"}
     environment["PATH"] = gpus.install(Path(f"{home}.driver"), "A100", "A100")
-    environment["DASK_DISTRIBUTED__WORKER__RESOURCES__GPU"] = "2"
+    (settings := home / "dask.yaml").write_text("distributed: {worker: {resources: {GPU: 2}}}")
+    environment["DASK_CONFIG"] = str(settings)
     for name in ("CLAIMCUBE_CACHE", "XDG_CACHE_HOME", "CUDA_VISIBLE_DEVICES"):
         environment.pop(name, None)
     with contextlib.ExitStack() as stack:
