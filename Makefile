@@ -8,7 +8,7 @@ endif
 
 .PHONY: install lock replicate check robustness test explore lint docs
 .PHONY: bench bench-once bench-check bench-history bench-replicate bench-rliable bench-trials
-.PHONY: faults false-alarms error-rates kills installs mutations
+.PHONY: faults false-alarms error-rates kills installs libraries mutations
 
 install: $(READY)
 
@@ -112,6 +112,13 @@ endif
 
 kills: $(READY)
 	$(BIN)/python tools/kill_runs.py
+
+# The real training libraries take gigabytes, so they have an environment of their own.
+LIBRARIES ?= .asv/libraries
+libraries:
+	test -x $(LIBRARIES)/bin/pip || $(PYTHON) -m venv $(LIBRARIES)
+	$(LIBRARIES)/bin/pip install --quiet --requirement tests/libraries/requirements.txt --editable .
+	$(LIBRARIES)/bin/python -m pytest tests/libraries $(ARGS)
 
 installs: $(READY)
 	$(BIN)/python tools/installs.py

@@ -3,6 +3,7 @@
 import re
 import runpy
 from pathlib import Path
+from typing import get_args
 
 import pytest
 from click.testing import CliRunner
@@ -12,6 +13,8 @@ from claimcube.cli.app import app
 from claimcube.commands.options import Options
 from claimcube.commands.selection import load
 from claimcube.output.console import Console
+from claimcube.results.dependencies.links import KINDS
+from claimcube.results.tracing.events import Event
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
@@ -77,3 +80,9 @@ def test_concepts_distance_follows_from_its_table_and_the_record(preset, column)
             misses.append(min(3, abs((point.estimate - point.published) / gap)))
     misses += [3] * (11 - len(misses))  # the blind reading lacks one claim, of two points
     assert f"{sum(misses) / 11:.1f}" == stated[column]
+
+
+def test_the_architecture_names_every_event_and_kind_of_dependency():
+    named = set(re.findall(r"`(\w+)`", (ROOT / "docs/architecture.md").read_text()))
+    bases = {"OfPath", "OfVariables", "Declared"}
+    assert {kind.__name__ for kind in get_args(Event)} | (KINDS.keys() - bases) <= named

@@ -13,7 +13,9 @@ from claimcube.results import fingerprints
 def digest(tmp_path, monkeypatch):
     """A path's digest in a new run, and how many files that read."""
     read, real = [], fingerprints.content_digest
-    monkeypatch.setattr(fingerprints, "content_digest", lambda path: read.append(path) or real(path))
+    monkeypatch.setattr(
+        fingerprints, "content_digest", lambda path: read.append(path) or real(path)
+    )
 
     def digest(path):
         read.clear()

@@ -92,6 +92,10 @@ def test_a_project_is_cached_until_an_edit_that_matters(library, tmp_path_factor
     assert checked(project)[:2] == (due, 3)
     assert checked(project) == (due, 0, ""), "a second check"
 
+    for name in ("TERM_SESSION_ID", "SLURM_JOB_ID", *([] if library == "settings" else ["OTHER"])):
+        monkeypatch.setenv(name, "new")  # pydantic reads every variable, so any other counts
+    assert checked(project) == (due, 0, ""), "another terminal"
+
     project.write("README.md", "A study.")
     project.git("add", "README.md")
     project.git("commit", "--quiet", "--message", "Describe it")

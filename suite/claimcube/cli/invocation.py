@@ -41,7 +41,7 @@ _OPTIONS = {
         "--set", "settings", "PARAM=VALUE", "Replace one of the params, for this run only."
     ),
     "jobs": click.option(
-        "--jobs", type=int, metavar="N", help="Worker processes. Default: one a core."
+        "--jobs", type=int, metavar="N", help="Cores to use. Default: all."
     ),
     "scheduler": click.option(
         "--scheduler", metavar="ADDRESS", help="Run the cells on this Dask cluster."
