@@ -23,6 +23,7 @@ from typing import NamedTuple
 from claimcube.commands.options import Options
 from claimcube.commands.pipeline import producing
 from claimcube.commands.selection import load
+from claimcube.errors import UsageError
 from claimcube.labels import size
 from claimcube.results.contract import Receipt
 
@@ -97,7 +98,10 @@ class Workload:
         return {cell: receipt.digest for cell, receipt in receipts.items()}
 
     def reused(self) -> set[Cell]:
-        receipts = self._receipts(self._scratch / "warm", self.cells, may_run=False)
+        try:
+            receipts = self._receipts(self._scratch / "warm", self.cells, may_run=False)
+        except UsageError:  # the mutant is in an input's function
+            return set()
         return {cell for cell, receipt in receipts.items() if not receipt.problem}
 
     def run(self, cells: list[Cell], is_warm: bool = False) -> dict[Cell, str]:
@@ -105,7 +109,10 @@ class Workload:
         with tempfile.TemporaryDirectory(dir=self._scratch) as cache:
             if is_warm:
                 shutil.copytree(self._scratch / "warm", cache, dirs_exist_ok=True)
-            receipts = self._receipts(Path(cache), cells, may_run=True)
+            try:
+                receipts = self._receipts(Path(cache), cells, may_run=True)
+            except UsageError:
+                return dict.fromkeys(cells, "")
         return {cell: receipt.digest for cell, receipt in receipts.items()}
 
 
