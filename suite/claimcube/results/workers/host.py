@@ -199,7 +199,9 @@ def serve(setting: Setting, own: str, channels: Channels) -> None:
     wants_kernel = channel.recv(1) == b"\1"
     is_guarded = bool(places.checkout) or setting.has_needs
     listener = seccomp.report_calls(is_guarded) if wants_kernel else None
-    socket.send_fds(channel, [b"."], [] if listener is None else [listener])
+    # Until it is sent, no one answers a traced call. So not `send_fds`, which may import a module.
+    sent = b"" if listener is None else listener.to_bytes(4, sys.byteorder)
+    channel.sendmsg([b"."], [(socket.SOL_SOCKET, socket.SCM_RIGHTS, sent)])
     os.environ.update({LOG: f"{channels.scratch}/events", OWN: own})
     os.environ.update(thread_variables(setting.cpus, places.environment))
     os.environ.update(device_variables(setting.gpus, setting.devices, places.environment))
