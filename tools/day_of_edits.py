@@ -1,7 +1,7 @@
 """Ten ordinary edits to a small project: the cells that claimcube, DVC and Snakemake each run.
 
 A cell must run if a plain loop gives it a number that it has not had before. After each edit, every
-tool's numbers are compared with that loop's. Exits 1 if one differs, or claimcube misses its target.
+tool's numbers are compared with that loop's. Exits 1 if one differs, or a target is missed.
 """
 
 import argparse

@@ -59,6 +59,13 @@ def _some(title: str, names: Sequence[str]) -> Iterator["Line"]:
         yield from wrapped(f"{title}: {', '.join(names[:_MOST_NAMED])}{more}", "dim")
 
 
+def _copied(cells: int, folders: int) -> str:
+    from claimcube.output.formatting import counted
+
+    told = counted(cells, "cell")
+    return f"{told} and {counted(folders, 'folder')}" if folders else told
+
+
 @cache.command("push")
 @with_url
 @with_patterns
@@ -69,13 +76,15 @@ def push(call: Invocation, url: str, patterns: tuple[str, ...], outputs: bool) -
 
     URL is a folder, or an fsspec address such as s3://bucket/study. Runs no cell.
     """
-    from claimcube.output.formatting import counted, size
+    from claimcube.output.formatting import size
     from claimcube.output.reruns import rerun_lines
     from claimcube.output.terminal import line
 
     pushed = claimcube.cache_push(url, *patterns, outputs=outputs, **call.options)
     sent = f"{size(pushed.bytes)} sent" if pushed.bytes else "all there already"
-    lines = [line(f"Pushed {counted(pushed.cells, 'cell')} to {pushed.url} ({sent}).", "bold")]
+    lines = [
+        line(f"Pushed {_copied(pushed.cells, pushed.folders)} to {pushed.url} ({sent}).", "bold")
+    ]
     lines += _some("With a hash of these variables", pushed.variables)
     lines += _some("With these paths outside the project", pushed.paths)
     call.answer(asdict(pushed), [*lines, *rerun_lines(pushed.would_run)])
@@ -97,9 +106,10 @@ def pull(call: Invocation, url: str, patterns: tuple[str, ...], outputs: bool) -
     from claimcube.output.terminal import line
 
     pulled = claimcube.cache_pull(url, *patterns, outputs=outputs, **call.options)
-    told = f"Pulled {counted(pulled.cells, 'cell')} from {pulled.url} ({size(pulled.bytes)} read)"
+    copied = _copied(pulled.cells, pulled.folders)
+    told = f"Pulled {copied} from {pulled.url} ({size(pulled.bytes)} read)"
     if pulled.already_here:
-        told += f"; {pulled.already_here:,} here already"
+        told += f"; {counted(pulled.already_here, 'cell')} here already"
     call.answer(asdict(pulled), [line(f"{told}.", "bold"), *rerun_lines(pulled.would_run)])
     return 0
 
@@ -122,7 +132,7 @@ def info(call: Invocation) -> int:
         lines.append(line(row(f"{each.results:,}", *sizes, day, each.path)))
     if found.projects:
         rest = found.bytes - sum(each.bytes + each.output_bytes for each in found.projects)
-        told = f"The other {size(rest)} are dependencies, downloads, builds and compiled code."
+        told = f"The other {size(rest)} are dependencies, unfinished cells, downloads and builds."
         lines += [line(), line(told, "dim")]
     call.answer(asdict(found) | {"path": str(found.path)}, lines)
     return 0

@@ -1,7 +1,7 @@
 """Share the cache, measure it, and make room in it."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Unpack
@@ -11,6 +11,7 @@ from claimcube.commands.options import UNUSED_DAYS, Cached, Options, ShareOption
 from claimcube.commands.pipeline import judge_claims, producing, summed_up
 from claimcube.commands.selection import choose, listener_of, load
 from claimcube.errors import UsageError
+from claimcube.output.formatting import counted
 from claimcube.output.notebook import Results
 from claimcube.records.would_run import WouldRun
 from claimcube.results.cells import housekeeping
@@ -25,6 +26,7 @@ from claimcube.verdicts.cache import forget_verdicts
 class Pushed:
     url: str
     cells: int  # that the store now has
+    folders: int
     bytes: int  # that were not there before
     variables: Sequence[str]  # whose hashes it has
     paths: Sequence[str]  # that it names, outside the project
@@ -36,6 +38,7 @@ class Pulled:
     url: str
     cells: int
     already_here: int
+    folders: int  # that are here now, of those that were asked for
     bytes: int
     damaged: Sequence[str]  # what was passed over, and why
     would_run: Sequence[WouldRun]
@@ -67,7 +70,8 @@ def cache_push(
     if not pusher.sent:
         raise UsageError("no cell of these claims has a result here: run `claimcube check` first")
     revealed = sorted(pusher.variables), sorted(pusher.paths)
-    sent = len(pusher.sent), sum(remote.sizes_moved)
+    folders = _counted(pusher.folders, "this cache", options)
+    sent = len(pusher.sent), folders, sum(remote.sizes_moved)
     return Pushed(remote.shown, *sent, *revealed, results.would_run)
 
 
@@ -83,8 +87,16 @@ def cache_pull(
         raise UsageError(f"nothing has been pushed to {remote.shown}")
     puller = Puller(remote, outputs, listener_of(options).warned)
     results = _going_through(patterns, options, puller)
-    counts = len(puller.taken), len(puller.present - puller.taken), sum(remote.sizes_moved)
-    return Pulled(remote.shown, *counts, puller.damaged, results.would_run)
+    counts = len(puller.taken), len(puller.present - puller.taken)
+    folders, size = _counted(puller.folders, remote.shown, options), sum(remote.sizes_moved)
+    return Pulled(remote.shown, *counts, folders, size, puller.damaged, results.would_run)
+
+
+def _counted(folders: Mapping[str, object], source: str, options: Options) -> int:
+    """Of those that could be had."""
+    if lacking := sum(not is_there for is_there in folders.values()):
+        listener_of(options).warned(f"{source} lacks {counted(lacking, 'folder')} of these cells.")
+    return len(folders) - lacking
 
 
 def _going_through(patterns: Sequence[str], options: Options, visit: Pusher | Puller) -> Results:
@@ -106,7 +118,7 @@ def cache_info(**given: Unpack[Cached]) -> CacheInfo:
 
 
 def cache_prune(days: float = UNUSED_DAYS, **given: Unpack[Cached]) -> Pruned:
-    """Drop the results, of any project, that have not been used for so many days."""
+    """Drop the results and folders, of any project, that have not been used for so many days."""
     if not 0 <= days < math.inf:
         raise UsageError(f"--days must be a number from 0 up, not {days:g}")
     folder = cache_folder(Options.of(given, Cached).cache)

@@ -32,6 +32,7 @@ class SharedCell(Struct, omit_defaults=True):
     outcome: bytes | None = None  # a small one; a larger one is an object
     outcome_object: Sha256 | None = None
     log_object: Sha256 | None = None
+    folder_object: Sha256 | None = None  # the list of its files
     kept: Annotated[str, Meta(pattern=r"\A[^\x00\ud800-\udfff]*\Z")] = ""
 
 

@@ -30,7 +30,7 @@ class Folders:
     def is_intact(self, digest: str) -> bool:
         path = self.path(digest)
         try:
-            entries, began = _entries(path), time.time_ns()
+            entries, began = entries_of(path), time.time_ns()
             with contextlib.suppress(FileNotFoundError), open(f"{path}.seal", "rb") as seal:
                 if seal.read() == _seal(entries):
                     return True
@@ -47,13 +47,13 @@ class Folders:
     def adopt(self, draft: str) -> str:
         """Move a folder of the cache's disk into its place, and give its digest."""
         _detach(draft)
-        entries = _entries(draft)
+        entries = entries_of(draft)
         path = self.path(digest := _digest(draft, entries))
         for name, status in entries.items():
             if stat.S_ISREG(status.st_mode):
                 os.chmod(f"{draft}/{name}", 0o555 if status.st_mode & stat.S_IXUSR else 0o444)
                 os.utime(f"{draft}/{name}", ns=(status.st_atime_ns, status.st_mtime_ns - _SET_BACK))
-        entries = _entries(draft)
+        entries = entries_of(draft)
         os.makedirs(os.path.dirname(path), exist_ok=True)
         while not _moved(draft, path):
             if self.is_intact(digest):
@@ -102,7 +102,7 @@ def _moved(source: str, path: str) -> bool:
     return True
 
 
-def _entries(folder: str) -> Entries:
+def entries_of(folder: str) -> Entries:
     """By name, in order. Links are not followed."""
     entries, prefixes = {}, [""]
     for prefix in prefixes:
@@ -121,7 +121,7 @@ def _detach(draft: str) -> None:
     if os.path.islink(draft):
         raise NotADirectoryError(errno.ENOTDIR, "a link has taken its place", draft)
     _open_up(draft)
-    for name, status in _entries(draft).items():
+    for name, status in entries_of(draft).items():
         path = f"{draft}/{name}"
         if stat.S_ISLNK(status.st_mode):
             target = os.path.normpath(os.path.join(os.path.dirname(path), os.readlink(path)))
