@@ -8,6 +8,7 @@ endif
 
 .PHONY: install lock replicate check robustness test explore lint docs
 .PHONY: bench bench-once bench-check bench-history bench-replicate bench-rliable bench-trials
+.PHONY: bench-edits sharing
 .PHONY: faults false-alarms error-rates kills installs libraries mutations
 
 install: $(READY)
@@ -89,6 +90,11 @@ bench-rliable: $(READY)
 	.asv/rliable/bin/pip install --quiet rliable==1.2.0 'pandas<3'
 	$(BIN)/python tools/race_rliable.py .asv/rliable/bin/python
 
+bench-edits: $(READY)
+	test -x .asv/pipelines/bin/pip || $(PYTHON) -m venv .asv/pipelines
+	.asv/pipelines/bin/pip install --quiet dvc==3.68.0 snakemake==9.27.2
+	$(BIN)/python tools/day_of_edits.py --rivals .asv/pipelines/bin
+
 bench-trials: $(READY)
 	$(BIN)/python tools/bench_trials.py $(ARGS)
 
@@ -109,6 +115,12 @@ else
 	$(BIN)/python tools/mutations.py . tools/workloads/substrates.toml \
 		--files 'substrates/**/*.py' --runs 3 $(ARGS)
 endif
+
+# Needs rclone on the PATH, whose S3 server it starts on loopback.
+sharing:
+	test -x .asv/sharing/bin/pip || $(PYTHON) -m venv .asv/sharing
+	.asv/sharing/bin/pip install --quiet --editable '.[s3]' hypothesis psutil pytest torch==2.13.0
+	.asv/sharing/bin/pytest tests/sharing $(ARGS)
 
 kills: $(READY)
 	$(BIN)/python tools/kill_runs.py
