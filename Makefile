@@ -9,6 +9,7 @@ endif
 .PHONY: install lock replicate check robustness test explore lint docs
 .PHONY: bench bench-once bench-check bench-history bench-replicate bench-rliable bench-trials
 .PHONY: bench-edits sharing
+.PHONY: bench-stages bench-outputs slurm
 .PHONY: faults false-alarms error-rates kills installs libraries mutations
 
 install: $(READY)
@@ -124,6 +125,19 @@ sharing:
 
 kills: $(READY)
 	$(BIN)/python tools/kill_runs.py
+
+# DVC and Snakemake get an environment of their own.
+RIVALS ?= .asv/rivals
+bench-stages: $(READY)
+	test -x $(RIVALS)/bin/dvc || { $(PYTHON) -m venv $(RIVALS) && $(RIVALS)/bin/pip install --quiet dvc snakemake; }
+	$(BIN)/python tools/race_stages.py $(RIVALS)/bin $(ARGS)
+
+bench-outputs: $(READY)
+	$(BIN)/python tools/large_outputs.py
+
+slurm: $(READY)
+	$(BIN)/pip install --quiet --constraint requirements.lock dask-jobqueue
+	$(BIN)/python tools/slurm_study.py
 
 # The real training libraries take gigabytes, so they have an environment of their own.
 LIBRARIES ?= .asv/libraries

@@ -1,4 +1,4 @@
-"""The tutorial's files and commands, run as a reader would."""
+"""The tutorials' files and commands, run as a reader would."""
 
 import os
 import re
@@ -6,10 +6,13 @@ import subprocess
 import sys
 from pathlib import Path
 
-TUTORIAL = Path(__file__).parents[1] / "docs" / "tutorial.md"
+import pytest
+
+DOCS = Path(__file__).parents[1] / "docs"
 
 
-def test_every_command_prints_what_the_tutorial_shows(tmp_path):
+@pytest.mark.parametrize(("page", "least"), [("tutorial.md", 11), ("tutorial-training.md", 4)])
+def test_every_command_prints_what_the_tutorial_shows(tmp_path, page, least):
     environment = os.environ | {
         "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
         "GIT_CONFIG_GLOBAL": os.devnull,
@@ -19,7 +22,7 @@ def test_every_command_prints_what_the_tutorial_shows(tmp_path):
     subprocess.run(["git", "init", "--quiet"], cwd=tmp_path, check=True)
     commands = 0
     for name, body in re.findall(
-        r'```\w+(?: title="(.*?)")?\n(.*?)```', TUTORIAL.read_text(), re.S
+        r'```\w+(?: title="(.*?)")?\n(.*?)```', (DOCS / page).read_text(), re.S
     ):
         if name:
             (tmp_path / name).parent.mkdir(exist_ok=True)
@@ -33,4 +36,4 @@ def test_every_command_prints_what_the_tutorial_shows(tmp_path):
             assert ran.returncode == 0, ran.stdout + ran.stderr
             assert set(shown) <= {row.strip() for row in ran.stdout.splitlines()}, ran.stdout
             commands += 1
-    assert commands > 10
+    assert commands >= least

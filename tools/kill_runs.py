@@ -1,5 +1,9 @@
-"""Kill fifty runs at random moments, then start four at once: no finished cell may be lost."""
+"""Kill runs at random moments, then start four at once: no finished cell may be lost.
 
+Then the same with two stages, whose training is edited between kills.
+"""
+
+import contextlib
 import random
 import subprocess
 import sys
@@ -8,6 +12,7 @@ import time
 from collections import Counter
 from pathlib import Path
 
+import psutil
 import xarray as xr
 
 KILLS, WORKERS, CELLS = 50, 2, 2000
@@ -21,6 +26,37 @@ def measure(i):
     return {"x": random.Random(i).random()}
 """
 CLAIMS = f'[experiment.e]\nrun = "trial:measure"\ngrid.i = {list(range(CELLS))}'
+
+STAGE_KILLS, STEPS = 30, 10
+TRAIN = f"""
+import time
+def fit(i, folder):
+    done = {{path.read_text() for path in folder.glob("*.step")}}
+    with open("seen", "a") as log:
+        print("foreign" if done - {{"VERSION"}} else "resumed" if done else "began", file=log)
+    for step in range(len(list(folder.glob("*.step"))), {STEPS}):
+        (folder / "next").write_text("VERSION")
+        (folder / "next").rename(folder / f"{{step}}.step")
+        time.sleep(0.02)
+"""
+EVALUATE = f"""
+import time
+def score(model):
+    steps = [int(path.read_text()) for path in model.iterdir()]
+    with open("seen", "a") as log:
+        print("whole" if len(steps) == {STEPS} and len(set(steps)) == 1 else "half", file=log)
+    time.sleep(0.1)
+    return {{"x": sum(steps)}}
+"""
+STAGES = """
+[experiment.train]
+run = "train:fit"
+outputs = "folder"
+grid.i = { count = 20 }
+[experiment.e]
+run = "evaluate:score"
+needs.model = "train"
+"""
 
 
 def start(folder: Path, cache: str, output: str) -> subprocess.Popen[bytes]:
@@ -36,7 +72,7 @@ def started(folder: Path) -> list[list[str]]:
     return rows
 
 
-def main() -> int:
+def plain_cells() -> int:
     with tempfile.TemporaryDirectory() as name:
         folder, rng = Path(name), random.Random(0)
         (folder / "claims").mkdir()
@@ -66,5 +102,40 @@ def main() -> int:
     return int(bool(lost or failed or equal < 4))
 
 
+def kill(run: subprocess.Popen[bytes], with_workers: bool) -> None:
+    """With its workers, as when a machine loses power, no one gets to tidy up."""
+    workers = psutil.Process(run.pid).children(recursive=True) if with_workers else []
+    for process in (*workers, run):
+        with contextlib.suppress(psutil.NoSuchProcess):
+            process.kill()
+    run.wait()
+
+
+def stages() -> int:
+    with tempfile.TemporaryDirectory() as name:
+        folder, rng, version = Path(name), random.Random(0), 1
+        (folder / "claims").mkdir()
+        (folder / "claims/t.toml").write_text(STAGES)
+        (folder / "evaluate.py").write_text(EVALUATE)
+        for count in range(STAGE_KILLS):
+            version = 3 - version if count % 5 == 4 else version
+            (folder / "train.py").write_text(TRAIN.replace("VERSION", str(version)))
+            run = start(folder, "shared", "killed.nc")
+            time.sleep(rng.uniform(0.3, 1.2))
+            kill(run, with_workers=count % 2 == 1)
+        runs = [start(folder, "shared", f"{n}.nc") for n in range(4)]
+        failed = sum(run.wait() != 0 for run in runs)
+        cubes = [xr.load_dataset(folder / f"{n}.nc") for n in range(4)]
+        right = sum(bool((cube.x == version * STEPS).all()) for cube in cubes)
+        seen = Counter((folder / "seen").read_text().split())
+    print(
+        f"{STAGE_KILLS} kills of two stages: {seen['resumed']} trainings resumed, "
+        f"{seen['foreign']} from other code's folder; {seen['half']} of "
+        f"{seen['half'] + seen['whole']} evaluations saw half of a folder"
+    )
+    print(f"4 runs at once: {failed} failed, {right} cubes are those of an empty cache")
+    return int(bool(seen["foreign"] or seen["half"] or failed or right < 4 or not seen["resumed"]))
+
+
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(max(plain_cells(), stages()))

@@ -1,6 +1,5 @@
 """What each cell printed and took when it last ran, whether or not it gave a result."""
 
-import os
 import time
 from collections.abc import Iterator, Sequence
 from functools import cached_property
@@ -15,9 +14,10 @@ from claimcube.results.cells.lookup import shelf_of
 from claimcube.results.cells.store import Store
 from claimcube.results.contract import Log
 from claimcube.results.dependencies.paths import DRAFTS
+from claimcube.results.workers.drafts import FOLDER, NOTE, PRINTED
 from claimcube.results.workers.folders import Folders
 from claimcube.results.workers.messages import Outcome, decoded
-from claimcube.results.workers.transcript import text_of
+from claimcube.results.workers.transcript import as_seen, saved_in, text_of
 
 Timed = tuple[float, Outcome]
 
@@ -49,17 +49,22 @@ class Logs:
             if (labels := tuple(point.items())) in seen:
                 continue
             seen.add(labels)
-            outcome, task = job.outcomes.get(cell) or last.get(cell), tasks.get(cell)
-            folder = _folder(job, outcome, task)
+            (when, earlier), task = last.get(cell, (0.0, None)), tasks.get(cell)
+            outcome, draft = job.outcomes.get(cell) or earlier, _draft(job, task)
+            if draft and _written_at(draft / NOTE) > when:
+                text = as_seen(saved_in(str(draft / PRINTED))).decode(errors="replace")
+                yield Log(point, "unfinished", text, folder=draft / FOLDER)
+                continue
+            folder = _folder(job, outcome, draft)
             state = _state(outcome, is_current=cell in job.outcomes or not job.origin.cache)
             if not outcome:
-                yield Log(point, "unfinished" if folder else state, folder=folder)
+                yield Log(point, state)
                 continue
             seconds, problem = outcome.seconds or None, outcome.error or outcome.skipped
             text = text_of(outcome.log)
             yield Log(point, state, text, seconds, outcome.peak or None, folder, problem)
 
-    def _last(self, job: Job, tasks: list[Task]) -> dict[int, Outcome]:
+    def _last(self, job: Job, tasks: list[Task]) -> dict[int, Timed]:
         rows = {r.call: r for r in self._store.latest(shelf_of(job), [t.call for t in tasks])}
         unstored, last = self._unstored.get(list(map(_key, tasks))), {}
         for task in tasks:
@@ -69,7 +74,7 @@ class Logs:
             if entry := unstored.get(_key(task)):
                 runs.append(msgspec.msgpack.decode(entry, type=Timed))
             if runs:
-                last[task.cell] = max(runs, key=lambda run: run[0])[1]
+                last[task.cell] = max(runs, key=lambda run: run[0])
         return last
 
     def close(self) -> None:
@@ -95,10 +100,21 @@ def _state(outcome: Outcome | None, is_current: bool) -> str:
     return "finished" if is_current else "outdated"
 
 
-def _folder(job: Job, outcome: Outcome | None, task: Task | None) -> Path | None:
-    cache, paths = job.setting.places.cache, []
+def _draft(job: Job, task: Task | None) -> Path | None:
+    if not (task and job.origin.has_folder):
+        return None
+    return Path(job.setting.places.cache, DRAFTS, job.cells_of([task]).stages[0].key)
+
+
+def _written_at(file: Path) -> float:
+    try:
+        return file.stat().st_mtime
+    except OSError:
+        return 0.0
+
+
+def _folder(job: Job, outcome: Outcome | None, draft: Path | None) -> Path | None:
+    folder = draft and draft / FOLDER
     if outcome and outcome.folder:
-        paths.append(Folders(cache).path(outcome.folder))
-    elif task and job.origin.has_folder:
-        paths.append(f"{cache}/{DRAFTS}/{job.cells_of([task]).stages[0].key}/folder")
-    return next(map(Path, filter(os.path.isdir, paths)), None)
+        folder = Path(Folders(job.setting.places.cache).path(outcome.folder))
+    return folder if folder and folder.is_dir() else None

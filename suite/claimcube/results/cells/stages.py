@@ -1,5 +1,6 @@
 """Follow `needs`: find which cells can run now, of an experiment or of those before it."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
@@ -67,10 +68,14 @@ class Stages:
         cells = sorted(job.awaited - job.outcomes.keys() - reruns.keys())
         for need in job.needs:
             earlier = of_earlier(need.job)
-            for cell, needed in zip(cells, need.cells(cells), strict=True):
-                if rerun := earlier.get(needed):
+            needed = need.cells(cells)
+            names = list(map(describe, need.job.points(needed)))
+            sharers = Counter(names)
+            for cell, first, name in zip(cells, needed, names, strict=True):
+                if rerun := earlier.get(first):
                     why = f"it needs {need.job.experiment.id}, which would run: {rerun.why}"
-                    reruns.setdefault(cell, replace(rerun, why=why))
+                    seconds = rerun.seconds and rerun.seconds / sharers[name]
+                    reruns.setdefault(cell, replace(rerun, why=why, seconds=seconds))
         return reruns
 
     def _met(self, job: Job, cells: list[int]) -> list[int]:

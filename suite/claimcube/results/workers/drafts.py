@@ -18,6 +18,7 @@ from claimcube.results.dependencies.paths import DRAFTS, ancestors
 from claimcube.results.tracing.events import framed, unframed
 from claimcube.results.workers.folders import delete
 
+FOLDER, NOTE, PRINTED = "folder", "used", "printed"  # the names of its parts
 _PATIENCE = 2.0  # seconds, for the worker of a run that was just killed to let go
 
 
@@ -64,8 +65,8 @@ class Draft:
 
     def __init__(self, cache: str, key: str) -> None:
         self._place, self._lock = _claim(f"{cache}/{DRAFTS}/{key}")
-        self.folder = f"{self._place}/folder"
-        self._note = os.open(f"{self._place}/used", os.O_RDWR | os.O_CREAT | os.O_APPEND, 0o666)
+        self.folder, self.printed = f"{self._place}/{FOLDER}", f"{self._place}/{PRINTED}"
+        self._note = os.open(f"{self._place}/{NOTE}", os.O_RDWR | os.O_CREAT | os.O_APPEND, 0o666)
 
     def earlier(self, state: str, current: CurrentValues, is_remote: bool) -> Dependencies | None:
         """What interrupted attempts used, if it is all unchanged. `state` is what is declared."""
@@ -89,6 +90,7 @@ class Draft:
     def begin_anew(self, state: str) -> None:
         self.spoil()
         delete(self.folder)
+        delete(self.printed)
         os.mkdir(self.folder)
         os.write(self._note, framed(state))
 
@@ -106,7 +108,7 @@ class Draft:
         os.close(self._note)
         is_finished = not os.path.lexists(self.folder)
         if is_finished:
-            for name in ("used", "lock"):
+            for name in (NOTE, PRINTED, "lock"):
                 with contextlib.suppress(OSError):
                     os.remove(f"{self._place}/{name}")
         os.close(self._lock)

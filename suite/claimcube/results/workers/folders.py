@@ -51,8 +51,7 @@ class Folders:
         path = self.path(digest := _digest(draft, entries))
         for name, status in entries.items():
             if stat.S_ISREG(status.st_mode):
-                os.chmod(f"{draft}/{name}", 0o555 if status.st_mode & stat.S_IXUSR else 0o444)
-                os.utime(f"{draft}/{name}", ns=(status.st_atime_ns, status.st_mtime_ns - _SET_BACK))
+                _freeze(f"{draft}/{name}", status)
         entries = entries_of(draft)
         os.makedirs(os.path.dirname(path), exist_ok=True)
         while not _moved(draft, path):
@@ -73,6 +72,12 @@ class Folders:
             delete(aside)
 
 
+def _freeze(file: str, status: os.stat_result) -> None:
+    with contextlib.suppress(PermissionError):  # a container may have written it as another user
+        os.chmod(file, stat.S_IMODE(status.st_mode) & 0o555)
+        os.utime(file, ns=(status.st_atime_ns, status.st_mtime_ns - _SET_BACK))
+
+
 def delete(folder: str) -> None:
     """Even if a cell made parts of it read-only."""
     import shutil
@@ -81,7 +86,9 @@ def delete(folder: str) -> None:
         os.remove(folder)
     elif os.path.exists(folder):
         _open_up(folder)
-        shutil.rmtree(folder)
+        shutil.rmtree(folder, ignore_errors=True)
+        if os.path.exists(folder):  # with another user's files, which can only be moved aside
+            os.rename(folder, f"{folder}.{os.urandom(4).hex()}")
 
 
 def _open_up(folder: str) -> None:
@@ -127,8 +134,9 @@ def _detach(draft: str) -> None:
             target = os.path.normpath(os.path.join(os.path.dirname(path), os.readlink(path)))
             if is_within(target, draft):
                 target = os.path.relpath(target, os.path.dirname(path))
-            os.remove(path)
-            os.symlink(target, path)
+            if target != os.readlink(path):
+                os.remove(path)
+                os.symlink(target, path)
         elif stat.S_ISREG(status.st_mode):
             if status.st_nlink > 1:
                 os.replace(shutil.copy2(path, f"{draft}.copy"), path)

@@ -135,6 +135,7 @@ class HostProcess:
                 raise EOFError
             if ready.pop(self._printed, 0):
                 self._read_output()
+            self.transcript.save()
             if self._channel.fileno() in ready:
                 self.tracer.read_log()
                 with contextlib.suppress(OSError):
@@ -188,6 +189,7 @@ class HostProcess:
                 self._channel.shutdown(socket.SHUT_WR)
             self.wait(_TIME_TO_END)
         self.end()
+        self.transcript.save(at_once=True)
         self.transcript.take()
         ours = self._log, self._result, self._channel.detach(), self._printed, self._printing
         for descriptor in (*ours, *self._listeners):

@@ -238,12 +238,15 @@ class TracedHost:
                 folders = staging.begin(self._loaded, observation)
             except UsageError as problem:
                 return _encoded(Outcome(error=str(problem))), {}
+            if staging.draft:
+                self._process.transcript.keep_in(staging.draft.printed)
             self._process.tracer.on_event = on_event
             staging.follow(self._unseen)
             outcome = decoded(self._run(batch, {**point, **folders}), "")
             if staging.draft and not self._process.end_stragglers(staging.draft.folder):
                 outcome = Outcome(error="it left a process running that uses its folder")
             self._process.tracer.on_event = observation.on_event
+            self._process.transcript.save(at_once=outcome.was_interrupted)
             return _encoded(staging.finish(outcome)), dict(staging.earlier)
 
     def _hand_over_writes(self, activity: Activity) -> None:

@@ -1,7 +1,10 @@
 """What cells print."""
 
+import subprocess
+import time
+
 import pytest
-from projects import has_ended
+from projects import COMMAND, has_ended
 
 import claimcube
 from claimcube.results.workers.transcript import KEPT_AT_EACH_END
@@ -66,3 +69,26 @@ def test_a_command_does_not_wait_for_a_child_that_holds_its_output(project):
     project.claims("[experiment.e]\ncommand = ['sh', 'run.sh']\ntimeout = 60")
     assert claimcube.run("t/e").x == 1
     assert has_ended(int((project.root / "pid").read_text()))
+
+
+def test_a_running_cell_shows_its_output_and_resumes_after_its_run_is_killed(project):
+    script = """
+    import time
+    def measure(folder):
+        if not (folder / "half").exists():
+            (folder / "half").touch()
+            print("begun")
+            time.sleep(600)
+    """
+    project.write("trial.py", script)
+    project.claims("[experiment.e]\nrun = 'trial:measure'\noutputs = 'folder'")
+    with subprocess.Popen([*COMMAND, "run", "t/e"], stderr=subprocess.PIPE) as run:
+        try:
+            assert run.stderr.readline() == b"[t/e] begun\n"
+            deadline = time.monotonic() + 30
+            while not (log := claimcube.logs("t/e")[0]).text and time.monotonic() < deadline:
+                time.sleep(0.01)
+        finally:
+            run.kill()
+    assert (log.state, log.text) == ("unfinished", "begun\n")
+    assert claimcube.run("t/e", timeout=30).finished == 1

@@ -217,6 +217,7 @@ import os, signal
 def a(folder):
     if not (folder / "half").exists():
         (folder / "half").write_text(open("data").read() + "0" * os.path.exists("flag"))
+        print("first attempt")
         if os.environ.get("CLAIMCUBE_KILL"):
             os.kill(os.getpid(), signal.SIGKILL)
         return dict(x=int((folder / "half").read_text()), resumed=0)
@@ -244,6 +245,7 @@ def test_a_killed_cell_resumes_only_from_what_it_would_write(project, monkeypatc
     project.write(*edit)
     cube = claimcube.run("t/a")
     assert (cube.x, cube.resumed) == due
+    assert claimcube.logs("t/a")[0].text == "first attempt\n" + "[resumed]\n" * due[1]
     if cube.resumed:  # it rests on the file that only its first attempt read
         project.write("data", "5")
         assert claimcube.run("t/a").x == 5
