@@ -52,7 +52,7 @@ STAGES = """
 [experiment.train]
 run = "train:fit"
 outputs = "folder"
-grid.i = { count = 20 }
+grid.i = { count = 16 }
 [experiment.e]
 run = "evaluate:score"
 needs.model = "train"
@@ -104,7 +104,8 @@ def plain_cells() -> int:
 
 def kill(run: subprocess.Popen[bytes], with_workers: bool) -> None:
     """With its workers, as when a machine loses power, no one gets to tidy up."""
-    workers = psutil.Process(run.pid).children(recursive=True) if with_workers else []
+    is_running = with_workers and run.poll() is None
+    workers = psutil.Process(run.pid).children(recursive=True) if is_running else []
     for process in (*workers, run):
         with contextlib.suppress(psutil.NoSuchProcess):
             process.kill()
@@ -117,17 +118,21 @@ def stages() -> int:
         (folder / "claims").mkdir()
         (folder / "claims/t.toml").write_text(STAGES)
         (folder / "evaluate.py").write_text(EVALUATE)
+        (log := folder / "seen").touch()
         for count in range(STAGE_KILLS):
             version = 3 - version if count % 5 == 4 else version
             (folder / "train.py").write_text(TRAIN.replace("VERSION", str(version)))
             run = start(folder, "shared", "killed.nc")
-            time.sleep(rng.uniform(0.3, 1.2))
+            before = log.stat().st_size
+            while log.stat().st_size == before and run.poll() is None:
+                time.sleep(0.01)
+            time.sleep(rng.uniform(0, 0.5))
             kill(run, with_workers=count % 2 == 1)
         runs = [start(folder, "shared", f"{n}.nc") for n in range(4)]
         failed = sum(run.wait() != 0 for run in runs)
         cubes = [xr.load_dataset(folder / f"{n}.nc") for n in range(4)]
         right = sum(bool((cube.x == version * STEPS).all()) for cube in cubes)
-        seen = Counter((folder / "seen").read_text().split())
+        seen = Counter(log.read_text().split())
     print(
         f"{STAGE_KILLS} kills of two stages: {seen['resumed']} trainings resumed, "
         f"{seen['foreign']} from other code's folder; {seen['half']} of "
