@@ -1,6 +1,6 @@
 """`needs` and `only`: what an experiment takes from earlier ones, and where a dimension applies."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -14,31 +14,42 @@ def inheriting(experiment: Experiment, needs: Mapping[str, Experiment]) -> Exper
     """With the dimensions of those that it needs, and what they say of them."""
     if not needs:
         return experiment
-    grid: dict[str, tuple[Label, ...]] = {}
     for name, needed in needs.items():
         if not needed.origin.has_folder:
             raise UsageError(
                 f'needs.{name}: {needed.name} has no folder to give: add outputs = "folder" to it'
             )
-        for dim, labels in needed.grid.items():
-            known = grid.get(dim, ())
-            grid[dim] = (*known, *(label for label in labels if label not in known))
-    only = {
-        dim: rule
-        for needed in needs.values()
-        for dim, rule in needed.only.items()
-        if all(other.only.get(dim) == rule for other in needs.values() if dim in other.grid)
-    }
+    # One that it extends may have needed others, whose dimensions go with them.
+    old_grid, old_only = _inherited(experiment.needs.values())
+    own_grid = {dim: own for dim, own in experiment.grid.items() if own != old_grid.get(dim)}
+    own_only = {dim: own for dim, own in experiment.only.items() if own != old_only.get(dim)}
+    needs = {**experiment.needs, **needs}
+    grid, only = _inherited(needs.values())
     first = next((each for each in needs.values() if each.replicate), experiment)
     return replace(
         experiment,
-        needs={**experiment.needs, **needs},
-        grid=grid | dict(experiment.grid),
-        only=only | dict(experiment.only),
+        needs=needs,
+        grid=grid | own_grid,
+        only=only | own_only,
         replicate=experiment.replicate or first.replicate,
         folds=experiment.folds if experiment.replicate else first.folds,
         fidelity=experiment.fidelity or first.fidelity,
     )
+
+
+def _inherited(needs: Collection[Experiment]) -> tuple[dict[str, Any], dict[str, Axes]]:
+    """Their grids joined, and the rules of `only` on which they agree."""
+    grid: dict[str, tuple[Label, ...]] = {}
+    for needed in needs:
+        for dim, labels in needed.grid.items():
+            grid[dim] = tuple(dict.fromkeys((*grid.get(dim, ()), *labels)))
+    only = {
+        dim: rule
+        for needed in needs
+        for dim, rule in needed.only.items()
+        if all(other.only.get(dim) == rule for other in needs if dim in other.grid)
+    }
+    return grid, only
 
 
 def only_of(given: Mapping[str, Any], grid: Axes) -> Only:

@@ -1,7 +1,6 @@
 """The cells of one experiment: their keys, and what is known of each so far."""
 
 import hashlib
-import json
 import math
 import os
 import pickle
@@ -18,7 +17,9 @@ from claimcube.files import digest_of
 from claimcube.labels import Axes, Label
 from claimcube.plan.reads import points_of
 from claimcube.plan.stages import applying, cells_needed
+from claimcube.results.cells.definitions import definition_of, spelled_keyword, whole_definition
 from claimcube.results.cells.kinds import Command, Function
+from claimcube.results.cells.targets import check_exists, notebook_of
 from claimcube.results.contract import FoundInput, RunOptions
 from claimcube.results.dependencies.contract import Dependency
 from claimcube.results.dependencies.current import CurrentValues
@@ -26,9 +27,9 @@ from claimcube.results.dependencies.links import NOTHING, packed
 from claimcube.results.dependencies.machine import MISSING
 from claimcube.results.dependencies.of_claim_files import Depends, Input, Scope
 from claimcube.results.dependencies.of_hardware import VISIBLE
-from claimcube.results.dependencies.of_notebooks import NotebookCode, code_of, syntax_of
+from claimcube.results.dependencies.of_notebooks import NotebookCode, syntax_of
 from claimcube.results.dependencies.paths import is_under
-from claimcube.results.dependencies.places import Names, Places, is_within, search_path, spells_out
+from claimcube.results.dependencies.places import Places, is_within, search_path, spells_out
 from claimcube.results.inputs import Watch
 from claimcube.results.measurements import Measurements
 from claimcube.results.workers.messages import (
@@ -43,11 +44,6 @@ from claimcube.results.workers.messages import (
 )
 
 _MARKS_OF_A_ROOT = ".git", "pyproject.toml"
-
-
-def _keyword(name: str, value: Any) -> str:
-    # JSON keeps 1, 1.0 and true apart, as a function may. A table's order is kept for that reason.
-    return json.dumps([name, value], default=repr)
 
 
 def root_of(claim_file: Path) -> Path:
@@ -68,24 +64,6 @@ def places_of(experiment: Experiment, options: RunOptions) -> Places:
     working = root if isinstance(origin, Command) else os.getcwd()
     search, cache = search_path(roots, checkout), os.path.realpath(options.cache)
     return Places(root, search, working, cache, dict(os.environ), checkout)
-
-
-def definition_of(experiment: Experiment, labels: Mapping[str, Label]) -> str:
-    """A digest of how it would call a cell with these labels; `MISSING` if it has no such cell."""
-    dims = experiment.grid.keys() - set(dims_of(experiment.replicate))
-    applied = applying(dict.fromkeys(dims, "") | dict(labels), experiment.only).keys()
-    if applied != labels.keys() or not labels.keys() <= dims:
-        return MISSING
-    if any(label not in experiment.grid[dim] for dim, label in labels.items()):
-        return MISSING
-    return _definition(experiment)
-
-
-def _definition(experiment: Experiment) -> str:
-    inputs = [(item.name, item.label, item.prepare) for item in experiment.inputs]
-    params = [_keyword(*item) for item in sorted(experiment.params.items())]
-    needed = [(name, _definition(each)) for name, each in sorted(experiment.needs.items())]
-    return digest_of(str(experiment.origin), params, inputs, *needed)
 
 
 class Task(NamedTuple):
@@ -131,9 +109,9 @@ class Job:
         notebook = None
         if isinstance(origin, Function):
             with within(f"{experiment.place}: run"):
-                notebook = _notebook(origin, places)
+                notebook = notebook_of(origin, places)
                 if not notebook:
-                    _check_exists(origin, current.machine.names)
+                    check_exists(origin, current.machine.names)
             self.target, module, isolate = (
                 origin.run.rpartition(":")[2],
                 origin.module,
@@ -236,7 +214,7 @@ class Job:
         declared = packed(NOTHING, self.lineage | self.declared)[1]
         return Signature(
             experiment.id,
-            _definition(experiment),
+            whole_definition(experiment),
             claim_file,
             dims_of(experiment.replicate),
             declared,
@@ -276,8 +254,8 @@ class Job:
         """Equal calls get equal keys, whether a keyword came from the grid or from params."""
         grid, params = self.experiment.grid, self.experiment.params
         given = {**params, **{found.name: self._place(found.path) for found in self.inputs}}
-        fixed = {name: _keyword(name, value) for name, value in given.items()}
-        spelled = {dim: tuple(_keyword(dim, label) for label in grid[dim]) for dim in grid}
+        fixed = {name: spelled_keyword(name, value) for name, value in given.items()}
+        spelled = {dim: tuple(spelled_keyword(dim, label) for label in grid[dim]) for dim in grid}
         names = sorted([*grid, *given, *self.experiment.needs])
         keywords: list[Any] = [fixed | point for point in points_of(spelled, cells)]
         if self.experiment.only:
@@ -285,7 +263,9 @@ class Job:
                 own |= dict.fromkeys(grid.keys() - point.keys(), "")
         if self.needs:
             for own, folders in zip(keywords, self._needed(cells), strict=True):
-                own |= {name: _keyword(name, ["folder", each]) for name, each in folders.items()}
+                own |= {
+                    name: spelled_keyword(name, ["folder", each]) for name, each in folders.items()
+                }
         texts = ("".join(map(own.get, names)) for own in keywords)
         return [hashlib.sha256(text.encode()).digest()[:16] for text in texts]
 
@@ -325,31 +305,3 @@ class Job:
             for cell in cells
             if (outcome := self.outcomes.get(cell)) and (measurements := outcome.measurements)
         }
-
-
-def _notebook(origin: Function, places: Places) -> tuple[str, str] | None:
-    """Its path and its code, which is read once, so that a save during the run changes nothing."""
-    if not origin.is_a_notebook:
-        return None
-    file, _, function = origin.run.rpartition(":")
-    with within(file):
-        path = os.path.normpath(os.path.join(places.root, file))
-        return path, code_of(Path(path), function)
-
-
-def _check_exists(origin: Function, names: Names) -> None:
-    package, *parts = origin.module.split(".")
-    location = names.location(package)
-    if origin.file:
-        path = os.path.normpath(os.path.join(names.places.root, origin.file))
-        if not os.path.isfile(path):
-            raise UsageError(f"there is no file {origin.file} in {names.places.root}")
-        if location != path:
-            raise UsageError(f"{origin.file} is hidden by the package {location}: rename one")
-    for part in parts:
-        location = f"{location}/{part}" if location and names.candidates(location, part) else ""
-    if not location:
-        raise UsageError(
-            f"there is no module {origin.module!r} beside the claim file, in the folder above it "
-            "or installed"
-        )

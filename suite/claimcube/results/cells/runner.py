@@ -10,11 +10,12 @@ from typing import TYPE_CHECKING
 import msgspec
 
 from claimcube.claimfiles.model import Experiment, Input
-from claimcube.labels import Label, describe
+from claimcube.labels import Label
 from claimcube.plan.stages import covering
 from claimcube.results.cells import notices
 from claimcube.results.cells.agenda import Agenda, Group, Key
-from claimcube.results.cells.job import Job, Need, Task, definition_of, places_of
+from claimcube.results.cells.definitions import definition_of
+from claimcube.results.cells.job import Job, Need, Task, places_of
 from claimcube.results.cells.logs import Logs
 from claimcube.results.cells.lookup import Lookup, shelf_of
 from claimcube.results.cells.receipts import receipt
@@ -22,12 +23,12 @@ from claimcube.results.cells.recorded import RestsOn
 from claimcube.results.cells.rewrites import Rewrites
 from claimcube.results.cells.stages import Stages
 from claimcube.results.cells.store import Row, Store
+from claimcube.results.cells.telling import Telling, named
 from claimcube.results.contract import (
     FoundInput,
     Log,
     Measured,
     Producer,
-    Progress,
     Receipt,
     Request,
     Rerun,
@@ -47,8 +48,6 @@ from claimcube.results.workers.messages import Outcome, decoded
 if TYPE_CHECKING:  # a run that finds every cell in the cache needs no workers
     from claimcube.results.cells.intake import Finished
     from claimcube.results.cells.pool import Pool
-
-HEARTBEAT = 20.0  # seconds until a run first says what it is doing; each wait is longer
 
 
 class Runner(Producer):
@@ -89,13 +88,13 @@ class Runner(Producer):
                 if work := agenda.add(self._groups()):
                     if not pool:
                         pool = stack.enter_context(self._pool())
-                        telling = _Telling(self.options.progress, pool)
+                        telling = Telling(self.options.progress, pool)
                     pool.add(work)
                 if pool and agenda.next.left:
                     telling.tell(len(agenda.waiting), agenda.next.stage)
                 while pool and agenda.next.left:
                     self.options.meanwhile(time.monotonic() - telling.began)
-                    self._take_in(pool.next(timeout=min(1, HEARTBEAT)))
+                    self._take_in(pool.next(timeout=telling.interval))
                     telling.tell(len(agenda.waiting), agenda.next.stage)
                 if (group := agenda.pop()).job.needs and self._runnable(group):
                     self._added += group.requests  # for its next stage
@@ -244,7 +243,7 @@ class Runner(Producer):
             before = row and decoded(row.outcome, row.rests_on)
             is_due = before and outcome.measurements and task.job.origin.repeatable
             if before and is_due and (names := _differing(before, outcome)):
-                warnings.append(f"{_named(task)} differs from its cached result, in {names}")
+                warnings.append(f"{named(task)} differs from its cached result, in {names}")
         for _, link in self.store.links.walk(batch.used, self._noticed):
             seen = batch.cells[0][0].job.current.seen
             for each, value in link.used.items():
@@ -275,32 +274,10 @@ class Runner(Producer):
             yield pool
 
 
-class _Telling:
-    """Says how far a pool is, and now and then what it is doing."""
-
-    def __init__(self, progress: Progress, pool: "Pool") -> None:
-        self._progress, self._pool = progress, pool
-        self.began = time.monotonic()
-        self._beat = self.began + HEARTBEAT
-
-    def tell(self, left: int, awaited: Job) -> None:
-        counts = self._pool.cells - left, self._pool.cells
-        self._progress.progressed(*counts, awaited.experiment.id)
-        if left and (now := time.monotonic()) > self._beat:
-            running = list(self._pool.running.values())
-            named = [f"{_named(each.tasks[0])} ({now - each.began:.0f} s)" for each in running]
-            self._progress.still_running(*counts, named)
-            self._beat = now + min(max(HEARTBEAT, (now - self.began) / 2), 15 * HEARTBEAT)
-
-
 def _has_journals(places: Places) -> bool:
     with contextlib.suppress(OSError):
         return bool(os.listdir(f"{places.cache}/{JOURNALS}"))
     return False
-
-
-def _named(task: Task) -> str:
-    return f"{task.job.experiment.id} {describe(task.job.points([task.cell])[0])}".strip()
 
 
 def _differing(before: Outcome, now: Outcome) -> str:

@@ -12,6 +12,14 @@ from collections.abc import Iterable
 from typing import NoReturn
 
 _WATCHED = 16  # descriptors; each new file gets the lowest that is free
+_BY_LINE = 1  # _IOLBF
+
+
+def flush_c_by_line() -> None:
+    """Into a pipe, C would hold back what compiled code prints, and a quick exit would drop it."""
+    libc = ctypes.CDLL(None)
+    output = ctypes.c_void_p.in_dll(libc, "__stdoutp" if sys.platform == "darwin" else "stdout")
+    libc.setvbuf(output, None, _BY_LINE, ctypes.c_size_t(0))
 
 
 def flush_streams() -> None:

@@ -26,7 +26,7 @@ from claimcube.results.tracing import seccomp
 from claimcube.results.tracing.install import set_hooks
 from claimcube.results.tracing.reporter import LOG, OWN, WITHOUT_KERNEL
 from claimcube.results.workers import drafts
-from claimcube.results.workers.ending import Ending, flush_streams
+from claimcube.results.workers.ending import Ending, flush_c_by_line, flush_streams
 from claimcube.results.workers.environment import device_variables, thread_variables
 from claimcube.results.workers.forking import Forking
 from claimcube.results.workers.functions import (
@@ -196,6 +196,7 @@ def serve(setting: Setting, own: str, channels: Channels) -> None:
     places, channel = setting.places, channels.socket
     if not setting.module:
         _programs()  # before its imports could count as the cell's
+    flush_c_by_line()
     wants_kernel = channel.recv(1) == b"\1"
     is_guarded = bool(places.checkout) or setting.has_needs
     listener = seccomp.report_calls(is_guarded) if wants_kernel else None

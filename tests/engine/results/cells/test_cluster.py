@@ -113,7 +113,8 @@ def test_cells_that_collide_in_a_shared_folder_give_their_own_numbers(project, r
 
 def test_stages_folders_and_logs_work_through_a_shared_cache(project, recipe):
     project.write("fit.sh", 'echo training; echo $# > "$1/words"')
-    project.write("trial.py", "measure = lambda model: {'x': int(open(model / 'words').read())}")
+    code = "def measure(model): return {'x': int(open(model / 'words').read())}"
+    project.write("study.ipynb", json.dumps({"cells": [{"cell_type": "code", "source": code}]}))
     project.claims(
         """
         [experiment.train]
@@ -123,7 +124,7 @@ def test_stages_folders_and_logs_work_through_a_shared_cache(project, recipe):
         grid.beta = [1, 2]
         only.beta = { flag = "--augment" }
         [experiment.test]
-        run = "trial:measure"
+        run = "study.ipynb:measure"
         needs.model = "train"
         [claim.c]
         experiment = "test"

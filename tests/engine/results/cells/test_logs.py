@@ -10,12 +10,12 @@ import claimcube
 from claimcube.results.workers.transcript import KEPT_AT_EACH_END
 
 PRINTING = """
-import os, sys
+import ctypes, os
 def measure(seed, folder):
-    print("epoch", seed)
+    ctypes.CDLL(None).printf(b"epoch %d\\n", seed)
     os.write(2, b"10%\\r100%\\nno end of line")
     assert seed, "diverged"
-    return {"x": len(b"1" * 200_000_000) if seed == 2 else 0}
+    return {"x": len(b"1" * 60_000_000) if seed == 2 else 0}
 """
 EXPERIMENT = "[experiment.e]\nrun = 'trial:measure'\noutputs = 'folder'\ngrid.seed = [0, 1, 2]"
 
@@ -30,7 +30,7 @@ def test_each_cell_keeps_its_own_output_and_shows_it_under_its_name(project, cap
     failed, small, large = logs = claimcube.logs("t/e")
     assert [log.text for log in logs] == [f"epoch {n}\n100%\nno end of line" for n in range(3)]
     assert failed.state == "failed" and "diverged" in failed.problem and failed.folder.is_dir()
-    assert 150e6 < large.peak_bytes - small.peak_bytes < 250e6 and small.folder.is_dir()
+    assert 40e6 < large.peak_bytes - small.peak_bytes < 80e6 and small.folder.is_dir()
 
     shown = project("logs", "t/e", "--sel", "seed=1").out
     assert "t/e seed=1: finished" in shown and "| epoch 1" in shown and "seed=2" not in shown

@@ -152,6 +152,36 @@ def test_a_mistake_is_refused_before_anything_runs(project, ran, old, new, said)
     assert said in project.check().json["error"] and ran() == (0, 0)
 
 
+def test_an_extension_that_needs_another_training_takes_its_dimensions(project, ran):
+    other = """
+    [experiment.small]
+    run = "train:fit"
+    outputs = "folder"
+    params.method = "ours"
+    grid.seed = [7]
+    [experiment.again]
+    extends = "test"
+    needs.model = "small"
+    """
+    project.claims(STAGES, other)
+    assert claimcube.run("t/again").score.values.tolist() == [[8.0]]
+
+
+def test_three_stages_follow_a_folder_that_comes_out_differently(project):
+    stages = """
+    import os
+    def a(folder): (folder / "w").write_text(str(os.getpid()))
+    def b(m, folder): (folder / "w").write_text((m / "w").read_text())
+    def c(m, first, k): return dict(same=(m / "w").read_text() == (first / "w").read_text())
+    """
+    project.write("s.py", stages)
+    last = "[experiment.c]\nrun = 's:c'\nneeds = { m = 'b', first = 'a' }\nparams.k = 0"
+    project.claims(ONE, "outputs = 'folder'", last)
+    assert claimcube.run("t/c").same
+    shutil.rmtree(*folders())
+    assert claimcube.run("t/c", settings={"k": 1}).same
+
+
 def test_a_failed_training_fails_what_needs_it(project, ran):
     project.edit("train.py", "assert not list(folder.iterdir())", "assert seed, 'diverged'")
     reason = project.check().claim["reason"]
