@@ -25,7 +25,7 @@ def test_an_unchanged_file_is_not_read_again(project, on, monkeypatch):
     project.write("claims/r.csv", "k,x\na,1\n")
     monkeypatch.setattr(fingerprints, "may_follow", lambda *_: False)  # as if written long ago
     assert on(None, "x", 'dims = ["k"]').estimate == 1
-    monkeypatch.setattr(fingerprints, "file_digest", None)
+    monkeypatch.setattr(fingerprints, "content_digest", None)
     monkeypatch.setattr(read, "table_of", None)
     assert claimcube.check()[0].estimate == 1
 

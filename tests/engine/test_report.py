@@ -12,7 +12,7 @@ from pages import PLOT, claim, classed, published_at, read, replicated, reported
 from projects import CLAIM, EXPERIMENT, LEAD
 
 import claimcube
-from claimcube.html_report.summary import duration
+from claimcube.output.formatting import duration
 from claimcube.records import history
 
 ON_DATA = """

@@ -40,9 +40,7 @@ _OPTIONS = {
     "settings": _repeatable(
         "--set", "settings", "PARAM=VALUE", "Replace one of the params, for this run only."
     ),
-    "jobs": click.option(
-        "--jobs", type=int, metavar="N", help="Cores to use. Default: all."
-    ),
+    "jobs": click.option("--jobs", type=int, metavar="N", help="Cores to use. Default: all."),
     "scheduler": click.option(
         "--scheduler", metavar="ADDRESS", help="Run the cells on this Dask cluster."
     ),

@@ -5,9 +5,7 @@ from typing import TYPE_CHECKING
 
 from claimcube.labels import describe
 from claimcube.results.cells.job import Job, Task
-from claimcube.results.contract import (
-    Progress,
-)
+from claimcube.results.contract import Progress
 
 if TYPE_CHECKING:  # a run that finds every cell in the cache needs no workers
     from claimcube.results.cells.pool import Pool

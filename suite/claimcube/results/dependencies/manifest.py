@@ -26,6 +26,11 @@ class Manifest:
         self.links[key] = link
         return key
 
+    @property
+    def of_a_blank_cell(self) -> tuple[bytes, bytes]:
+        """As `add` would give for one that used nothing."""
+        return self._last, NOTHING
+
     def add(self, cell: Usage) -> tuple[bytes, bytes]:
         """The keys of what a cell rests on beyond the loading, and of what it would have alone."""
         new = {each: value for each, value in cell.used.items() if self._so_far.get(each) != value}

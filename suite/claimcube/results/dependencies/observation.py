@@ -40,6 +40,7 @@ from claimcube.results.tracing.quiet import status_of
 _COMPILED = re.compile(r"__pycache__/([^./]+)\.[^/]*\.pyc$")
 _SHARED_LIBRARY = re.compile(r"\.(so|dylib)(\.[\d.]+)?$")
 _NOT_PLAIN = re.compile(r"/\.\.?/|//|\.(pyc|so|dylib)(\.[\d.]+)?$")
+_OF_FUNCTIONS = events.FunctionsUsed, events.ReportDue, events.ReportMade
 _LONGEST_SOURCE, _START_OF_DATA = 16 << 20, 1 << 16
 _PYTHONS_INODE = os.stat(sys.executable).st_ino
 _BOOKKEEPING = [row for row in exemptions.rows(exemptions.Files) if row.library]
@@ -101,16 +102,24 @@ class Observation:
         self._plain = PlainReads(
             self.usage, machine, loaded.small_files, self._is_plain, self._began
         )
+        self.is_blank = self.only_ran_code = True  # so far
         self.launches: list[events.Launched] = []
         self._opens: dict[str, list[int]] = defaultdict(list)  # the flags of each, for reading
         self._modules_sought: set[str] = set()
         self._pythons: set[Program] = set()  # programs that loaded Python code
+
+    def begin_again(self) -> None:
+        """While it is blank, it can serve the next stretch."""
+        self._plain.began = self._began = time.time_ns()
 
     @property
     def loaded(self) -> Loaded:
         return Loaded(self.code.held, self._small_files, frozenset(self.software.loaded))
 
     def on_event(self, event: events.Event) -> None:
+        self.is_blank = False
+        if type(event) not in _OF_FUNCTIONS:
+            self.only_ran_code = False
         if type(event) is events.Opened and self._is_a_plain_read(event):
             return
         if self._is_exempt(getattr(event, "program", ())):
@@ -330,6 +339,9 @@ class Observation:
     def close(self, hooked: set[Program]) -> Activity:
         """`hooked` has the command lines of the Pythons that took our hooks."""
         activity, writing = Activity(), self.writing
+        if self.only_ran_code:  # as most quick cells do
+            self.usage.used |= self.code.close()
+            return activity
         if self._pythons - hooked:  # no one saw what they and their libraries read
             self.variables.read_all()
         for path in self._plain.with_times_read(self.files.times_read):

@@ -38,7 +38,7 @@ class PlainReads:
         began: int,
     ) -> None:
         self._usage, self._machine, self._known = usage, machine, known
-        self._is_plain, self._began = is_plain, began
+        self._is_plain, self.began = is_plain, began
         self.waiting: dict[str, Facts] = {}
 
     def accept(self, read: Opened) -> bool:
@@ -52,7 +52,7 @@ class PlainReads:
         path, status = read.path, read.status
         if not status or not stat.S_ISREG(status[-1]) or status[0] > SMALL:
             return None
-        if may_follow(status[2], self._began) or not self._is_plain(path):
+        if may_follow(status[2], self.began) or not self._is_plain(path):
             return None
         try:
             descriptor = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)

@@ -43,6 +43,7 @@ class Functions:
     def __init__(self, reporter: Reporter) -> None:
         self._reporter = reporter
         self._unused: dict[int, tuple[CodeType, str, str]] = {}  # by the id of its code
+        self._watched = 0
         self._modules: dict[int, CodeType] = {}
         self._paths: dict[str, str] = {}  # by the name under which each file was compiled
 
@@ -58,6 +59,11 @@ class Functions:
 
     def begin(self) -> None:
         """As one begins."""
+
+    def were_used(self) -> bool:
+        """Whether any has been so far."""
+        self.flush()
+        return self._watched > len(self._unused)
 
     def taken(self, code: CodeType) -> None:
         """Something has a function's code, and may run it in a way of its own."""
@@ -75,6 +81,7 @@ class Functions:
         self._modules[id(module)], self._paths[module.co_filename] = module, path
         found = list(_functions_in(module))
         self._unused.update((id(code), (code, path, name)) for code, name in found)
+        self._watched += len(found)
         self._reporter.report(FunctionsWatched(path))
         return [code for code, _ in found]
 
@@ -150,11 +157,10 @@ class _Counted(Functions):
             if self._counter(code) != _NEVER_RUN:
                 self._unused.pop(key, None)
                 names.setdefault(path, []).append(name)
-        for path, own in names.items():
-            self._reporter.report(FunctionsUsed(path, tuple(own)))
-        if self._owes:
+        events = [FunctionsUsed(path, tuple(own)) for path, own in names.items()]
+        if events or self._owes:
             self._owes = False
-            self._reporter.report(ReportMade(os.getpid()))
+            self._reporter.report(*events, ReportMade(os.getpid()))
 
 
 def watch_functions(reporter: Reporter) -> Functions:

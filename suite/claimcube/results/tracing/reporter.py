@@ -45,8 +45,8 @@ class Reporter:
     def is_first_party(self, path: object) -> bool:
         return isinstance(path, str) and is_first_party(path, self._own)
 
-    def report(self, event: Event) -> None:
-        record = encoded(event)
+    def report(self, *events: Event) -> None:
+        record = b"".join(map(encoded, events))
         try:
             os.write(self._descriptor, record)
         except OSError:  # the program closed all its files

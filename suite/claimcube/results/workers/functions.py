@@ -20,7 +20,7 @@ class Killed(UsageError):
 
 def module_of(setting: Setting) -> ModuleType:
     if not setting.notebook:
-        return importlib.import_module(setting.module)
+        return sys.modules.get(setting.module) or importlib.import_module(setting.module)
     if setting.module not in sys.modules:
         path, code = setting.notebook
         module = sys.modules[setting.module] = ModuleType(setting.module)

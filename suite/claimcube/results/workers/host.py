@@ -111,7 +111,7 @@ class _Host:
         elif forking.is_sound:
             with forking.loading():
                 is_clean = preload(name, self._sources, self._reporter, self._setting.notebook)
-            forking.is_sound = forking.is_sound and is_clean and not self._sources.have_run
+            forking.is_sound = forking.is_sound and is_clean
         for _ in range(10):  # so that Python adapts our code here, and not in every fork
             msgspec.msgpack.encode(
                 _attempt(lambda: Outcome(measurements_of({"x": 1, "y": 1.0})), "")

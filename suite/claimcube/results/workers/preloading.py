@@ -2,12 +2,15 @@
 
 Its statements are followed in order, into the project's other modules too, for as long as none of
 them could alter what a later import does. So each library loads just as in a new process.
+A module that turns out to do nothing but import and define is the same in every process, so it too
+is imported once.
 """
 
 import ast
 import contextlib
 import importlib.util
 import os
+import re
 import sys
 from collections.abc import Iterable
 from importlib.machinery import ModuleSpec, PathFinder
@@ -23,6 +26,7 @@ _PUT_OFF = (
     ("xarray", "dask.array", b"xarray", (b"dask", b"DASK")),
     ("torch", "torch._dynamo", b"optim", (b"dynamo", b"inductor", b"TORCH")),
 )
+_RUNS_AS_A_CLASS_IS_MADE = re.compile(rb"metaclass|__(init_subclass|set_name|class_getitem)__")
 _CATCH_A_MISSING_MODULE = "ImportError", "ModuleNotFoundError", "Exception"
 
 
@@ -167,12 +171,12 @@ def preload(
     module: str, sources: Sources, reporter: Reporter, notebook: tuple[str, str] | None = None
 ) -> bool:
     """Says whether this process is still fit to fork. A notebook comes as its path and code."""
-    preloader = _Preloader(sources, reporter)
+    preloader, only_defines = _Preloader(sources, reporter), False
     with contextlib.suppress(Exception):  # what is wrong with the project, a cell will say
         if notebook:
             preloader.follow_code(module, *notebook)
         else:
-            preloader.follow(module)
+            only_defines = preloader.follow(module)
     code = b"\n".join(source for source, _ in sources.kept.values())
     code += notebook[1].encode() if notebook else b""
     for library, put_off, wanted, unless in _PUT_OFF:
@@ -180,4 +184,11 @@ def preload(
             with contextlib.suppress(Exception):
                 importlib.import_module(put_off)
     preloader.undo_set_up()
-    return preloader.is_clean
+    if sources.have_run or not preloader.is_clean:  # a library imported the project, or failed
+        return False
+    if only_defines and not _RUNS_AS_A_CLASS_IS_MADE.search(code):
+        try:
+            importlib.import_module(module)
+        except BaseException:  # the cell will meet the same
+            return False
+    return not sources.functions.were_used()

@@ -79,9 +79,9 @@ class TracedHost:
         self._held = Loaded(Held(), small_files={})
         self._launches: list[Launched] = []
         self._unseen: UnseenWatch | None = None
-        self._left_open: dict[
-            str, object
-        ] = {}  # the status of each log that a later cell may add to
+        self._left_open: dict[str, object] = {}  # the status of each log that cells may add to
+        self._blank: Observation | None = None  # of the last cell, if that did nothing to note
+        self._heading: Heading
 
     def _refusal(self, call: Call) -> int:
         """The error for a call that must not be made; else 0."""
@@ -114,11 +114,11 @@ class TracedHost:
         is_the_projects = source != path and is_first_party(source, self._bounds.package)
         return is_the_projects and os.path.exists(source)
 
-    def _observe(self, heading: Heading) -> Observation:
+    def _observe(self) -> Observation:
         loaded = self._loaded.usage.used if self._loaded else {}
 
         def on_write(path: str) -> None:
-            self._journal.note(path, heading, loaded, observation.usage.used)
+            self._journal.note(path, self._heading, loaded, observation.usage.used)
 
         listeners = Listeners(on_write, self._on_unseen)
         observation = Observation(self._current, self._bounds, listeners, self._held)
@@ -154,9 +154,9 @@ class TracedHost:
             if written.is_a_log or not self.manifest:
                 self._left_open[path] = status_of(path)
 
-    def _load(self, batch: Batch, heading: Heading) -> tuple[bool, str]:
+    def _load(self, batch: Batch) -> tuple[bool, str]:
         """Whether it serves more than one cell, and any problem."""
-        observation = self._observe(heading)
+        observation = self._observe()
         observation.usage.add_lasting(Python())
         if self.setting.devices:
             observation.usage.add(GpuModel(), models_of(self.setting.devices))
@@ -180,7 +180,7 @@ class TracedHost:
         stage: Stage | None,
         on_loaded: Callable[[], None],
     ) -> Ran:
-        heading = Heading(self.setting.places.root, batch.signature, point)
+        self._heading = Heading(self.setting.places.root, batch.signature, point)
         self._process.transcript.name = lambda: (
             f"{batch.signature.experiment} {describe(point)}".strip()
         )
@@ -188,10 +188,11 @@ class TracedHost:
         if not self._process.has_kernel:
             self._on_unseen(NO_KERNEL)
         if is_first := self.manifest is None:
-            again, problem = self._load(batch, heading)
+            again, problem = self._load(batch)
             on_loaded()
         assert self.manifest
-        observation, earlier = self._observe(heading), dict[Dependency, str]()
+        observation, earlier = self._blank or self._observe(), dict[Dependency, str]()
+        observation.begin_again()
         if problem:
             outcome = _encoded(Outcome(error=problem))
         elif stage:
@@ -202,6 +203,11 @@ class TracedHost:
             self._process.end_stragglers(None)
         if log := self._process.transcript.take():
             outcome = _encoded(msgspec.structs.replace(decoded(outcome, ""), log=log))
+        is_blank = observation.is_blank and not (is_first or stage or self._left_open)
+        self._blank = observation if is_blank else None
+        if is_blank:
+            self.serves = self._process.exit_code is None
+            return Ran(outcome, self.manifest.base, *self.manifest.of_a_blank_cell, None)
         activity = self._close(observation)
         for each, value in earlier.items():
             observation.usage.add(each, value)

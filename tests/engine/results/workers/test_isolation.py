@@ -6,7 +6,7 @@ import pytest
 from scoring import experiments, scores
 
 import claimcube
-from claimcube.results.cells import runner
+from claimcube.results.cells import telling
 
 pytestmark = pytest.mark.all_cores
 
@@ -182,7 +182,7 @@ def test_a_result_past_the_limit_is_named(project):
 
 @pytest.mark.parametrize(("key", "option"), [("timeout = 1", ()), ("", ("--timeout", "1"))])
 def test_a_cell_that_never_ends_is_named_and_then_stopped(project, monkeypatch, key, option):
-    monkeypatch.setattr(runner, "HEARTBEAT", 0.1)
+    monkeypatch.setattr(telling, "HEARTBEAT", 0.1)
     project.write("trial.py", "import time\nm = lambda i: {'x': time.sleep(600 * (i == 1)) or i}")
     claim = "[claim.c]\nvalue = 'x'\nabove = -1"
     project.claims("[experiment.e]\nrun = 'trial:m'\ngrid.i = [0, 1, 2]", key, claim)
