@@ -1,5 +1,6 @@
 """The command line does not import Dask for xarray's sake, and the user's code still has it."""
 
+import subprocess
 import sys
 
 import pytest
@@ -46,3 +47,9 @@ def test_an_input_can_use_dask_after_a_verdict_has_been_reached_without_it(proje
     ran = project.process("replicate")
     assert ran.code == 0, ran.text
     assert (project.root / "made.txt").read_text() == "3.0"
+
+
+def test_hidden_dask_is_in_every_way_as_if_it_were_not_installed():
+    asks = "print('dask' in sys.modules, importlib.util.find_spec('dask'))"
+    code = f"import importlib.util, sys; from claimcube.without_dask import hide; hide(); {asks}"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False None\n"
