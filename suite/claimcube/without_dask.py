@@ -1,7 +1,8 @@
 """Keep xarray from importing Dask into the command line's process.
 
 Wherever Dask is installed, xarray up to 2026.9 imports it for its first array, which takes as long
-as importing xarray did. None of our arrays is Dask's. Cells run in other processes, and see no difference.
+as importing xarray did. None of our arrays is Dask's. Cells run in other processes, and see no
+difference.
 """
 
 import contextlib
