@@ -136,7 +136,7 @@ def bench_without_its_extra(claimcube: Install) -> None:
 def bench(claimcube: Install) -> None:
     project = claimcube.project("bench")
     claims = claimcube("bench", "--against", "HEAD", "--strict", cwd=project)["claims"]
-    expect(len(claims) == 2, "bench passes where nothing differs", claims)
+    expect(claims[0]["standing"] == "unchanged", "bench passes where nothing differs", claims)
     (project / "library.py").write_text(LIBRARY.format(2))
     claims = claimcube("bench", "--against", "HEAD", cwd=project, exits=(1,))["claims"]
     caught = any(claim["verdict"] == "fails" and 1.5 < claim["estimate"] < 2.5 for claim in claims)

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from claimcube.commands.bench import bench as bench
     from claimcube.commands.bench_bisect import bench_bisect as bench_bisect
     from claimcube.commands.bench_history import bench_history as bench_history
+    from claimcube.commands.bench_history import bench_site as bench_site
     from claimcube.commands.bisect import bisect as bisect
     from claimcube.commands.caching import cache_info as cache_info
     from claimcube.commands.caching import cache_prune as cache_prune
@@ -42,6 +43,7 @@ _HOMES = {
     "bench": "commands.bench",
     "bench_bisect": "commands.bench_bisect",
     "bench_history": "commands.bench_history",
+    "bench_site": "commands.bench_history",
     "bisect": "commands.bisect",
     "cache_info": "commands.caching",
     "cache_prune": "commands.caching",

@@ -23,8 +23,7 @@ def suite(project, monkeypatch):
     monkeypatch.setattr("claimcube.commands.bench.AFTER_A_FAILURE", 3600)  # whatever the load
     # Its clock has no noise, so two rounds of three turns will do.
     monkeypatch.setattr("claimcube.results.timings.rounds.MOST_TURNS", 3)
-    for module in ("bench", "bench_verdicts"):
-        monkeypatch.setattr(f"claimcube.commands.{module}.LOOKS", (2, 10))
+    monkeypatch.setattr("claimcube.commands.bench_verdicts.LOOKS", (2, 10))
     suites.configure(project)
     project.write("library.py", suites.LIBRARY)
     suites.benchmarks(project, suites.WORK)

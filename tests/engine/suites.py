@@ -3,6 +3,7 @@
 import json
 
 LIBRARY = """
+import os
 import random
 
 COST, NOISE = 1.0, 0.001
@@ -13,7 +14,8 @@ def clock():
 
 def work(seconds=0.005):
     global now
-    now += seconds * COST * (1 + NOISE * random.Random(now).random())
+    luck = 1e-9 * (os.getpid() ** 2 % 97)  # since a few equal rounds would decide nothing
+    now += seconds * COST * (1 + luck + NOISE * random.Random(round(now, 4)).random())
 """
 # One call a turn, so that the real clock has no say in how many there are.
 HEADER = "import library\n\ntimer, number = library.clock, 1\n"

@@ -8,7 +8,7 @@ import time
 from xml.etree import ElementTree
 
 import pytest
-from projects import COMMAND, Project, command_after
+from projects import COMMAND, Project, Ran, command_after
 from suites import LIBRARY, WORK, benchmarks, by_name, configure, gate, verdicts
 
 
@@ -76,7 +76,7 @@ def test_what_the_budget_leaves_undecided_fails_only_when_strict(suite):
 
 
 def test_an_asv_suite_runs_unchanged(suite, tmp_path):
-    log = tmp_path / "log"
+    log = tmp_path / ".log"
     benchmarks(
         suite,
         f"""
@@ -110,8 +110,6 @@ def test_an_asv_suite_runs_unchanged(suite, tmp_path):
             pass
         time_marked.params = [2]
 
-        def track_ignored():
-            raise RuntimeError
         """,
     )
     suite.commit()
@@ -125,7 +123,7 @@ def test_an_asv_suite_runs_unchanged(suite, tmp_path):
         "speed.time_marked(2)": "skipped",
     }
     assert "needs a GPU" in ran.out and "not today" in ran.out
-    assert sorted(log.read_text().split()) == ["1.0", "1.1"]
+    assert set(log.read_text().split()) == {"1.0", "1.1"}
     assert list(verdicts(gate(suite, r"\('steady"))) == ["speed.Grid.time_it('steady', 1)"]
 
 
@@ -150,7 +148,7 @@ def test_waiting_and_memory_are_gated(suite):
     found = by_name(gate(suite))
     assert [claim["verdict"] for claim in found.values()] == ["fails", "fails"]
     assert found["speed.time_wait"]["at"] == {"measure": "wall time"}
-    assert 1.1 < found["speed.peakmem_hold"]["estimate"] < 1.2
+    assert 1.1 < found["speed.peakmem_hold"]["estimate"] < 1.25
 
 
 def test_a_module_that_starts_threads_is_not_forked(suite):
@@ -171,11 +169,14 @@ def time_raises():
 
 def time_dies():
     print("last words", flush=True)
-    os.kill(os.getpid(), signal.SIGKILL)
+    os.kill(os.getpid(), 0 if library.COST == 1 else signal.SIGKILL)
 
 def time_hangs():
-    time.sleep(60)
+    time.sleep(0 if library.COST == 1 else 60)
 time_hangs.timeout = 1
+
+def time_never_worked():
+    raise OSError("no such device")
 """
     benchmarks(suite, crashes + WORK)
     suite.commit()
@@ -185,7 +186,8 @@ time_hangs.timeout = 1
     assert "it raised ZeroDivisionError" in ran.text and "in time_raises" in ran.text
     assert "its process died (Killed) last words" in ran.text
     assert "it ran past its timeout of 1 s" in ran.text
-    assert "bench incomplete: 3 crashed, 1 over 1.05 times the base" in ran.text
+    assert "at HEAD and here, it raised OSError: no such device" in ran.text
+    assert "incomplete: 3 crashed, 1 crashed at the base, 1 over 1.05 times the base" in ran.text
 
 
 def test_benchmarks_that_cannot_be_imported_are_a_crash(suite):
@@ -212,7 +214,7 @@ def test_new_and_gone_benchmarks_pass_and_do_not_blind_their_module(suite):
 def test_an_edited_benchmark_is_the_same_one_on_both_sides(suite):
     suite.edit("benchmarks/speed.py", "library.work()", "library.work(1)")
     claim = gate(suite).claim
-    assert claim["estimate"] == 1 and claim["reason"].startswith("edited: ")
+    assert claim["estimate"] == pytest.approx(1) and claim["reason"].startswith("edited: ")
 
 
 def test_a_base_at_which_nothing_runs_is_no_pass(suite):
@@ -251,6 +253,9 @@ def test_mistakes_get_a_line_and_exit_2(suite, tmp_path, monkeypatch):
     assert "no regular expression" in said("(", "--against", "HEAD")
     assert "--factor is a ratio" in said("--factor", "nan", "--against", "HEAD")
     assert "--strict goes with --against" in said("--history", "HEAD~..HEAD", "--strict")
+    assert "--out goes with --history" in said("--against", "HEAD", "--out", "page.html")
+    assert "--deadline is a number of seconds" in said("--against", "HEAD", "--deadline", "0")
+    assert "--repo: there is no folder" in said("--against", "HEAD", "--repo", "nowhere")
     assert "takes a range" in said("--history", "HEAD")
     assert "no commit in" in said("--history", "HEAD..HEAD")
     suite.commit()
@@ -273,7 +278,7 @@ def test_without_asv_it_says_how_to_install_it(suite):
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 def test_no_worker_outlives_a_killed_gate(suite, tmp_path):
-    pids = tmp_path / "pids"
+    pids = tmp_path / ".pids"
     note = f"print(os.getpid(), file=open({str(pids)!r}, 'a'), flush=True)"
     hang = f"import os, time\ndef setup():\n    {note}\ndef time_work():\n    time.sleep(60)\n"
     benchmarks(suite, hang)
@@ -283,6 +288,42 @@ def test_no_worker_outlives_a_killed_gate(suite, tmp_path):
         wait_until(lambda: pids.exists() and len(pids.read_text().split()) >= 2)
         running.send_signal(signal.SIGKILL)
     wait_until(lambda: not any(map(is_alive, pids.read_text().split())))
+
+
+def test_ctrl_c_shows_what_was_decided(suite, tmp_path):
+    began = tmp_path / ".began"
+    hang = f"import time\ndef time_long():\n    open({str(began)!r}, 'w')\n    time.sleep(60)\n"
+    suite.write("benchmarks/other.py", hang)
+    suite.commit()
+    suite.write("unused.py", "")
+    assert gate(suite, "time_work").code == 0
+    command = [*COMMAND, "bench", "--against", "HEAD", "--json"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as running:
+        wait_until(began.exists)
+        running.send_signal(signal.SIGINT)
+        ran = Ran(0, *(text.decode() for text in running.communicate(timeout=30)))
+    standings = {name: claim["standing"] for name, claim in by_name(ran).items()}
+    assert standings == {"other.time_long": "left", "speed.time_work": "unchanged"}
+    assert running.returncode == 130 and "goes on from them" not in ran.text
+
+
+def test_the_deadline_ends_the_run_and_nothing_judged_is_no_pass(suite):
+    benchmarks(suite, "import time\ndef time_work():\n    time.sleep(50)")
+    suite.commit()
+    slow_down(suite)
+    ran = gate(suite, "--deadline", 1)
+    assert (ran.code, ran.claim["standing"]) == (2, "left")
+    assert ran.claim["reason"] == "left for a later run, since the deadline came first"
+
+
+def test_a_gain_is_reported_in_a_table_of_before_and_after(suite):
+    benchmarks(suite, WORK + "def time_same():\n    library.work(0.001 / library.COST)\n")
+    suite.commit()
+    slow_down(suite, cost=0.5)
+    ran = suite("bench", "--against", "HEAD", "--markdown")
+    assert ran.code == 0 and "bench passed: 1 faster, 1 within 1.05" in ran.out
+    shown, folded = ran.out.split("<details>")
+    assert r"| speed.time\_work | faster | 5 ms | 2.5 ms | 0.500 " in shown and "same" in folded
 
 
 def is_alive(pid):

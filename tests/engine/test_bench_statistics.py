@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 
 from claimcube.commands.bench_verdicts import LOOKS, Rule
-from claimcube.results.timings.rounds import Sample, summary
-from claimcube.results.timings.suite import Benchmark
+from claimcube.results.timings.cases import Benchmark, Module
+from claimcube.results.timings.samples import Sample, summary
 
 RULE = Rule(1.05, "main", Path("asv.conf.json"))
-(CASE,) = Benchmark("speed.time_work", "time", "speed", (), (), "", None, None, None).cases
+(CASE,) = Benchmark("speed.time_work", "time", Module("asv", "speed", ""), "").cases
 
 
 def sample(wall, cpu, thread=None, queued=0.0, children=False):

@@ -2,19 +2,18 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
 import claimcube
-from claimcube.cli.bench import bench
+from claimcube.cli.bench import bench, refuse, with_timing_options
 from claimcube.cli.cache import cache, keep
 from claimcube.cli.distance import distance
 from claimcube.cli.invocation import PATH, Invocation, selection, taking, with_selection
 from claimcube.cli.logs import logs
 from claimcube.cli.paper import paper
 from claimcube.commands import options
-from claimcube.errors import UsageError
 
 if TYPE_CHECKING:
     from claimcube.output.terminal import Line
@@ -207,33 +206,25 @@ def diff(
     "--bad", default="HEAD", metavar="REV", help="A commit where it has changed. Default: HEAD."
 )
 @click.option("--strict", is_flag=True, help="A number that moved counts too.")
-@click.option("--bench", is_flag=True, help="ID is a benchmark: find where it became slower.")
-@click.option(
-    "--factor", type=float, help=f"With --bench, the ratio to exceed. Default: {options.FACTOR}."
-)
+@click.option("--bench", is_flag=True, help="ID is a benchmark: find where its time moved.")
+@with_timing_options
 @taking(options.BisectOptions, table=False)
 def bisect(
-    call: Invocation,
-    claim: str,
-    good: str,
-    bad: str,
-    strict: bool,
-    bench: bool,
-    factor: float | None,
+    call: Invocation, claim: str, good: str, bad: str, strict: bool, bench: bool, **how: Any
 ) -> int:
-    """Find the commit that changed a claim or slowed a benchmark.
+    """Find the commit that changed a claim, or made a benchmark slower or faster.
 
     Your working tree and branch are left as they are.
     """
     from claimcube.output.terminal import line
 
-    if (strict and bench) or (factor is not None and not bench):
-        raise UsageError("--factor goes with --bench, and --strict does not")
     if bench:
+        call.on_interrupt = ""
+        refuse(["strict"], "does not go with --bench")
         given = {name: value for name, value in call.options.items() if value}
-        most = options.FACTOR if factor is None else factor
-        commit = claimcube.bench_bisect(claim, good, bad, most, **given)
+        commit = claimcube.bench_bisect(claim, good, bad, **how, **given)
     else:
+        refuse(how, "goes with --bench")
         commit = claimcube.bisect(claim, good, bad, strict, **call.options)
     call.answer({"id": claim, "commit": commit}, [line(commit)])
     return 0

@@ -78,6 +78,7 @@ class Invocation:
     json: bool = False
     markdown: bool = False
     junit: Path | None = None
+    on_interrupt: str = "Finished cells are kept, and the next run goes on from them."
 
     def answer(self, document: Any, lines: Iterable["Line"]) -> None:
         from claimcube.output.documents import as_json
@@ -146,7 +147,7 @@ def _guarded(action: Callable[[], int], call: Invocation) -> int:
         call.answer({"error": str(mistake)}, [])
         return 2
     except KeyboardInterrupt:
-        console.warned("Interrupted. Finished cells are kept, and the next run goes on from them.")
+        console.warned(f"Interrupted. {call.on_interrupt}".strip())
         return INTERRUPTED
     except BrokenPipeError:
         return 2

@@ -1,20 +1,22 @@
-"""Find the commit at which a benchmark became slower, or larger."""
+"""Find the commit at which a benchmark became slower or faster, larger or smaller."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Unpack
 
-from claimcube.cache import cache_folder
-from claimcube.commands.bench import Gate
+from claimcube.commands.bench import AFTER_A_FAILURE, project_of
+from claimcube.commands.bench_gate import Question, compare
 from claimcube.commands.bench_verdicts import Rule
 from claimcube.commands.bisect import BAD, CANNOT_TELL, GOOD, WrongEnd, first_bad
 from claimcube.commands.options import FACTOR, BenchOptions, Options
-from claimcube.commands.selection import listener_of
 from claimcube.errors import UsageError
-from claimcube.git import Checkout, commit_of, top_level
-from claimcube.output.formatting import measured
+from claimcube.git import Checkout, commit_of
+from claimcube.output.bench import ratio
 from claimcube.output.listener import Listener
-from claimcube.results.timings.pair import paired
-from claimcube.results.timings.suite import Suite
+from claimcube.records.bench_result import BenchResult, Standing
+from claimcube.results.timings.deadline import OutOfTime
+from claimcube.results.timings.pair import Project
 
 
 def bench_bisect(
@@ -22,33 +24,75 @@ def bench_bisect(
     good: str,
     bad: str = "HEAD",
     factor: float = FACTOR,
+    *,
+    budget: float | None = None,
+    deadline: float | None = None,
+    build: bool | None = None,
+    config: Path | str | None = None,
+    repo: Path | str | None = None,
     **given: Unpack[BenchOptions],
 ) -> str:
-    """The first commit at which a benchmark takes over `factor` times what it took at `good`.
+    """The first commit at which a benchmark differs from `good` by `factor`, as it does at `bad`.
 
     `name` is as `bench` prints it, or a regular expression. Today's benchmarks time each commit.
     """
-    options = Options.of(given, BenchOptions)
-    suite, cache = Suite.find(Path.cwd()), cache_folder(options.cache)
-    home = top_level(suite.project)
-    base = commit_of(home, good)
-    gate = Gate(Rule(factor, good, suite.path), name, None, Listener(), prefers_a_name=True)
-
-    def answer(checkout: Checkout) -> tuple[int, str]:
-        with paired(suite, base, checkout, None, cache, gate.listener) as pair:
-            results = [result for result in gate.run(pair) if result.absence != "gone"]
-        for verdict, code in (("fails", BAD), ("inconclusive", CANNOT_TELL), ("holds", GOOD)):
-            for result in (result for result in results if result.verdict == verdict):
-                return code, f"{result.id}: {verdict}, {measured(result.judgement.point)}"
-        if results and all(result.absence == "unchanged" for result in results):
-            return GOOD, f"the same code as at {good}"
-        return CANNOT_TELL, f"cannot be judged: {results[0].reason if results else 'it is gone'}"
-
+    project = project_of(Options.of(given, BenchOptions), deadline, build, config, repo)
+    rule = Rule(factor, good, project.suite.path)
+    question = Question(rule, name, budget, AFTER_A_FAILURE, prefers_a_name=True)
+    search = _Search(project, commit_of(project.home, good), question)
     try:
-        return first_bad(home, good, bad, answer, listener_of(options).warned)
+        return first_bad(project.home, good, bad, search.answer, project.progress.warned)
+    except OutOfTime:
+        raise UsageError("the deadline came first; the lines above say what is known") from None
     except WrongEnd as end:
         if end.answer != GOOD:
             raise
         raise UsageError(
-            f"at {bad}, {name} is no slower than {factor:g} times {good}. Only commits are searched"
+            f"at {bad}, {name} is no slower than {factor:g} times {good}, and no faster either. "
+            "Only commits are searched"
         ) from None
+
+
+class _Search:
+    """The last commit is asked first, and says which benchmarks moved, and which way."""
+
+    def __init__(self, project: Project, base: str, question: Question) -> None:
+        self._project, self._base, self._question = project, base, question
+        self._sought: Standing | None = None
+
+    def answer(self, checkout: Checkout) -> tuple[int, str]:
+        commit = commit_of(checkout.path, "HEAD")
+        if commit == self._base and self._sought:
+            return GOOD, "is the base"
+        found = compare(self._project, self._base, commit, self._question, Listener())
+        self._project.deadline.check()
+        results = [result for result in found if result.absence != "gone"]
+        if not self._sought:
+            self._aim_at(results)
+        for code in (BAD, CANNOT_TELL, GOOD):
+            for result in (each for each in results if self._code_of(each) == code):
+                told = ratio(result.timing) if result.timing else result.reason
+                return code, f"{result.id}: {result.standing}, {told}"
+        return CANNOT_TELL, "cannot be judged: it is gone"
+
+    def _aim_at(self, results: Sequence[BenchResult]) -> None:
+        directions: tuple[Standing, ...] = "over", "faster"
+        for standing in directions:
+            if names := frozenset(each.name for each in results if each.standing == standing):
+                self._sought = standing
+                self._question = replace(
+                    self._question, names=names, after_a_failure=0 if standing == "over" else None
+                )
+                return
+
+    def _code_of(self, result: BenchResult) -> int:
+        if result.standing == self._sought:
+            return BAD
+        if result.absence == "unchanged":
+            return GOOD
+        if not (timing := result.timing) or result.absence:
+            return CANNOT_TELL
+        if self._sought == "faster":
+            is_near = timing.after < self._question.rule.gain * timing.before
+            return CANNOT_TELL if is_near else GOOD
+        return CANNOT_TELL if result.standing == "undecided" else GOOD

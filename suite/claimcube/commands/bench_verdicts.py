@@ -1,39 +1,52 @@
 """A benchmark of the runtime gate as a claim, that now over base is at most the factor."""
 
+import math
+import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import ClassVar, Literal
 
 import msgspec
 
 from claimcube.claimfiles.load import assertion_of
 from claimcube.claimfiles.model import Claim, Experiment
 from claimcube.claimfiles.schema import ClaimTable
-from claimcube.output.formatting import quantity
-from claimcube.records.claim_result import ClaimResult
+from claimcube.errors import UsageError
+from claimcube.output.bench import before_and_after
+from claimcube.records.bench_result import SOURCE, Absence, BenchResult, Timing
 from claimcube.results.contract import Problem, Receipt, Request
+from claimcube.results.timings.cases import Case
 from claimcube.results.timings.kind import ROUND, Benchmark
-from claimcube.results.timings.rounds import Figures
-from claimcube.results.timings.suite import Case
+from claimcube.results.timings.samples import Figures
 from claimcube.verdicts.judgement import Judgement
 
-SOURCE = "bench"
 LOOKS = 5, 10, 20, 40  # the numbers of rounds after which a benchmark is judged
 BUSY = 0.2  # a function that uses the processor for less of its time is judged by wall time alone
-_MEASURES = {"cpu_seconds": "CPU time", "seconds": "wall time", "bytes": "peak memory"}
+_MEASURES = {
+    "cpu_seconds": "CPU time",
+    "seconds": "wall time",
+    "bytes": "memory",
+    "call_bytes": "memory of the call",
+}
+Rounds = Sequence[Sequence[Figures]]  # each has the figures of now and of the base
 
-Absence = Literal["unchanged", "left", "new", "gone", "skips itself", "crashes at the base"]
+
+def typical(rounds: Rounds) -> dict[str, tuple[float, float]]:
+    """Now and at the base, for each measure that counts."""
+    found = {
+        name: (_mean(rounds, 0, name), _mean(rounds, 1, name))
+        for name in _MEASURES
+        if all(name in figures for each in rounds for figures in each)
+    }
+    if "cpu_seconds" in found:
+        pairs = zip(found["cpu_seconds"], found["seconds"], strict=True)
+        if all(cpu < BUSY * wall for cpu, wall in pairs):
+            del found["cpu_seconds"]
+    return found
 
 
-@dataclass(frozen=True, repr=False)
-class BenchResult(ClaimResult):
-    absence: Absence | None = None  # why there is nothing to judge, where that is no error
-    needs_record: ClassVar[bool] = False
-
-    def status(self, strict: bool = False) -> int:
-        undecided = self.verdict == "inconclusive" or self.absence == "crashes at the base"
-        return {"error": 2, "fails": 1}.get(self.verdict, int(strict and undecided))
+def _mean(rounds: Rounds, side: int, name: str) -> float:
+    return statistics.geometric_mean(each[side][name] for each in rounds)
 
 
 @dataclass(frozen=True)
@@ -42,9 +55,18 @@ class Rule:
     against: str
     configuration: Path
 
+    def __post_init__(self) -> None:
+        if not 0 < self.factor < math.inf:
+            raise UsageError(f"--factor is a ratio such as 1.05, not {self.factor}")
+
+    @property
+    def gain(self) -> float:
+        """The ratio below which a benchmark is faster."""
+        return min(self.factor, 1 / self.factor)
+
     def claim(self, name: str) -> Claim:
-        origin = Benchmark(name)
-        experiment = Experiment(SOURCE, name.partition(".")[0], self.configuration, origin)
+        module = name.partition("::" if "::" in name else ".")[0]
+        experiment = Experiment(SOURCE, module, self.configuration, Benchmark(name))
         table = ClaimTable(
             value="now / base", at_most=self.factor, replicate=ROUND, interval="log-t"
         )
@@ -63,37 +85,52 @@ class Rule:
         judgement = Judgement("error", claim.kind, reason=problem.reason)
         return BenchResult(claim.id, judgement, claim, receipt=receipt)
 
-    def judged(self, case: Case, rounds: Sequence[Sequence[Figures]], among: int) -> BenchResult:
-        """Each round has the figures of now and of the base. `among` benchmarks are judged.
+    def tracked(self, case: Case, figures: Sequence[Figures]) -> BenchResult:
+        """Nothing says whether more of such a value is better, so it is only shown."""
+        now, base = (each["value"] for each in figures)
+        timing = Timing("value", case.benchmark.unit.removeprefix("unit"), base, now)
+        reason = f"tracked, and not judged: {before_and_after(timing)}"
+        return replace(self.absent(str(case), "tracked", reason), timing=timing)
+
+    def judged(self, case: Case, rounds: Rounds, among: float) -> BenchResult:
+        """`among` benchmarks are judged.
 
         Any one of them can fail the gate, so a failure must also be slower than the base at a
-        level that they share.
+        level that they share. The same goes for a gain.
         """
-        import numpy as np
         import xarray as xr
 
         from claimcube.verdicts.judge import judge
 
-        names = [n for n in _MEASURES if all(n in figures for each in rounds for figures in each)]
-        data = np.array([[[each[side][n] for each in rounds] for n in names] for side in (0, 1)])
-        typical = np.exp(np.log(data).mean(axis=-1))
-        if "cpu_seconds" in names and (typical[:, 0] < BUSY * typical[:, 1]).all():
-            names, data, typical = names[1:], data[:, 1:], typical[:, 1:]
-        measures, dims = [_MEASURES[name] for name in names], ("measure", ROUND)
-        cube = xr.Dataset({"now": (dims, data[0]), "base": (dims, data[1])}, {"measure": measures})
+        means, dims = typical(rounds), ("measure", ROUND)
+        now, base = ([[each[side][n] for each in rounds] for n in means] for side in (0, 1))
+        measures = [_MEASURES[name] for name in means]
+        cube = xr.Dataset({"now": (dims, now), "base": (dims, base)}, {"measure": measures})
         claim = self.claim(str(case))
         assert claim.assertion
         usual = replace(claim.assertion, looks=LOOKS)
-        shared = replace(usual, confidence=1 - (1 - usual.confidence) / len(names) / among)
+        shared = replace(usual, confidence=1 - (1 - usual.confidence) / len(means) / among)
         judgement = judge(usual, claim.kind, cube).judgement
-        if judgement.verdict == "fails":
+        main = list(means).index("seconds") if "seconds" in means else 0
+        is_faster = judgement.verdict == "holds" and judgement.points[main].high < self.gain
+        if is_faster or judgement.verdict == "fails":
             wider = judge(shared, claim.kind, cube).judgement
+            is_faster = is_faster and wider.points[main].high < 1
             points = zip(judgement.points, wider.points, strict=True)
-            if not any(own.verdict == "fails" and wide.low > 1 for own, wide in points):
+            is_slower = any(own.verdict == "fails" and wide.low > 1 for own, wide in points)
+            if judgement.verdict == "fails" and not is_slower:
                 judgement = wider
-        unit = "B" if names == ["bytes"] else "s"
-        told = "; ".join(
-            f"{measure} {quantity(base, unit)} → {quantity(now, unit)}"
-            for measure, now, base in zip(measures, *typical.tolist(), strict=True)
+        unit = "s" if case.benchmark.kind == "time" else "B"
+        timings = [
+            Timing(measure, unit, before, after, point.low, point.high, is_faster)
+            for measure, (after, before), point in zip(
+                measures, means.values(), judgement.points, strict=True
+            )
+        ]
+        if judgement.verdict != "holds" and judgement.points[main].verdict != judgement.verdict:
+            main = judgement.points.index(judgement.point)  # type: ignore[arg-type]
+        told = "; ".join(f"{each.measure} {before_and_after(each)}" for each in timings)
+        judgement = msgspec.structs.replace(
+            judgement, reason=f"faster: {told}" if is_faster else told
         )
-        return BenchResult(claim.id, msgspec.structs.replace(judgement, reason=told), claim)
+        return BenchResult(claim.id, judgement, claim, timing=timings[main])

@@ -74,7 +74,7 @@ def page(contents: Contents) -> str:
     ]
     from_record = [one for one in entries if one.from_record]
     script = read_text(TEMPLATES / "page.js")
-    html = _template().render(
+    html = template("page.html").render(
         contents=contents,
         entries=entries,
         by_id=by_id,
@@ -111,7 +111,7 @@ def _offered(entries: Sequence[Entry]) -> dict[str, dict[str, str]]:
     }
 
 
-def _template() -> jinja2.Template:
+def template(name: str) -> jinja2.Template:
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(TEMPLATES),
         autoescape=True,
@@ -132,4 +132,4 @@ def _template() -> jinja2.Template:
     }
     environment.globals |= {"KINDS": _KINDS, "FIDELITIES": _FIDELITIES, "OUTCOMES": OUTCOMES}
     environment.filters |= {"describe": describe, "duration": formatting.duration, "anchor": quote}
-    return environment.get_template("page.html")
+    return environment.get_template(name)

@@ -6,26 +6,48 @@ import shutil
 import tempfile
 from collections.abc import Iterator, Set
 from pathlib import Path
+from typing import Literal
 
 from claimcube.errors import UsageError
 from claimcube.git import Checkout, git
 from claimcube.results.checkouts.write_guard import COPIED_BYTES, COPIES, WriteGuard
 
 _COPIED_FILES = 1000  # a larger folder is linked, and `write_guard` keeps the original from harm
+Lent = Literal["untracked", "ignored", "nothing"]  # of the working tree's files
 
 
 @contextlib.contextmanager
-def checked_out(home: Path, commit: str, ignored_only: bool = False) -> Iterator[Checkout]:
+def checked_out(home: Path, commit: str, lent: Lent = "untracked") -> Iterator[Checkout]:
     """`home` is the top of a repository, whose working tree and branch are left as they are."""
     with tempfile.TemporaryDirectory(prefix="claimcube-commit-") as folder:
         checkout = Checkout(home, Path(folder).resolve() / home.name)
         git(home, "worktree", "add", "--quiet", "--detach", str(checkout.path), commit)
         try:
             _link_siblings(checkout)
-            _furnish(home, checkout.path, ignored_only)
+            _furnish(home, checkout.path, lent)
             yield checkout
         finally:
             git(home, "worktree", "remove", "--force", "--force", str(checkout.path))
+
+
+def place_for(checkout: Checkout, original: Path) -> Path:
+    """Where a file may be put in place of the working tree's, without harm to that one."""
+    place = checkout.path / original.relative_to(checkout.home)
+    for folder in reversed(place.relative_to(checkout.path).parents[:-1]):
+        here = checkout.path / folder
+        if here.is_symlink() and not here.resolve().is_relative_to(checkout.path):
+            entries = list(here.resolve().iterdir())
+            here.unlink()
+            here.mkdir()
+            for entry in entries:
+                (here / entry.name).symlink_to(entry)
+        elif here.is_file():
+            here.unlink()
+        here.mkdir(exist_ok=True)
+    if place.is_dir() and not place.is_symlink():
+        shutil.rmtree(place)
+    place.unlink(missing_ok=True)
+    return place
 
 
 def switch(checkout: Checkout, commit: str, withheld: Set[Path] = frozenset()) -> None:
@@ -73,7 +95,7 @@ def _submodules(tree: Path) -> dict[str, str]:
     return {entry[3]: entry[1] for entry in entries if entry[:1] == ["160000"]}
 
 
-def _furnish(home: Path, tree: Path, ignored_only: bool = False) -> None:
+def _furnish(home: Path, tree: Path, lent: Lent = "untracked") -> None:
     for name, commit in _submodules(tree).items():
         if (home / name / ".git").exists():  # the user's own clone, so that nothing is fetched
             git(tree, "clone", "-q", "--shared", "--no-checkout", str(home / name), f"./{name}")
@@ -81,8 +103,10 @@ def _furnish(home: Path, tree: Path, ignored_only: bool = False) -> None:
                 git(tree / name, "checkout", "--quiet", "--detach", commit)
             except UsageError:
                 raise UsageError(f"the submodule {name} lacks {commit[:10]}: fetch it") from None
-            _furnish(home / name, tree / name, ignored_only)
-    which = ["--others", *(["--ignored", "--exclude-standard"] if ignored_only else [])]
+            _furnish(home / name, tree / name, lent)
+    if lent == "nothing":
+        return
+    which = ["--others", *(["--ignored", "--exclude-standard"] if lent == "ignored" else [])]
     for name in filter(None, git(home, "ls-files", "-z", "--directory", *which).split("\0")):
         _lend(home / name, tree / name)
 

@@ -45,10 +45,25 @@ def _yields(body: list[ast.stmt]) -> bool:
     return False
 
 
-def _hollow(function: Function) -> None:
+def _hollow(function: Function, keeps_docstring: bool = True) -> None:
     """Keep what shows without entering it: its docstring, and whether it is a generator."""
-    kept = function.body[:1] if ast.get_docstring(function, clean=False) is not None else []
+    has_docstring = ast.get_docstring(function, clean=False) is not None
+    kept = function.body[:1] if has_docstring and keeps_docstring else []
     function.body = [*kept, ast.Expr(ast.Constant(_yields(function.body)))]
+
+
+def parts_of(source: bytes) -> dict[str, str]:
+    """A digest of each function, with its docstring; and under "", of the rest of the file."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            tree = ast.parse(source)
+    except (SyntaxError, ValueError, RecursionError):
+        return {"": hashlib.sha256(source).hexdigest()}
+    parts: dict[str, str] = {}
+    for function, name in list(_functions_in(tree)):
+        parts[name] = _digest(parts.get(name, ""), function)
+        _hollow(function, keeps_docstring=False)
+    return parts | {"": _digest(tree)}
 
 
 def _computed_at_once(function: Function, defers_annotations: bool) -> list[ast.expr]:

@@ -3,39 +3,28 @@
 import contextlib
 import json
 import os
-import random
 import re
+import select
 import signal
 import socket
 import subprocess
-import sys
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+import time
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import msgspec
+
 from claimcube.errors import UsageError
 from claimcube.results.contract import Problem
-from claimcube.results.timings.suite import Case, Suite
+from claimcube.results.timings.cases import Benchmark, Case, Module
+from claimcube.results.timings.sides import Side
 
 WORKER = str(Path(__file__).resolve().with_name("worker") / "start.py")
 IMPORT_SECONDS = 600
 _LINES_SHOWN = 20
-
-
-@dataclass(frozen=True, eq=False)
-class Side:
-    """One state of a project, with the benchmarks that are run on it."""
-
-    suite: Suite
-    benchmarks: Path
-    scratch: Path
-    search: Sequence[str] = ()  # for modules, before what is installed
-    redirection: Mapping[str, str] = field(default_factory=dict)  # variables, for a checkout
-    python: str = sys.executable
-    variables: Mapping[str, str] = field(default_factory=dict)
-    folders: dict[str, Path] = field(default_factory=dict, init=False)  # by `setup_cache`
+_BETWEEN_LOOKS = 0.2  # seconds, at the deadline, which another thread may bring forward
 
 
 class Launcher:
@@ -45,15 +34,18 @@ class Launcher:
     start. Forks of one process share that luck, so it drops out of their ratio.
     """
 
-    def __init__(self, side: Side) -> None:
-        environment = {"PYTHONHASHSEED": str(random.SystemRandom().randrange(2**32)), **os.environ}
-        if side.python != sys.executable:
-            environment |= side.variables
-        environment.pop("PYTHONDONTWRITEBYTECODE", None)
+    def __init__(self, side: Side, module: Module, seed: int) -> None:
+        given = {"PYTHONHASHSEED": str(seed), **os.environ, **side.variables}
+        environment = {
+            name: value
+            for name, value in (given | dict(module.variables)).items()
+            if value is not None and name != "PYTHONDONTWRITEBYTECODE"
+        }
+        self.seed = seed
         self._control, theirs = socket.socketpair()
         with theirs:
             self._process = subprocess.Popen(
-                [side.python, WORKER, "launcher", "launch", f"[{theirs.fileno()}]"],
+                [side.python, WORKER, str(theirs.fileno()), module.harness],
                 stdin=subprocess.DEVNULL,
                 stdout=2,
                 env=environment,
@@ -83,8 +75,10 @@ class Launcher:
 class Stopped(Exception):
     """A benchmark gave no result."""
 
-    def __init__(self, side: Side, case: Case | None, problem: Problem) -> None:
-        self.side, self.case, self.problem = side, case, problem
+    def __init__(
+        self, side: Side, case: Case | None, problem: Problem, is_late: bool = False
+    ) -> None:
+        self.side, self.case, self.problem, self.is_late = side, case, problem, is_late
 
 
 class Worker:
@@ -100,63 +94,74 @@ class Worker:
         self._case: Case | None = None
         self._timeout = self._case_timeout = float(IMPORT_SECONDS)
         self._socket, theirs = socket.socketpair()
-        self._channel = self._socket.makefile("rw")
+        self._unread = b""
+        self._poll = select.poll()
+        self._poll.register(self._socket, select.POLLIN)
         self._output = tempfile.TemporaryFile(dir=side.scratch)  # noqa: SIM115
         self._printed_before = 0
         with theirs:
             self._group = launcher.start(theirs.fileno(), self._output.fileno())
-        path = [*side.redirection.get("PYTHONPATH", "").split(os.pathsep)[:1], *side.search]
-        path = list(filter(None, path))
-        variables = {
-            **side.suite.variables,
-            **side.redirection,
-            "PYTHONPATH": os.pathsep.join(path),
-        }
-        variables |= side.variables
-        # numba's own cache misses an edit to a function that is called from another file.
-        variables["NUMBA_CACHE_DIR"] = str(side.scratch / "numba")
-        self.ask("adopt", str(side.benchmarks), path, variables, str(side.scratch))
-        self.answer()
+        places = str(side.scratch), str(side.cache / "bytecode")
+        self.ask("adopt", list(filter(None, side.search)), side.environment, *places, launcher.seed)
 
     def ask(self, method: str, *arguments: object, timeout: float | None = None) -> None:
         self._timeout = timeout or self._case_timeout
         with contextlib.suppress(OSError):  # the answer says why it has gone
-            print(json.dumps([method, *arguments]), file=self._channel, flush=True)
+            self._socket.sendall(json.dumps([method, *arguments]).encode() + b"\n")
 
     def answer(self) -> Any:
         message = self._message()
         if "raised" in message:
-            raise self._stopped(f"it raised {message['raised']}", message["trace"].rstrip())
+            details = message["trace"].rstrip() or self._printed()
+            raise self._stopped(f"it raised {message['raised']}", details)
         if "skipped" in message:
             said = re.findall(r"^asv: skipped: \w+\((.*)\) $", self._printed(), re.MULTILINE)
             why = message["skipped"] or "".join(said[-1:]).strip("'\"")
-            skip = Problem("skipped", "it skips itself" + f": {why}" * bool(why))
+            skip = Problem("skipped", f"it skips itself: {why}" if why else "it skips itself")
             raise Stopped(self.side, self._case, skip)
         if isinstance(answer := message["answer"], dict) and "ended" in answer:
+            self.usable = False
             raise self._died(answer["ended"])
         return answer
 
-    def load(self, module: str) -> None:
-        self.ask("load", module, timeout=IMPORT_SECONDS)
+    def load(self, module: Module) -> None:
+        self.answer()
+        self._module = module
+        suite = self.side.suite
+        root = self.side.place(suite.folder if module.harness == "asv" else suite.project)
+        self.ask(f"load_{module.harness}", str(root), module.name, timeout=IMPORT_SECONDS)
+
+    def wait_until_loaded(self) -> None:
+        if self._forks is None:
+            self._forks = self.answer() and self.side.suite.may_fork
+
+    def discover(self) -> list[Benchmark]:
+        self.wait_until_loaded()
+        self.ask("discover", timeout=IMPORT_SECONDS)
+        described = [each | {"module": self._module} for each in self.answer()]
+        found = msgspec.convert(described, list[Benchmark], strict=False)
+        return list({benchmark.name: benchmark for benchmark in found}.values())
 
     def enter(self, case: Case, folder: Path) -> None:
         self._case = case
-        if self._forks is None:
-            self._forks = self.answer() and self.side.suite.settings.launch_method != "spawn"
-        self._case_timeout = (
-            case.benchmark.timeout or self.side.suite.settings.default_benchmark_timeout
-        )
+        self.wait_until_loaded()
+        self._case_timeout = self.side.suite.timeout_of(case)
         self._printed_before = os.fstat(self._output.fileno()).st_size
-        self.ask("enter", case.benchmark.name, case.labels, str(folder), self._forks)
+        own_folder = str(folder) if case.module.harness == "asv" else None
+        self.ask("enter", case.request, own_folder, self._forks)
         self.answer()
 
     def leave(self) -> None:
         self.ask("tear_down")
         self.answer()
-        self.usable = bool(self._forks)
-        if self._forks:
-            self.ask("leave")
-            self._message()
+        self.abandon()
+
+    def abandon(self) -> None:
+        """End the case's process."""
+        self.usable = False
+        self.ask("leave")
+        with contextlib.suppress(Stopped):  # as it must be, if it could not fork
+            self.usable = "ended" in self._message().get("answer", ())
 
     def pause(self) -> None:
         """Threads that a benchmark leaves running must not slow whatever it is compared with."""
@@ -173,24 +178,35 @@ class Worker:
 
     def close(self) -> None:
         """Its processes end with the launcher."""
-        with contextlib.suppress(OSError), self._socket, self._output:
-            self._channel.close()
+        self._socket.close()
+        self._output.close()
 
     def _signal(self, number: int) -> None:
         with contextlib.suppress(ProcessLookupError, PermissionError):  # all of it has ended
             os.killpg(self._group, number)
 
     def _message(self) -> dict[str, Any]:
-        self._socket.settimeout(self._timeout)
-        try:
-            line = self._channel.readline()
-        except TimeoutError:
-            raise self._stopped(f"it ran past its timeout of {self._timeout:g} s") from None
-        except OSError:
-            line = ""
-        if not line:
-            raise self._died(self._launcher.end(self._group))
+        due = time.monotonic() + self._timeout
+        while b"\n" not in self._unread:
+            self.side.deadline.check()
+            if time.monotonic() > due:
+                self.usable = False
+                reason = f"it ran past its timeout of {self._timeout:g} s"
+                raise Stopped(self.side, self._case, Problem("error", reason), is_late=True)
+            if self._has_spoken():
+                try:
+                    more = self._socket.recv(1 << 16)
+                except OSError:
+                    more = b""
+                if not more:
+                    self.usable = False
+                    raise self._died(self._launcher.end(self._group))
+                self._unread += more
+        line, _, self._unread = self._unread.partition(b"\n")
         return dict(json.loads(line))
+
+    def _has_spoken(self) -> bool:
+        return bool(self._poll.poll(1000 * _BETWEEN_LOOKS))
 
     def _died(self, code: int) -> Stopped:
         how = signal.strsignal(-code) if code < 0 else f"exit code {code}"

@@ -21,10 +21,11 @@ from claimcube.results.contract import (
     RunOptions,
 )
 from claimcube.results.measurements import Axis, Block, Measurements
-from claimcube.results.timings.process import Side, Stopped
+from claimcube.results.timings.cases import Benchmark
+from claimcube.results.timings.process import Stopped
 from claimcube.results.timings.rounds import Contest, Round, discover
-from claimcube.results.timings.sides import as_it_lies, scratch_folder
-from claimcube.results.timings.suite import Benchmark, Suite, configuration_above
+from claimcube.results.timings.sides import Side, scratch_folder
+from claimcube.results.timings.suite import Suite, configuration_above
 
 MOST_CASES = 32  # each has a process, and all are set up at once
 
@@ -33,7 +34,7 @@ class Timer(Producer):
     def __init__(self, options: RunOptions) -> None:
         super().__init__(options)
         self._stack = contextlib.ExitStack()
-        self._suites: dict[Path, tuple[Side, dict[str, Benchmark]]] = {}
+        self._sides: dict[Path, Side] = {}
         self._contests: dict[tuple[Path, str], Contest] = {}
 
     def obtain(self, requests: Sequence[Request]) -> Iterator[list[Receipt]]:
@@ -90,19 +91,29 @@ class Timer(Producer):
         return contest
 
     def _contest(self, configuration: Path, name: str) -> Contest:
-        if configuration not in self._suites:
-            suite = Suite.find(configuration.parent, configuration)
+        if configuration not in self._sides:
+            suite = Suite.for_claims(configuration)
             scratch = self._stack.enter_context(scratch_folder())
-            side = as_it_lies(suite, scratch, self.options.checkout)
-            self._suites[configuration] = side, {found.name: found for found in discover(side)}
-        side, benchmarks = self._suites[configuration]
-        if name not in benchmarks:
-            raise UsageError(f"there is no benchmark {name!r}; {nearest(name, benchmarks)}")
-        if len(cases := benchmarks[name].cases) > MOST_CASES:
+            options = self.options
+            self._sides[configuration] = Side(suite, options.checkout, scratch, options.cache)
+        side = self._sides[configuration]
+        if len(cases := _named(side, name).cases) > MOST_CASES:
             raise UsageError(
                 f"it has {len(cases)} combinations of parameters; at most {MOST_CASES}"
             )
         return Contest([(side, case) for case in cases])
+
+
+def _named(side: Side, name: str) -> Benchmark:
+    """Under the first setting of the variables in asv's `matrix`."""
+    modules = sorted(side.suite.modules, key=lambda module: not name.startswith(f"{module.name}."))
+    names = []
+    for module in modules:
+        for benchmark in discover(side, module):
+            if benchmark.name == name:
+                return benchmark
+            names.append(benchmark.name)
+    raise UsageError(f"there is no benchmark {name!r}; {nearest(name, names)}")
 
 
 def _key(experiment: Experiment) -> tuple[Path, str]:

@@ -3,44 +3,36 @@
 import math
 import os
 import random
-import statistics
+import shutil
 import tempfile
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
-import msgspec
-
-from claimcube.results.timings.process import Launcher, Side, Worker
-from claimcube.results.timings.suite import Benchmark, Case
+from claimcube.files import file_digest
+from claimcube.results.timings.cases import Benchmark, Case, Module
+from claimcube.results.timings.process import Launcher, Worker
+from claimcube.results.timings.samples import Figures, Sample, summary
+from claimcube.results.timings.sides import Side
 
 TURN = 0.001  # seconds: quicker calls are timed in batches that take this long
 MOST_TURNS, ROUND = 15, 0.25  # a round ends after so many turns, or seconds a contestant
 
-Figures = dict[str, float]  # of one contestant in one round, by variable
-
-
-class Sample(NamedTuple):
-    """One turn. The first four are seconds a call."""
-
-    wall: float
-    cpu: float  # of all threads, and of the child processes that ended
-    thread: float  # of the calling thread
-    queued: float  # for which that thread was ready, and had no processor
-    elapsed: float  # by the whole turn, setups included
-    has_children: bool
+Profile = list[tuple[str, str, float]]  # each function's file, name and own seconds a call
 
 
 class Round:
     """New processes: a worker for each place in a contest, kept while contests share a module."""
 
-    def __init__(self) -> None:
+    def __init__(self, seed: int | None = None) -> None:
+        self._seed = random.SystemRandom().randrange(2**32) if seed is None else seed
+        self.seconds_loading = 0.0
         cores = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else {None}
         self.core = _shuffled(list(cores))[0]
         self._launchers: dict[str, Launcher] = {}
-        self._workers: dict[tuple[int, Side, str], Worker] = {}
+        self._workers: dict[tuple[int, Side, Module], Worker] = {}
 
     def __enter__(self) -> Self:
         return self
@@ -53,53 +45,80 @@ class Round:
             while held:
                 held.popitem()[1].close()
 
-    def workers(self, places: Sequence[tuple[Side, str]]) -> list[Worker]:
-        """One for each side and module, which it has been asked to import."""
+    def workers(self, places: Sequence[tuple[Side, Module]]) -> list[Worker]:
+        """One for each side and module, which it has imported."""
         keys = [(i, *place) for i, place in enumerate(places)]
         if set(keys) != self._workers.keys() or not all(w.usable for w in self._workers.values()):
             self.discard()
-            for python, side in {side.python: side for side, _ in places}.items():
-                self._launchers[python] = Launcher(side)
+            start = time.monotonic()
+            for side, module in places:
+                if side.python not in self._launchers:
+                    self._launchers[side.python] = Launcher(side, module, self._seed)
             for i, side, module in _shuffled(keys):
-                worker = self._workers[i, side, module] = Worker(self._launchers[side.python], side)
-                worker.load(module)
+                self._workers[i, side, module] = Worker(self._launchers[side.python], side)
+            for key in _shuffled(keys):
+                self._workers[key].load(key[2])
+            for key in keys:
+                self._workers[key].wait_until_loaded()
+            self.seconds_loading = time.monotonic() - start
         return [self._workers[key] for key in keys]
 
 
-def discover(side: Side) -> list[Benchmark]:
-    with Round() as current:
-        (worker,) = current.workers([(side, "")])
-        worker.answer()
-        worker.ask("discover")
-        found = msgspec.convert(worker.answer(), list[Benchmark], strict=False)
-    return list({benchmark.name: benchmark for benchmark in found}.values())
+def discover(side: Side, module: Module) -> list[Benchmark]:
+    with Round(seed=0) as current:
+        (worker,) = current.workers([(side, module)])
+        return worker.discover()
+
+
+def rehearse(worker: Worker, case: Case, folder: Path) -> None:
+    worker.enter(case, folder)
+    worker.ask("set_up")
+    worker.answer()
+    worker.ask("rehearse", case.benchmark.kind == "time")
+    worker.answer()
+    worker.leave()
 
 
 def run_once(side: Side, case: Case) -> None:
     """Raises Stopped if it cannot be."""
-    folder = working_folder(side, case)
+    (folder,) = working_folders([(side, case)])
     with Round() as current:
-        (worker,) = current.workers([(side, case.benchmark.module)])
+        (worker,) = current.workers([(side, case.module)])
+        rehearse(worker, case, folder)
+
+
+def fill_caches(workers: Sequence[Worker], cases: Sequence[Case], folders: Sequence[Path]) -> None:
+    for worker, case, folder in zip(workers, cases, folders, strict=True):
         worker.enter(case, folder)
-        worker.ask("run_once")
+        worker.ask("fill_cache", timeout=case.benchmark.setup_cache_timeout)
+    for worker in workers:
         worker.answer()
-        worker.leave()
+        worker.abandon()
 
 
-def working_folder(side: Side, case: Case) -> Path:
-    """Benchmarks that share a `setup_cache` share the folder in which it ran, once."""
-    key = case.benchmark.setup_cache_key
-    if key in side.folders:
-        return side.folders[key]
-    folder = Path(tempfile.mkdtemp(dir=side.scratch))
-    if key is not None:
-        with Round() as current:
-            (worker,) = current.workers([(side, case.benchmark.module)])
-            worker.enter(case, folder)
-            worker.ask("fill_cache", timeout=case.benchmark.setup_cache_timeout)
-            worker.answer()
-        side.folders[key] = folder
-    return folder
+def working_folders(contestants: Sequence[tuple[Side, Case]], anew: bool = False) -> list[Path]:
+    """Benchmarks that share a `setup_cache` share the folder in which it ran."""
+    due = {}
+    for side, case in contestants:
+        if case.benchmark.setup_cache_key and (anew or _cache_key(case) not in side.folders):
+            due[side, _cache_key(case)] = case
+    if due:
+        folders = [Path(tempfile.mkdtemp(dir=side.scratch)) for side, _ in due]
+        with Round(seed=None if anew else 0) as current:
+            places = [(side, case.module) for (side, _), case in due.items()]
+            fill_caches(current.workers(places), list(due.values()), folders)
+        for (side, key), folder in zip(due, folders, strict=True):
+            if key in side.folders:
+                shutil.rmtree(side.folders[key], ignore_errors=True)
+            side.folders[key] = folder
+    return [
+        side.folders.get(_cache_key(case)) or Path(tempfile.mkdtemp(dir=side.scratch))
+        for side, case in contestants
+    ]
+
+
+def _cache_key(case: Case) -> object:
+    return case.benchmark.setup_cache_key, case.module.variables
 
 
 @dataclass(eq=False)
@@ -108,19 +127,23 @@ class Contest:
 
     contestants: Sequence[tuple[Side, Case]]
     rounds: list[list[Figures]] = field(default_factory=list)
+    refills: bool = False  # `setup_cache` runs again for each round
     seconds: float = 0.0
+    profiles: list[list[Profile]] = field(default_factory=list)  # of each contestant, by turn
     _calls: list[int] = field(default_factory=list)  # in a turn of each contestant
     _warms_up: bool = True
 
-    def play(self, current: Round) -> None:
+    def play(self, current: Round, profiled: bool = False) -> None:
         """Raises Stopped if a contestant crashes or skips itself."""
-        start = time.monotonic()
         try:
-            folders = [working_folder(side, case) for side, case in self.contestants]
-            workers = current.workers([(side, c.benchmark.module) for side, c in self.contestants])
+            folders = working_folders(self.contestants, self.refills)
+            workers = current.workers([(side, case.module) for side, case in self.contestants])
+            start = time.monotonic()
             for worker, (_, case), folder in zip(workers, self.contestants, folders, strict=True):
                 worker.enter(case, folder)
             figures = self._measured(workers, _all(workers, "set_up"), current.core)
+            if profiled and self._calls:
+                self._profile(workers)
             for worker in workers:
                 worker.resume()
                 worker.leave()
@@ -130,16 +153,30 @@ class Contest:
         self.rounds.append(figures)
         self.seconds += time.monotonic() - start
 
+    @property
+    def has_unlike_caches(self) -> bool:
+        """Whether `setup_cache` gave the contestants different data."""
+        if not self.contestants[0][1].benchmark.setup_cache_key:
+            return False
+        first, *others = map(_contents, working_folders(self.contestants))
+        return any(other != first for other in others)
+
+    def _profile(self, workers: Sequence[Worker]) -> None:
+        end, self.profiles = time.monotonic() + ROUND * len(workers), []
+        while len(self.profiles) < MOST_TURNS and (not self.profiles or time.monotonic() < end):
+            turn = zip(workers, self._calls, strict=True)
+            self.profiles.append([_alone(worker, "profile", calls) for worker, calls in turn])
+
     def _measured(
         self, workers: Sequence[Worker], wishes: Sequence[dict[str, Any]], core: int | None
     ) -> list[Figures]:
-        kind = self.contestants[0][1].benchmark.type
-        if kind == "peakmemory":  # which no neighbour changes
-            return [{"bytes": value} for value in _all(workers, "value")]
+        kind = self.contestants[0][1].benchmark.kind
+        if kind == "memory":  # which no neighbour changes
+            return _all(workers, "measure")
         for worker in workers:
             worker.pause()
-        if kind != "time":
-            return [{"value": _alone(worker, "value")} for worker in workers]
+        if kind == "track":
+            return [_alone(worker, "measure") for worker in workers]
         turns = self._turns(workers, wishes, core)
         return summary(turns, own_clock=any(wish["own_clock"] for wish in wishes))
 
@@ -164,12 +201,16 @@ class Contest:
             turns.append(turn())
             if not self.rounds and (calls := _batches(self._calls, turns[-1], fixed)):
                 self._calls, turns = calls, []
-        if (
-            first and not self.rounds
-        ):  # a long call needs no warming up, unless the first was slower
+        # A long call needs no warming up, unless the first was slower.
+        if first and not self.rounds:
             pairs = zip(first, turns[0], strict=True)
             self._warms_up = not all(b.wall > max(ROUND, a.wall / 1.25) for a, b in pairs)
         return turns
+
+
+def _contents(folder: Path) -> dict[Path, str]:
+    files = filter(Path.is_file, folder.rglob("*"))
+    return {path.relative_to(folder): file_digest(path) for path in files}
 
 
 def _shuffled(items: Sequence[Any]) -> list[Any]:
@@ -200,35 +241,3 @@ def _batches(calls: Sequence[int], turn: Sequence[Sample], fixed: Sequence[int])
     if max(due) <= 4 * min(due):
         due = [max(due)] * len(due)
     return [own or max(n, before) for own, n, before in zip(fixed, due, calls, strict=True)]
-
-
-def summary(turns: Sequence[Sequence[Sample]], own_clock: bool = False) -> list[Figures]:
-    """Each contestant's `seconds`, and its `cpu_seconds` where all of them could be counted."""
-    samples = [sample for turn in turns for sample in turn]
-    counted = not own_clock and not any(sample.has_children for sample in samples)
-    # One thread's wait for a processor is other programs' doing. Of several, that is not known.
-    alone = counted and all(
-        statistics.median(sample.cpu - 1.05 * sample.thread for sample in own) <= 0
-        for own in zip(*turns, strict=True)
-    )
-    clocks = {"seconds": [[s.wall - alone * s.queued for s in turn] for turn in turns]}
-    if counted:
-        clocks["cpu_seconds"] = [[sample.cpu for sample in turn] for turn in turns]
-    columns = zip(*map(_typical, clocks.values()), strict=True)
-    return [dict(zip(clocks, column, strict=True)) for column in columns]
-
-
-def _typical(turns: Sequence[Sequence[float]]) -> list[float]:
-    """Each is taken against the others in its turn, so that a slow moment drops out of a ratio."""
-    logs = [[math.log(max(seconds, 1e-12)) for seconds in turn] for turn in turns]
-    levels = list(map(statistics.fmean, logs))
-    return [
-        math.exp(_middle(levels) + _middle([x - at for x, at in zip(own, levels, strict=True)]))
-        for own in zip(*logs, strict=True)
-    ]
-
-
-def _middle(values: Sequence[float]) -> float:
-    """The mean, without the highest and the lowest seventh."""
-    cut = round(len(values) / 7)
-    return statistics.fmean(sorted(values)[cut : len(values) - cut])

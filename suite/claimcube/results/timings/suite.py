@@ -1,138 +1,224 @@
-"""A project's asv suite: its configuration, and the benchmarks in it."""
+"""A project's benchmarks: an asv suite, pytest's, or both."""
 
-import ast
 import itertools
+import pkgutil
+import re
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, Self
 
-from msgspec import Struct
-
 from claimcube.errors import UsageError, within
 from claimcube.files import shown
-from claimcube.labels import Label
+from claimcube.git import git, top_level
+from claimcube.results.timings import layout
+from claimcube.results.timings.cases import Case, Module
+from claimcube.results.timings.pytest_files import benchmark_tests
 
 CONFIGURATIONS = "asv.conf.json", "asv.conf.jsonc"
+TEST_TIMEOUT = 600.0  # seconds; pytest itself has none
+_NO_SUITE = "`claimcube init --bench` writes one, with a benchmark to start from"
+
+
+def _configurations(start: Path) -> Iterator[Path]:
+    """The nearest first. Many projects keep it in a folder of their own, beside the benchmarks."""
+    for folder in (start, *start.parents):
+        for pattern in (*CONFIGURATIONS, *(f"*bench*/{name}" for name in CONFIGURATIONS)):
+            yield from sorted(folder.glob(pattern))
+        if (folder / ".git").exists():
+            break
 
 
 def configuration_above(start: Path) -> Path:
-    """The nearest one. Many projects keep it in a folder of their own, beside the benchmarks."""
-    for folder in (start, *start.parents):
-        for pattern in (*CONFIGURATIONS, *(f"*bench*/{name}" for name in CONFIGURATIONS)):
-            for path in sorted(folder.glob(pattern)):
-                return path
-        if (folder / ".git").exists():
-            break
-    raise UsageError(
-        f"there is no asv.conf.json in {start} or above: `claimcube init --bench` writes one, "
-        "with a benchmark to start from"
-    )
+    if path := next(_configurations(start), None):
+        return path
+    raise UsageError(f"there is no asv.conf.json in {start} or above: {_NO_SUITE}")
 
 
 @dataclass(frozen=True)
 class Suite:
-    path: Path
-    settings: Any  # asv's Config
+    project: Path  # where the code is
+    path: Path  # of asv's settings; with none, the project's
+    settings: Any = None  # asv's Config
+    tests: tuple[str, ...] = ()  # the project's files that have benchmarks for pytest
 
     @classmethod
-    def find(cls, start: Path, given: Path | str | None = None) -> Self:
-        if not find_spec("asv"):
-            raise UsageError("benchmarks are run by asv: pip install 'claimcube[bench]'")
-        from asv.config import Config
-        from asv.util import UserError
-
-        path = Path(given).resolve() if given else configuration_above(start.resolve())
+    def find(
+        cls, start: Path, config: Path | str | None = None, repo: Path | str | None = None
+    ) -> Self:
+        """All the benchmarks of the project at `start`; with `config`, only that asv suite."""
+        if repo and not Path(repo).is_dir():
+            raise UsageError(f"--repo: there is no folder {repo}")
+        given = Path(repo).resolve() if repo else None
+        path = Path(config).resolve() if config else next(_configurations(start.resolve()), None)
+        if path is None:
+            project = given or layout.project_around(start.resolve())
+            if not (tests := benchmark_tests(project)):
+                raise UsageError(
+                    f"no test uses pytest's benchmark fixture or mark, and there is no "
+                    f"asv.conf.json in {start} or above: {_NO_SUITE}"
+                )
+            return cls(project, project, tests=tests)
+        settings = _settings(path)
         with within(shown(path)):
-            try:
-                suite = cls(path, Config.load(str(path)))
-            except (UserError, OSError, ValueError) as problem:
-                raise UsageError(str(problem)) from None
+            project = Path(given or _repository(path, settings), settings.repo_subdir or "")
+        suite = cls.of_asv(path, settings, project.resolve())
+        if config or not path.is_relative_to(top_level(suite.project)):
+            return suite
+        return cls(suite.project, path, settings, benchmark_tests(suite.project))
+
+    @classmethod
+    def for_claims(cls, path: Path) -> Self:
+        """A claim times whatever code its benchmark imports, so it needs no repository."""
+        settings = _settings(path)
+        local = Path(path.parent, settings.repo)
+        project = local if local.is_dir() else _around(path)
+        return cls.of_asv(path, settings, Path(project, settings.repo_subdir or "").resolve())
+
+    @classmethod
+    def of_asv(cls, path: Path, settings: Any, project: Path) -> Self:
+        suite = cls(project, path, settings)
+        with within(shown(path)):
             if not suite.folder.is_dir():
                 raise UsageError(f"benchmark_dir: there is no folder {shown(suite.folder)}")
-            if suite.project.is_relative_to(suite.folder):
+            if project.is_relative_to(suite.folder):
                 raise UsageError(
                     "benchmark_dir holds the project: give benchmarks their own folder"
                 )
         return suite
 
-    @property
+    @cached_property
     def folder(self) -> Path:
+        """Of asv's benchmarks."""
         return Path(self.path.parent, self.settings.benchmark_dir).resolve()
 
-    @property
+    @cached_property
     def environments(self) -> Path:
         return Path(self.path.parent, self.settings.env_dir).resolve()
 
-    @property
-    def project(self) -> Path:
-        """Where the code is, which `repo` says unless it is an address."""
-        local = Path(self.path.parent, self.settings.repo)
-        if not local.is_dir():
-            local = next((f for f in self.path.parents if (f / ".git").exists()), self.path.parent)
-        return Path(local, self.settings.repo_subdir or "").resolve()
-
-    @property
+    @cached_property
     def import_roots(self) -> list[Path]:
         """Searched before what is installed, so that a project need not be."""
-        source = self.project / "src"
+        return layout.import_roots(self.project)
+
+    @cached_property
+    def modules(self) -> list[Module]:
+        tests = [Module("pytest", name, str(self.project / name)) for name in self.tests]
+        if not self.settings:
+            return tests
+        files = [("", self.folder / "__init__.py"), *_modules_in(self.folder, "")]
         return [
-            self.project,
-            *[source] * (source.is_dir() and not (source / "__init__.py").exists()),
-        ]
+            Module("asv", name, str(file), variables, variant)
+            for variables, variant in self._variants()
+            for name, file in files
+            if file.is_file() and file.stat().st_size
+        ] + tests
+
+    def modules_of(self, files: Iterable[Path]) -> list[Module]:
+        """Of asv's files that the working tree no longer has."""
+        modules = []
+        for file in (each for each in files if each.suffix == ".py"):
+            parts = file.relative_to(self.folder).with_suffix("").parts
+            name = ".".join(part for part in parts if part != "__init__")
+            modules += [Module("asv", name, str(file), *each) for each in self._variants()]
+        return modules
+
+    def data_files(self) -> list[Path]:
+        """Those among asv's benchmarks that git holds, or would."""
+        try:
+            listed = git(
+                self.folder, "ls-files", "-z", "--cached", "--others", "--exclude-standard"
+            )
+        except UsageError:
+            return []
+        paths = (self.folder / name for name in listed.split("\0") if "__pycache__" not in name)
+        return [p for p in paths if p.is_file() and not p.is_relative_to(self.environments)]
+
+    def _variants(self) -> Iterator[tuple[tuple[tuple[str, str | None], ...], str]]:
+        matrix = self.settings.matrix or {}
+        given = {**matrix.get("env", {}), **matrix.get("env_nobuild", {})}
+        choices = {
+            name: (values or [""]) if isinstance(values, list) else [values]
+            for name, values in given.items()
+        }
+        for values in itertools.product(*choices.values()):
+            variables = tuple(zip(choices, values, strict=True))
+            telling = [
+                f"no {name}" if value is None else f"{name}={value}"
+                for name, value in variables
+                if len(choices[name]) > 1
+            ]
+            yield variables, f" [{', '.join(telling)}]" if telling else ""
+
+    def holds(self, path: Path) -> bool:
+        """Whether a file of the working tree is part of the benchmarks."""
+        if self.settings and path.is_relative_to(self.folder):
+            return True
+        return path in self._test_files
+
+    @cached_property
+    def _test_files(self) -> set[Path]:
+        return {self.project / name for name in self.tests}
+
+    def timeout_of(self, case: Case) -> float:
+        if case.module.harness == "pytest":
+            return TEST_TIMEOUT
+        return float(case.benchmark.timeout or self.settings.default_benchmark_timeout)
 
     @property
-    def variables(self) -> dict[str, str]:
-        """Those that asv gives a benchmark in any environment."""
-        folder = str(self.path.parent)
-        return {"ASV": "true", "ASV_PROJECT": self.settings.project, "ASV_CONF_DIR": folder}
+    def may_fork(self) -> bool:
+        return not self.settings or self.settings.launch_method != "spawn"
 
     def not_its_own(self, home: Path) -> list[str]:
         """Pathspecs that leave out what asv and Python write, in case git is not told to."""
-        environments = self.environments
-        inside = [environments.relative_to(home)] if environments.is_relative_to(home) else []
-        return [":(exclude,glob)**/__pycache__/**", *(f":(exclude,literal){p}" for p in inside)]
+        pathspecs = [":(exclude,glob)**/__pycache__/**"]
+        if self.settings and self.environments.is_relative_to(home):
+            pathspecs.append(f":(exclude,literal){self.environments.relative_to(home)}")
+        return pathspecs
 
 
-class Benchmark(Struct, frozen=True):
-    """As asv's runner describes it."""
+def _settings(path: Path) -> Any:
+    if not find_spec("asv"):
+        raise UsageError("benchmarks are run by asv: pip install 'claimcube[bench]'")
+    from asv.config import Config
+    from asv.util import UserError
 
-    name: str
-    type: str
-    module: str
-    params: tuple[tuple[str, ...], ...]  # the repr of each value of each parameter
-    param_names: tuple[str, ...]
-    version: str  # a digest of its source and its setup's
-    timeout: float | None
-    setup_cache_key: str | None
-    setup_cache_timeout: float | None
-
-    @property
-    def cases(self) -> list["Case"]:
-        return [Case(self, labels) for labels in itertools.product(*self.params)]
-
-    @property
-    def axes(self) -> dict[str, list[Label]]:
-        return dict(zip(self.param_names, map(_labels, self.params), strict=True))
+    with within(shown(path)):
+        try:
+            return Config.load(str(path))
+        except (UserError, OSError, ValueError) as problem:
+            raise UsageError(str(problem)) from None
 
 
-class Case(Struct, frozen=True):
-    """A benchmark at one combination of its parameters."""
-
-    benchmark: Benchmark
-    labels: tuple[str, ...]
-
-    def __str__(self) -> str:
-        """As asv's --bench matches it."""
-        return self.benchmark.name + f"({', '.join(self.labels)})" * bool(self.labels)
+def _modules_in(folder: Path, prefix: str) -> Iterator[tuple[str, Path]]:
+    for found in pkgutil.iter_modules([str(folder)]):
+        if found.ispkg:
+            yield prefix + found.name, folder / found.name / "__init__.py"
+            yield from _modules_in(folder / found.name, f"{prefix}{found.name}.")
+        else:
+            yield prefix + found.name, folder / f"{found.name}.py"
 
 
-def _labels(reprs: tuple[str, ...]) -> list[Label]:
-    """The values themselves, where all are text, all numbers or all true or false."""
-    try:
-        values = [ast.literal_eval(text) for text in reprs]
-    except (ValueError, SyntaxError):
-        return list(reprs)
-    if any(set(map(type, values)) <= alike for alike in ({str}, {int, float}, {bool})):
-        return values
-    return [value if isinstance(value, str) else str(value) for value in values]
+def _around(path: Path) -> Path:
+    return next((folder for folder in path.parents if (folder / ".git").exists()), path.parent)
+
+
+def _repository(path: Path, settings: Any) -> Path:
+    """Where `repo` is an address, this checkout stands for it only if it is a clone of that one."""
+    if (local := Path(path.parent, settings.repo)).is_dir():
+        return local
+    here = _around(path)
+    remotes = git(here, "remote", "--verbose").split()[1::3]
+    if _name_in(settings.repo) in map(_name_in, remotes):
+        return here
+    if layout.provides(Path(here, settings.repo_subdir or ""), settings.project):
+        return here
+    raise UsageError(
+        f"these benchmarks are for {settings.repo}: name your checkout of it with --repo PATH"
+    )
+
+
+def _name_in(address: str) -> str:
+    return re.split("[/:]", address.rstrip("/"))[-1].removesuffix(".git").lower()

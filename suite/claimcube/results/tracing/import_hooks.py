@@ -94,9 +94,12 @@ class Sources:
             return self.kept[path]
         with self.open(path) as file:
             source = file.read()
-        code = compile(source, path, "exec", dont_inherit=True)
+        code = self.compiled(source, path)
         self.functions.watch(code, quiet.absolute(path))
         return source, code
+
+    def compiled(self, source: bytes, path: str) -> Any:
+        return compile(source, path, "exec", dont_inherit=True)
 
 
 def watch_loading(reporter: Reporter, functions: Functions) -> Sources:

@@ -1,5 +1,5 @@
-"""The processes that run benchmarks, through asv's own runner.
+"""The processes that run benchmarks.
 
-They import nothing else of claimcube: they may run in an environment that asv built, or time
+They import none of claimcube by name: they may run in an environment that asv built, or time
 another commit of claimcube itself.
 """

@@ -1,128 +1,100 @@
-"""One benchmark at one combination of its parameters, and the clocks that time it."""
+"""One benchmark at one combination of its parameters, whichever harness it was written for."""
 
 from __future__ import annotations
 
-import gc
+import inspect
 import itertools
-import os
-import pickle
 import time
-import timeit
-from collections.abc import Callable
-from pathlib import Path
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-CACHE = Path("cache.pickle")  # in the working folder, as asv has it
+from .stopwatch import Stopwatch, has_children, start_on
 
-
-class Stopwatch:
-    """Adds up, over the calls that it is given, what `rounds.Sample` holds."""
-
-    def __init__(self, clock: Callable[[], float]) -> None:
-        self._clock, self.totals = clock, [0.0] * 4
-        try:
-            self._scheduler: int | None = os.open("/proc/thread-self/schedstat", os.O_RDONLY)
-        except OSError:
-            self._scheduler = None
-
-    def _queued(self) -> float:
-        """Seconds for which this thread was ready to run, and had no processor."""
-        if self._scheduler is None:
-            return 0.0
-        return int(os.pread(self._scheduler, 100, 0).split()[1]) / 1e9
-
-    def add(self, function: Callable[..., object], arguments: tuple[Any, ...], calls: int) -> None:
-        import resource
-
-        def children() -> float:
-            return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-
-        clock, repeats, collecting = self._clock, itertools.repeat(None, calls), gc.isenabled()
-        gc.disable()  # as asv and timeit do
-        before = children(), self._queued(), time.thread_time(), time.process_time()
-        start = clock()
-        for _ in repeats:
-            function(*arguments)
-        wall = clock() - start
-        after = time.process_time(), time.thread_time(), self._queued(), children()
-        if collecting:
-            gc.enable()
-        process, thread, queued, others = (now - then for now, then in zip(after, before[::-1]))  # noqa: B905
-        queued = min(queued, max(0.0, wall - thread))
-        for place, seconds in enumerate((wall, process + others, thread, queued)):
-            self.totals[place] += seconds
-
-
-class Case:
-    def __init__(self, root: str, name: str, labels: list[str]) -> None:
-        from asv_runner.discovery import get_benchmark_from_name
-
-        self._benchmark = benchmark = get_benchmark_from_name(root, name)
-        combinations = [list(each) for each in itertools.product(*benchmark.params)]
-        if labels not in combinations:
-            raise LookupError(f"{name} has no parameters ({', '.join(labels)})")
-        benchmark.set_param_idx(combinations.index(labels))
-        self.cache_name = (benchmark.setup_cache_key or "").replace(os.sep, ".")
-
-    def fill_cache(self) -> None:
-        CACHE.write_bytes(pickle.dumps(self._benchmark.do_setup_cache()))
-
-    def set_up(self) -> dict[str, Any]:
-        benchmark = self._benchmark
-        if benchmark.setup_cache_key is not None:
-            benchmark.set_cache(pickle.loads(CACHE.read_bytes()))
-        if benchmark.do_setup():
-            raise Skipped
-        timer = getattr(benchmark, "timer", None)
-        self._stopwatch = Stopwatch(timer or timeit.default_timer)
-        return {
-            "calls": getattr(benchmark, "number", 0),
-            "warm_up": getattr(benchmark, "warmup_time", -1),
-            "own_clock": timer is not timeit.default_timer,
-        }
-
-    def value(self) -> float:
-        """Of a benchmark that measures for itself."""
-        result = self._benchmark.do_run()
-        return float(result["samples"][0] if isinstance(result, dict) else result)
-
-    def turn(self, calls: int, core: int | None) -> list[float]:
-        benchmark, stopwatch, start = self._benchmark, self._stopwatch, time.perf_counter()
-        stopwatch.totals = [0.0] * 4
-        if not hasattr(benchmark, "timer"):  # timeraw_ times a process of its own
-            benchmark.repeat, benchmark.min_run_count, benchmark.warmup_time = 1, 1, 0
-            stopwatch.totals[0] = self.value() * calls
-        else:
-            # asv runs a benchmark's setup before each call, which may use up what it made.
-            for batch in [1] * calls if benchmark._setups else [calls]:
-                benchmark.redo_setup()
-                _start_on(core)
-                stopwatch.add(benchmark.func, benchmark._build_params(), batch)
-        each = [total / calls for total in stopwatch.totals]
-        return [*each, time.perf_counter() - start, has_children()]
-
-    def run_once(self) -> None:
-        self.set_up()
-        self.turn(1, None) if self._benchmark.type == "time" else self.value()
-
-    def tear_down(self) -> None:
-        self._benchmark.do_teardown()
+Batch = tuple[Callable[..., object], tuple[Any, ...], int]  # a function, its arguments, and calls
+_QUICK = 1.0  # seconds
 
 
 class Skipped(Exception):
     pass
 
 
-def _start_on(core: int | None) -> None:
-    """Cores differ in speed. The thread is not kept there, since it may start others."""
-    if core is not None and core in (allowed := os.sched_getaffinity(0)):
-        os.sched_setaffinity(0, {core})
-        os.sched_setaffinity(0, allowed)
+def place_of(labels: list[str], position: int, count: int, offered: Sequence[list[str]]) -> int:
+    """A label may differ between processes or versions, as a set's does. Then its place decides."""
+    if labels in offered:
+        return offered.index(labels)
+    if len(offered) != count:
+        raise LookupError(f"it has no parameters ({', '.join(labels)})")
+    return position
 
 
-def has_children() -> bool:
-    try:
-        os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
-    except (ChildProcessError, AttributeError):  # macOS has no waitid before Python 3.13
-        return False
-    return True
+class Case:
+    def __init__(self) -> None:
+        self.stopwatch: Stopwatch
+        self._loop: Any = None
+        self._is_plain = False  # it has been called, and gave nothing to await
+
+    def batches(self, calls: int) -> Iterator[Batch]:
+        """Whatever must be done between them is done as the next is asked for."""
+        raise NotImplementedError
+
+    def measure(self) -> dict[str, float]:
+        """Of a benchmark that is not timed."""
+        raise NotImplementedError
+
+    def tear_down(self) -> None:
+        pass
+
+    def finished(self, result: Any) -> Any:
+        """Calling a coroutine function runs none of it."""
+        if not inspect.iscoroutine(result):
+            return result
+        if self._loop is None:
+            import asyncio
+
+            self._loop = asyncio.new_event_loop()
+            asyncio.set_event_loop(self._loop)
+        return self._loop.run_until_complete(result)
+
+    def _whole(self, function: Callable[..., object]) -> Callable[..., object]:
+        def call(*arguments: object) -> None:
+            result = function(*arguments)
+            self._is_plain = not inspect.iscoroutine(result)
+            self.finished(result)
+
+        return function if self._is_plain else call
+
+    def turn(self, calls: int, core: int | None) -> list[float]:
+        start = time.perf_counter()
+        self.stopwatch.totals = [0.0] * 4
+        for function, arguments, count in self.batches(calls):
+            start_on(core)
+            self.stopwatch.add(self._whole(function), arguments, count)
+        each = [total / calls for total in self.stopwatch.totals]
+        return [*each, time.perf_counter() - start, has_children()]
+
+    def rehearse(self, is_timed: bool) -> None:
+        """A second call may take another path, as through a memo, and most that are timed do."""
+        if not is_timed:
+            self.measure()
+        elif self.turn(1, None)[4] < _QUICK:
+            self.turn(1, None)
+
+    def profile(self, calls: int) -> list[tuple[str, str, float]]:
+        """Each function's file, name and own seconds a call, with all that is nested in it."""
+        import cProfile
+
+        profiler = cProfile.Profile(builtins=False)
+        for function, arguments, count in self.batches(calls):
+            whole = self._whole(function)
+            profiler.runcall(Stopwatch(time.perf_counter).add, whole, arguments, count)
+        entries = [entry for entry in profiler.getstats() if not isinstance(entry.code, str)]
+        return [(*_place(entry.code), entry.inlinetime / calls) for entry in entries]
+
+
+def _place(code: Any) -> tuple[str, str]:
+    name = getattr(code, "co_qualname", code.co_name)
+    return code.co_filename, name.partition(".<locals>")[0]
+
+
+def combinations(params: Sequence[Sequence[str]]) -> list[list[str]]:
+    return [list(each) for each in itertools.product(*params)]

@@ -1,7 +1,6 @@
-"""A script: `start.py MODULE FUNCTION ARGUMENTS` calls one of this package's functions."""
+"""A script: `start.py DESCRIPTOR HARNESS` is a launcher, which takes requests on that socket."""
 
 import importlib
-import json
 import os
 import sys
 
@@ -11,10 +10,8 @@ if __name__ == "__main__":
     sys.modules[_PACKAGE] = type(sys)(_PACKAGE)
     sys.modules[_PACKAGE].__path__ = [folder := os.path.dirname(__file__)]  # noqa: PTH120
     sys.path[:] = [entry for entry in sys.path if entry != folder]
-    # Only asv's mem_ benchmarks need it, and it imports numpy: most of a start, and of a process.
-    sys.modules["pympler"] = None  # type: ignore[assignment]
-    importlib.import_module("asv_runner.discovery")
-    del sys.modules["pympler"]
-    module, function, arguments = sys.argv[1:]
-    getattr(importlib.import_module(f"{_PACKAGE}.{module}"), function)(*json.loads(arguments))
+    descriptor, harness = sys.argv[1:]
+    if harness == "asv":  # pytest must wait for the project's path, since it may run on the project
+        importlib.import_module(f"{_PACKAGE}.of_asv").import_the_runner()
+    importlib.import_module(f"{_PACKAGE}.launcher").launch(int(descriptor))
     os._exit(0)  # without waiting for a benchmark's threads

@@ -1,52 +1,17 @@
-"""Projects that cannot be run as they lie: asv builds and installs each commit."""
+"""Have asv build and install a commit, in an environment of its own."""
 
 import contextlib
 import copy
 import io
 import os
-import tomllib
-from importlib import metadata
+import sys
 from pathlib import Path
 
 from claimcube.errors import UsageError
-from claimcube.files import digest_of, read_text
+from claimcube.files import digest_of
 from claimcube.git import git
 from claimcube.results.timings.suite import Suite
-from claimcube.results.tracing.origins import is_library
-
-COMPILED = ".c", ".cc", ".cpp", ".cxx", ".cu", ".f", ".f90", ".go", ".pyx", ".rs", ".zig"
-_RECIPES = "pyproject.toml", "setup.py"
-
-
-def why_built(suite: Suite) -> str | None:
-    """Why a commit's files alone would not give that commit's code."""
-    project = suite.project
-    if not (suite.settings.build_command or any((project / name).exists() for name in _RECIPES)):
-        return None
-    sources = git(project, "ls-files", "-z", "--", *(f":(icase)*{suffix}" for suffix in COMPILED))
-    if sources:
-        return f"{sources.split(chr(0))[0]} must be compiled"
-    for name in _names(suite):
-        for package in _installed_copies(name):
-            if not any((folder / package).exists() for folder in suite.import_roots):
-                return f"{name} is installed as a copy"
-    return None
-
-
-def _names(suite: Suite) -> set[str]:
-    names = {suite.settings.project}
-    with contextlib.suppress(UsageError, tomllib.TOMLDecodeError, KeyError):
-        names.add(tomllib.loads(read_text(suite.project / "pyproject.toml"))["project"]["name"])
-    return set(filter(None, names))
-
-
-def _installed_copies(name: str) -> set[str]:
-    """The distribution's top-level packages and modules, unless it is editable."""
-    for found in metadata.distributions(name=name):
-        editable = '"editable": true' in (found.read_text("direct_url.json") or "")
-        if is_library(f"{found.locate_file('')}/") and not editable:
-            return {f.parts[0] for f in found.files or () if f.suffix == ".py"} - {".."}
-    return set()
+from claimcube.results.timings.wheels import BuildFailure
 
 
 def snapshot(suite: Suite, home: Path, scratch: Path) -> str:
@@ -73,6 +38,7 @@ def built(
     settings = copy.copy(suite.settings)
     settings.repo = str(home)
     settings.environment_type = settings.environment_type or "virtualenv"
+    settings.pythons = [f"{sys.version_info.major}.{sys.version_info.minor}"]
     settings.env_dir = str(environments(suite, cache) / role)
     if suite.project != home:
         settings.repo_subdir = str(suite.project.relative_to(home))
@@ -89,7 +55,7 @@ def built(
     except (util.UserError, util.ProcessError, OSError) as problem:
         said = f"{getattr(problem, 'stdout', '')}\n{getattr(problem, 'stderr', '')}".strip()
         lines = "\n".join([str(problem), *said.splitlines()[-20:]])
-        raise UsageError(f"asv could not build the {role} ({commit[:8]}): {lines}") from None
+        raise BuildFailure(f"asv could not build the {role} ({commit[:8]}): {lines}") from None
     python = made.find_executable("python")
     path = os.pathsep.join([str(Path(python).parent), os.environ.get("PATH", "")])
     own = {"PATH": path, "PYTHONPATH": os.environ.get("ASV_PYTHONPATH", "")}
