@@ -73,13 +73,16 @@ class Schedule:
     def _round(self, queue: list[Trial], slices: float) -> None:
         """The cases of one module share its import."""
         module, start = queue[0].finding.case.module, time.monotonic()
-        has_found_one = False
+        has_found_one, played = False, []
         with Round() as current:
             for trial in (each for each in queue if each.finding.case.module == module):
                 is_new = not trial.played
                 self._play(trial, current)
+                played.append(trial)
                 has_found_one |= is_new and self.is_suspect(trial)
                 share = _OF_SUSPECTS if has_found_one else slices
                 loading = current.seconds_loading
                 if time.monotonic() - start - loading > share * max(_LEAST_SLICE, loading):
-                    return
+                    break
+        for trial in played:
+            trial.contest.seconds += current.seconds_loading / len(played)

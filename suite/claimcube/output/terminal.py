@@ -94,7 +94,8 @@ class Table:
             value, _, ends = value.partition(" ")
         yield from self._figures(result, value)
         notes = [] if verdict == "holds" else [formatting.worst_of(judgement)]
-        notes += [": ".join(filter(None, [ends, inference.note(judgement)]))]
+        is_brief = result.is_one_of_hundreds and verdict == "holds"
+        notes += [ends if is_brief else ": ".join(filter(None, [ends, inference.note(judgement)]))]
         if result.on_published == "fails":
             notes.append("it fails on the source's own numbers" + " too" * (verdict == "fails"))
         if result.claim and result.reason and result.skipped_for != "no record":

@@ -43,6 +43,7 @@ class BenchResult(ClaimResult):
     absence: Absence | None = None  # why there is nothing to judge, where that is no error
     timing: Timing | None = None
     needs_record: ClassVar[bool] = False
+    is_one_of_hundreds: ClassVar[bool] = True
 
     @property
     def name(self) -> str:

@@ -30,6 +30,7 @@ class ClaimResult:
     presets: Mapping[str, "ClaimResult"] = field(default_factory=dict)  # the others, as recorded
     why_not_on_published: str = ""
     needs_record: ClassVar[bool] = True  # if not, its verdict is all that a gate asks of it
+    is_one_of_hundreds: ClassVar[bool] = False  # so if it holds, its method goes unsaid
 
     @property
     def verdict(self) -> Verdict:

@@ -89,7 +89,7 @@ class Changes:
     def words(self) -> set[str]:
         """Of the edited functions' and files' names, to guess which benchmarks to try first."""
         edited = (self.functions | self.compiled_functions).values()
-        texts = [Path(name).stem for name in self.beyond_the_benchmarks]
+        texts = list(self.beyond_the_benchmarks)
         return words_in(" ".join([*texts, *(name for names in edited for name in names)]))
 
     def _is_documentation(self, name: str) -> bool:

@@ -80,6 +80,7 @@ class Timer(Producer):
             try:
                 with Round() as current:
                     contest.play(current)
+                contest.seconds += current.seconds_loading
             except Stopped as stop:
                 others = [each for each in contest.contestants if each[1] != stop.case]
                 if stop.problem.verdict == "error" or contest.rounds or not others:

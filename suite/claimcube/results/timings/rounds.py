@@ -128,7 +128,7 @@ class Contest:
     contestants: Sequence[tuple[Side, Case]]
     rounds: list[list[Figures]] = field(default_factory=list)
     refills: bool = False  # `setup_cache` runs again for each round
-    seconds: float = 0.0
+    seconds: float = 0.0  # without the imports, which contests may share
     profiles: list[list[Profile]] = field(default_factory=list)  # of each contestant, by turn
     _calls: list[int] = field(default_factory=list)  # in a turn of each contestant
     _warms_up: bool = True

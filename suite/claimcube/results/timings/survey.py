@@ -49,7 +49,10 @@ class _Module:
     at_the_base: Problem | None = None
     here: Problem | None = None  # why it cannot be imported
     pause: Deadline = field(default_factory=Deadline)
-    seconds_loading: float = 0.0
+
+    @property
+    def seconds_loading(self) -> float:
+        return self.trace.seconds if self.trace else 0.0
 
     @property
     def is_done(self) -> bool:
@@ -62,14 +65,15 @@ class Survey:
         self._before, self._after = pair.tree(pair.base), pair.tree(pair.now)
         self._suite, self._home = pair.project.suite, pair.project.home
         self._store = TraceStore(database, self._suite, self._home, self._before)
-        self._words = pair.changes.words
+        self._words, self._told = pair.changes.words, time.monotonic()
         self.modules = list(map(_Module, sorted(self._suite.modules, key=self._promise)))
 
     def _promise(self, module: Module) -> int:
         text = Path(module.file).read_text(errors="replace")
         edited = (name for names in self._changes.functions.values() for name in names)
         named = sum(name.rpartition(".")[2].strip("_") in text for name in edited)
-        return -3 * named - len(self._words & words_in(text))
+        in_its_name = len(self._words & words_in(module.name))
+        return -3 * (named + in_its_name) - len(self._words & words_in(text))
 
     @property
     def is_done(self) -> bool:
@@ -102,12 +106,12 @@ class Survey:
 
     def _trace_some(self, patience: float) -> None:
         """Once something is reached, and the patience is spent, the rest must wait."""
-        start = told = time.monotonic()
+        start = time.monotonic()
         due = [own for own in self.modules if not own.is_done]
         for own in due:
             own.pause = Deadline(within=self._pair.deadline)
         with ThreadPoolExecutor(cores()) as pool:
-            running = {pool.submit(self._trace, own) for own in due}
+            running = {pool.submit(self._trace, own, patience) for own in due}
             try:
                 while running:
                     done, running = wait(running, 0.1, FIRST_COMPLETED)
@@ -115,7 +119,7 @@ class Survey:
                         future.result()
                     if any(each.is_reached for own in due for each in own.found):
                         self._pause(due, time.monotonic() - start - patience)
-                    told = self._tell(told)
+                    self._tell()
             except BaseException:
                 for own in due:
                     own.pause.bring_forward(0)
@@ -128,15 +132,16 @@ class Survey:
             if overdue > 2 * own.seconds_loading:
                 own.pause.bring_forward(0)
 
-    def _tell(self, told: float) -> float:
+    def _tell(self) -> None:
         done, progress = sum(own.is_done for own in self.modules), self._pair.project.progress
         progress.progressed(done, len(self.modules), "tracing")
-        if time.monotonic() < told + HEARTBEAT:
-            return told
-        progress.warned(f"Tracing each benchmark once: {done} of {len(self.modules)} files done.")
-        return time.monotonic()
+        if time.monotonic() > self._told + HEARTBEAT:
+            self._told = time.monotonic()
+            progress.warned(
+                f"Tracing each benchmark once: {done} of {len(self.modules)} files done."
+            )
 
-    def _trace(self, own: _Module) -> None:
+    def _trace(self, own: _Module, patience: float) -> None:
         with contextlib.suppress(OutOfTime):
             own.pause.check()
             if self._pair.base.is_installed:
@@ -144,9 +149,9 @@ class Survey:
                 return
             side = replace(self._pair.base, deadline=own.pause)
             with contextlib.closing(Tracing(side, own.module)) as tracing:
-                self._trace_with(tracing, own)
+                self._trace_with(tracing, own, patience)
 
-    def _trace_with(self, tracing: Tracing, own: _Module) -> None:
+    def _trace_with(self, tracing: Tracing, own: _Module, patience: float) -> None:
         try:
             if not own.trace:
                 self._list(own, tracing.of_the_module())
@@ -156,9 +161,10 @@ class Survey:
             self._list_untraced(own)
             return
         assert own.trace
+        # A long module makes way for the others, and goes on in the next wave.
+        end = time.monotonic() + max(2 * patience, 10 * own.seconds_loading)
         try:
-            while own.due:
-                own.seconds_loading = tracing.seconds_loading or own.seconds_loading
+            while own.due and time.monotonic() < end:
                 case = own.due[0]
                 traced = own.trace.cases[str(case)] = tracing.of_a_case(case)
                 own.found.append(self._finding(own, case, traced))
@@ -220,7 +226,9 @@ class Survey:
         entered = self._edited_in(use)
         is_near = not use.entered.keys().isdisjoint(self._changes.names)
         score = 4 * bool(entered) + 2 * is_near + self._hint(case)
-        rank = case.benchmark.kind == "track", -score, traced.seconds if traced else 0.0
+        # A point of the score is worth waiting twice as long for.
+        seconds = own.seconds_loading + (traced.seconds if traced else 0.0)
+        rank = case.benchmark.kind == "track", seconds / 2**score
         as_it_loads = self._edited_in(own.trace.use) if own.trace else ()
         return Finding(case, True, rank, entered + as_it_loads)
 

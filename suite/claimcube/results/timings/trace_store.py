@@ -50,7 +50,7 @@ class TraceStore:
         """What stopped a case may be gone by the next run, so such a trace is not kept."""
         cases = {name: own for name, own in trace.cases.items() if not own.problem}
         snapshot = snapshot_of(self._base, [trace.use, *(own.use for own in cases.values())])
-        kept = ModuleTrace(trace.use, trace.benchmarks, cases, snapshot)
+        kept = ModuleTrace(trace.use, trace.benchmarks, trace.seconds, cases, snapshot)
         self._database.put({self._key(module): msgspec.msgpack.encode(kept)})
 
 

@@ -32,6 +32,7 @@ class CaseTrace(Struct):
 class ModuleTrace(Struct):
     use: Use  # of its import
     benchmarks: list[Benchmark]
+    seconds: float
     cases: dict[str, CaseTrace] = field(default_factory=dict)
     snapshot: Snapshot = field(default_factory=Snapshot)
 
@@ -87,7 +88,7 @@ class Tracing:
         self._worker: _TracedWorker | None = None
         self._caches: dict[str, tuple[Path, Use]] = {}
         self._use = Use()
-        self.seconds_loading = 0.0
+        self._seconds_loading = 0.0
 
     def close(self) -> None:
         self._worker = None
@@ -104,14 +105,14 @@ class Tracing:
             with worker.recording(self._use, set()):
                 worker.load(self._module)
                 worker.wait_until_loaded()
-            self._worker, self.seconds_loading = worker, time.monotonic() - start
+            self._worker, self._seconds_loading = worker, time.monotonic() - start
         return self._worker
 
     def of_the_module(self) -> ModuleTrace:
         """Raises Stopped if it cannot be imported."""
         worker = self._ready()
         with worker.recording(self._use, self._use.loaded):
-            return ModuleTrace(self._use, worker.discover())
+            return ModuleTrace(self._use, worker.discover(), self._seconds_loading)
 
     def of_a_case(self, case: Case) -> CaseTrace:
         trace = CaseTrace(Use(), 0.0)
