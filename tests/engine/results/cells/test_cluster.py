@@ -2,19 +2,15 @@
 
 import contextlib
 import json
-import os
-import re
-import shlex
 import shutil
 import signal
-import socket
 import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from types import SimpleNamespace
 
+import clusters
 import gpus
 import pytest
 from projects import CLAIM, EXPERIMENT, command_after, has_ended
@@ -50,37 +46,10 @@ def dask(*arguments, cwd):
             process.kill()
 
 
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        return server.getsockname()[1]
-
-
 @pytest.fixture(scope="module")
 def recipe(tmp_path_factory):
-    """The manual's commands, nanny and all, on free ports."""
-    home, port = tmp_path_factory.mktemp("home"), free_port()
-    page = (Path(__file__).parents[4] / "docs/cluster.md").read_text()
-    lines = re.search(r"```sh\n(.*?)```", page, re.DOTALL)[1]
-    lines = lines.replace("8786", str(port)).replace("8787", "0").splitlines()
-    scheduler, worker, check = (shlex.split(line.removesuffix("&")) for line in lines)
-    environment = {**os.environ, "HOME": str(home), "DASK_TEMPORARY_DIRECTORY": f"{home}.local"}
-    environment["PATH"] = gpus.install(Path(f"{home}.driver"), "A100", "A100")
-    (settings := home / "dask.yaml").write_text("distributed: {worker: {resources: {GPU: 2}}}")
-    environment["DASK_CONFIG"] = str(settings)
-    for name in ("CLAIMCUBE_CACHE", "XDG_CACHE_HOME", "CUDA_VISIBLE_DEVICES"):
-        environment.pop(name, None)
-    with contextlib.ExitStack() as stack:
-        for words in (scheduler, worker):
-            process = subprocess.Popen(
-                [sys.executable, "-m", *words],
-                cwd=home,
-                env=environment,
-                stderr=subprocess.DEVNULL,
-                start_new_session=True,
-            )
-            stack.enter_context(process)
-            stack.callback(os.killpg, process.pid, signal.SIGKILL)
-        yield SimpleNamespace(options=check[2:], home=home)
+    with clusters.of_the_manual(tmp_path_factory.mktemp("home")) as cluster:
+        yield cluster
 
 
 def test_the_recipe_runs_and_leaves_no_database_in_a_workers_home(project, recipe):
