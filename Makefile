@@ -6,7 +6,7 @@ ifneq ($(wildcard ../shared/data/text8-prefix.txt),)
 export CLAIMCUBE_TEXT8 ?= $(TEXT8)
 endif
 
-.PHONY: install lock replicate check robustness test explore lint docs
+.PHONY: install lock replicate check robustness bytecode test explore lint docs
 .PHONY: bench bench-once bench-check bench-history bench-replicate bench-rliable bench-trials
 .PHONY: bench-edits sharing
 .PHONY: bench-stages bench-outputs slurm
@@ -41,12 +41,17 @@ check: $(READY)
 robustness: $(READY)
 	$(BIN)/claimcube robustness --headlines $(ARGS)
 
-test: $(READY)
+# Thousands of workers start, and none may have to compile the engine (PYTHONDONTWRITEBYTECODE).
+bytecode: $(READY)
+	$(BIN)/python -m compileall -q suite substrates
+
+test: bytecode
 	$(BIN)/pytest --numprocesses=auto --maxprocesses=4 --dist=loadfile --no-loadscope-reorder $(ARGS)
 
-explore: $(READY)
+explore: bytecode
 	HYPOTHESIS_PROFILE=explore $(BIN)/pytest -m hypothesis --numprocesses=auto $(ARGS)
-	HYPOTHESIS_PROFILE=explore $(BIN)/pytest tests/engine/results/differential $(ARGS)
+	HYPOTHESIS_PROFILE=explore $(BIN)/pytest tests/engine/results/differential \
+		tests/engine/results/cells/test_training_keys.py $(ARGS)
 
 lint: $(READY)
 	$(BIN)/ruff check .
@@ -91,10 +96,17 @@ bench-rliable: $(READY)
 	.asv/rliable/bin/pip install --quiet rliable==1.2.0 'pandas<3'
 	$(BIN)/python tools/race_rliable.py .asv/rliable/bin/python
 
-bench-edits: $(READY)
-	test -x .asv/pipelines/bin/pip || $(PYTHON) -m venv .asv/pipelines
-	.asv/pipelines/bin/pip install --quiet dvc==3.68.0 snakemake==9.27.2
-	$(BIN)/python tools/day_of_edits.py --rivals .asv/pipelines/bin
+# DVC and Snakemake get an environment of their own.
+PIPELINES := .asv/pipelines/bin
+$(PIPELINES)/dvc:
+	$(PYTHON) -m venv .asv/pipelines
+	$(PIPELINES)/pip install --quiet dvc==3.68.0 snakemake==9.27.2
+
+bench-edits: $(READY) $(PIPELINES)/dvc
+	$(BIN)/python tools/day_of_edits.py --rivals $(PIPELINES)
+
+bench-stages: $(READY) $(PIPELINES)/dvc
+	$(BIN)/python tools/race_stages.py $(PIPELINES) $(ARGS)
 
 bench-trials: $(READY)
 	$(BIN)/python tools/bench_trials.py $(ARGS)
@@ -125,12 +137,6 @@ sharing:
 
 kills: $(READY)
 	$(BIN)/python tools/kill_runs.py
-
-# DVC and Snakemake get an environment of their own.
-RIVALS ?= .asv/rivals
-bench-stages: $(READY)
-	test -x $(RIVALS)/bin/dvc || { $(PYTHON) -m venv $(RIVALS) && $(RIVALS)/bin/pip install --quiet dvc snakemake; }
-	$(BIN)/python tools/race_stages.py $(RIVALS)/bin $(ARGS)
 
 bench-outputs: $(READY)
 	$(BIN)/python tools/large_outputs.py
