@@ -65,23 +65,24 @@ class Settler:
             own, doubtful = unseen.attributed(self._job, reply.unseen, beside, around.suspects)
             last.writes |= own
             last.presumed = set(own)
-        activities = [ran.activity or Activity() for ran in reply.ran[:-1]] + [last]
-        for activity in activities:
-            activity.presumed = last.presumed
-        settled, recorded = [], []
-        for ran, activity in zip(reply.ran, activities, strict=True):
-            cell, entries = self._cell(ran, Context(activity, beside, *self._manner(reply)), reply)
-            if last.presumed and around.was_crowded:  # so it is not known whose they are
-                cell = cell._replace(collision=cell.collision or min(last.presumed))
-            settled.append(cell._replace(disturbed=cell.disturbed | doubtful) if doubtful else cell)
+        settled, recorded, before = [], [], None
+        for ran in reply.ran:
+            activity = last if ran is reply.ran[-1] else ran.activity
+            # Quick cells mostly use the same, and touch no file.
+            if (uses := (ran.base, ran.rest, ran.alone, activity)) != before:
+                before, activity = uses, activity or Activity()
+                activity.presumed = last.presumed
+                context = Context(activity, beside, bool(reply.unseen), bool(reply.worker))
+                cell, entries = self._cell(ran, context, reply)
+                if last.presumed and around.was_crowded:  # so it is not known whose they are
+                    cell = cell._replace(collision=cell.collision or min(last.presumed))
+                cell = cell._replace(disturbed=cell.disturbed | doubtful)
+            settled.append(cell)
             recorded.append(entries)
         if last.writes or reply.unseen:
             point = points[len(settled) - 1]
             settled = self._sign(point, reply, last, settled, recorded, beside.keys())
         return settled, {key: write.is_new for key, write in last.writes.items()}
-
-    def _manner(self, reply: Reply) -> tuple[bool, bool]:
-        return bool(reply.unseen), bool(reply.worker)
 
     def _cell(
         self, ran: Ran, context: Context, reply: Reply
