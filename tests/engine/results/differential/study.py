@@ -103,7 +103,9 @@ class Study:
 
     def lay_out(self, folder, number):
         for subject in self.subjects:
-            (path := folder / subject.path).parent.mkdir(parents=True, exist_ok=True)
+            if not (path := folder / subject.path).parent.exists():
+                path.parent.unlink(missing_ok=True)  # a link, whose target another branch lacks
+                path.parent.mkdir(parents=True)
             for stem, offset in {"spare": 600, "other": 300, "value": 0}.items():
                 path.with_stem(stem).write_bytes(subject.content(number + offset))
 
