@@ -80,9 +80,13 @@ class PlainReads:
 
     def close(self, activity: Activity) -> None:
         key_of = self._machine.names.key
+        is_linked: dict[str, bool] = {}  # by folder, whether its files' keys are not their names
         for path, (read, file, _, spells_the_root) in self.waiting.items():
-            if (key := key_of(path)) != file.name:
-                activity.keys[file.name] = key
+            key, folder = file.name, path.rpartition("/")[0]
+            if folder not in is_linked:
+                is_linked[folder] = key_of(path) != key
+            if is_linked[folder]:
+                activity.keys[file.name] = key = key_of(path)
             if status_of(path) != read.status and key not in activity.writes:
                 activity.disturbed.add(key)
             if spells_the_root:

@@ -76,9 +76,6 @@ class _Audit:
 
     def _open(self, path: Any, _mode: Any, flags: int) -> None:
         reporter = self._reporter
-        is_data = type(path) is str and not path.endswith(".py")
-        if is_data and reporter.has_kernel and not reporter.loading:  # as nearly every open is
-            return
         if isinstance(path, int) or reporter.thread.is_reported:
             return
         if os.fsdecode(path).endswith(".py") and exemptions.for_caller(exemptions.Quoting):
@@ -198,6 +195,10 @@ def watch_audit_events(reporter: Reporter, functions: Functions) -> None:
     handlers = _Audit(reporter, functions).handlers
 
     def audit(event: str, arguments: Any) -> None:
+        if event == "open" and reporter.has_kernel and not reporter.loading:
+            path = arguments[0]
+            if type(path) is str and path[-3:] != ".py":  # as nearly every one is
+                return
         if event in handlers:
             handlers[event](*arguments)
 

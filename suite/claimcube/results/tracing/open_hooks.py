@@ -32,12 +32,14 @@ class _Open:
         return "open"
 
     def __call__(self, file: Any, mode: Any = "r", *more: Any, **keywords: Any) -> Any:
-        if mode in _READING and len(more) < 5 and "opener" not in keywords:
+        if mode not in _READING or len(more) > 4 or "opener" in keywords:
+            return _open(file, mode, *more, **keywords)
+        if more or keywords:
             return _open(file, mode, *more, opener=self._opener, **keywords)
-        return _open(file, mode, *more, **keywords)
+        return _open(file, mode, opener=self._opener)  # which is quicker
 
     def _opener(self, path: Any, flags: int) -> int:
-        if type(path) is not str or path.endswith(".py"):  # which may be excused to the kernel
+        if type(path) is not str or path[-3:] == ".py":  # which may be excused to the kernel
             return _open_descriptor(path, flags, 0o666)
         try:
             descriptor = _open_descriptor(path, flags | quiet.FLAG)
@@ -46,7 +48,7 @@ class _Open:
         # The inode tells apart what one relative path leads to from two working folders.
         found, reporter = _fstat(descriptor), self._reporter
         if reporter.is_new(Opened, (path, found.st_ino)):
-            if not path.startswith("/"):
+            if path[0] != "/":
                 reporter.report_once(_RELATIVE)
                 path = f"{quiet.working_folder()}/{path}"
             reporter.report(Opened(path, flags, quiet.status_from(found)))

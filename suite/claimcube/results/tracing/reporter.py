@@ -46,7 +46,7 @@ class Reporter:
         return isinstance(path, str) and is_first_party(path, self._own)
 
     def report(self, *events: Event) -> None:
-        record = b"".join(map(encoded, events))
+        record = encoded(events[0]) if len(events) == 1 else b"".join(map(encoded, events))
         try:
             os.write(self._descriptor, record)
         except OSError:  # the program closed all its files
