@@ -43,7 +43,7 @@ class Functions:
     def __init__(self, reporter: Reporter) -> None:
         self._reporter = reporter
         self._unused: dict[int, tuple[CodeType, str, str]] = {}  # by the id of its code
-        self._watched = 0
+        self._watched: set[int] = set()
         self._modules: dict[int, CodeType] = {}
         self._paths: dict[str, str] = {}  # by the name under which each file was compiled
 
@@ -63,7 +63,7 @@ class Functions:
     def were_used(self) -> bool:
         """Whether any has been so far."""
         self.flush()
-        return self._watched > len(self._unused)
+        return not self._watched <= self._unused.keys()
 
     def taken(self, code: CodeType) -> None:
         """Something has a function's code, and may run it in a way of its own."""
@@ -81,7 +81,8 @@ class Functions:
         self._modules[id(module)], self._paths[module.co_filename] = module, path
         found = list(_functions_in(module))
         self._unused.update((id(code), (code, path, name)) for code, name in found)
-        self._watched += len(found)
+        # From Python 3.14 annotations are computed in functions, which defining a dataclass calls.
+        self._watched.update(id(code) for code, _ in found if code.co_name != "__annotate__")
         self._reporter.report(FunctionsWatched(path))
         return [code for code, _ in found]
 

@@ -108,9 +108,11 @@ BY_PYTHON = {
     "shell": "score = lambda: says('sh', 'say.sh')",
     "pool": """
         from concurrent.futures import ProcessPoolExecutor
+        from multiprocessing import get_context
         def work(): return __import__('mo' + 'del').S
         def score():
-            with ProcessPoolExecutor(1) as pool: return pool.submit(work).result()""",
+            with ProcessPoolExecutor(1, get_context("fork")) as pool:
+                return pool.submit(work).result()""",
 }
 NATIVELY = {
     "two_defaults": """

@@ -59,6 +59,7 @@ _MODULES = {
     "fork_that_executes": _FORK.format(end="os.execvp('true', ['true'])", kill=""),
     "forked_pool": _POOL.format("fork"),
     "spawned_pool": _POOL.format("spawn"),
+    "served_pool": _POOL.format("forkserver"),  # the default from Python 3.14
     "pool_shared": _LASTING_POOL,
     "child": _CHILD.format(then="", flags=[]),
     "killed_child": _CHILD.format(then="os.kill(os.getpid(), 9)", flags=[]),

@@ -5,6 +5,7 @@ whole would hide a stale result in another. A line `--- B` begins a second modul
 """
 
 import re
+import sys
 import textwrap
 
 _MARK = re.compile(r"<([^<>|]*)\|([^<>|]*)>")
@@ -386,4 +387,6 @@ _COMPILED = {
 }
 
 CODE_EDITS = _BODIES | _TAKEN | _OUTSIDE_BODIES | _NEW_FUNCTIONS | _ELSEWHERE | _COMPILED
+if sys.version_info >= (3, 14):  # which computes an annotation only when it is asked for
+    del CODE_EDITS["misspelt_annotation"], CODE_EDITS["annotation_that_fails"]
 SLOW = {*_COMPILED, "sought_in_a_formula"}

@@ -25,7 +25,7 @@ else:
     PAIRS = [(edit, drawn(USUAL, 1, edit)[0]) for edit in drawn(QUICK, 6, "edits")]
     PAIRS += [("helpers_body", "killed_fork"), ("helpers_body", "child"), ("memoised", "shared")]
     PAIRS += [("helpers_body", "pool_shared"), *((edit, "own") for edit in ONCE_STALE)]
-    PLANS = {OBSERVERS[0]: PAIRS}
+    PLANS = {OBSERVERS[0]: [pair for pair in PAIRS if pair[0] in CODE_EDITS]}
 PLANS = {observer: list(dict.fromkeys(pairs)) for observer, pairs in PLANS.items()}
 
 
