@@ -8,7 +8,7 @@ endif
 
 .PHONY: install lock replicate check robustness bytecode test explore lint docs
 .PHONY: bench bench-once bench-check bench-history bench-replicate bench-rliable bench-trials
-.PHONY: bench-edits sharing
+.PHONY: bench-steps bench-edits sharing
 .PHONY: bench-stages bench-outputs slurm
 .PHONY: faults false-alarms error-rates kills installs libraries mutations
 
@@ -110,6 +110,9 @@ bench-stages: $(READY) $(PIPELINES)/dvc
 
 bench-trials: $(READY)
 	$(BIN)/python tools/bench_trials.py $(ARGS)
+
+bench-steps: $(READY)
+	$(BIN)/python tools/history_trial.py $(ARGS)
 
 faults: $(READY)
 	$(BIN)/python tools/planted_faults.py $(ARGS)

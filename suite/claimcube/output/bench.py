@@ -82,7 +82,7 @@ def closing(
         yield line()
     for own in filter(None, (groups["unchanged"], groups["left"])):
         names = [result.name for result in own]
-        which = ", ".join(names) if len(own) <= _NAMED else counted(len(own), "benchmark")
+        which = ", ".join(names) if len(own) <= _NAMED else _how_many(names)
         reason = str(own[0].reason)
         told = f"{reason[0].upper()}{reason[1:]}"
         yield from wrapped(f"{told}." if names == ["all"] else f"{told} ({which}).", "dim")
@@ -96,6 +96,13 @@ def closing(
         if timing := result.timing:
             edited = f", through {_some(timing.edited)}" if timing.edited else ""
             yield from wrapped(f"{before_and_after(timing)}{edited}", style, " " * 8)
+
+
+def _how_many(names: Sequence[str]) -> str:
+    """A file whose benchmarks were not yet listed has one name, with a star."""
+    files = sum(name.endswith(".*") for name in names)
+    benchmarks = counted(len(names) - files, "benchmark")
+    return f"{benchmarks}, and all in {counted(files, 'file')}" if files else benchmarks
 
 
 def _row(result: BenchResult) -> list[str]:
