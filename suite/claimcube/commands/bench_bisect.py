@@ -12,7 +12,7 @@ from claimcube.commands.bisect import BAD, CANNOT_TELL, GOOD, WrongEnd, first_ba
 from claimcube.commands.options import FACTOR, BenchOptions, Options
 from claimcube.errors import UsageError
 from claimcube.git import Checkout, commit_of
-from claimcube.output.bench import ratio
+from claimcube.output.bench import ratio, word_for
 from claimcube.output.listener import Listener
 from claimcube.records.bench_result import BenchResult, Standing
 from claimcube.results.timings.deadline import OutOfTime
@@ -72,7 +72,7 @@ class _Search:
         for code in (BAD, CANNOT_TELL, GOOD):
             for result in (each for each in results if self._code_of(each) == code):
                 told = ratio(result.timing) if result.timing else result.reason
-                return code, f"{result.id}: {result.standing}, {told}"
+                return code, f"{result.id}: {word_for(result.standing)}, {told}"
         return CANNOT_TELL, "cannot be judged: it is gone"
 
     def _aim_at(self, results: Sequence[BenchResult]) -> None:

@@ -25,6 +25,10 @@ _WORDS = {
 _NOTABLE: tuple[Standing, ...] = "over", "crashed", "faster", "undecided", "tracked"
 
 
+def word_for(standing: Standing) -> str:
+    return "slower" if standing == "over" else _WORDS.get(standing, standing)
+
+
 def amount(value: float, unit: str) -> str:
     if unit in ("s", "B") and value > 0:
         return quantity(value, unit)
@@ -106,9 +110,7 @@ def _how_many(names: Sequence[str]) -> str:
 
 
 def _row(result: BenchResult) -> list[str]:
-    standing = (
-        "slower" if result.standing == "over" else _WORDS.get(result.standing, result.standing)
-    )
+    standing = word_for(result.standing)
     if not (timing := result.timing):
         return [result.name, standing, "", "", "", result.reason or ""]
     before, after = (amount(value, timing.unit) for value in (timing.before, timing.after))
@@ -144,8 +146,7 @@ def as_markdown(results: Sequence[BenchResult], title: str) -> str:
 
 def step_line(commit: Commit, step: Measurement) -> str:
     assert step.timing
-    how = "faster" if step.standing == "faster" else "slower"
-    return f"{commit.id[:8]} {step.benchmark} is {how}: {ratio(step.timing)}"
+    return f"{commit.id[:8]} {step.benchmark} is {word_for(step.standing)}: {ratio(step.timing)}"
 
 
 def history_lines(history: History) -> Iterator[Line]:
@@ -154,9 +155,8 @@ def history_lines(history: History) -> Iterator[Line]:
             yield line(f"{commit.id[:8]} {commit.subject}", "bold")
         for each in own:
             style = {"over": "red", "faster": "green"}.get(each.standing, "dim")
-            word = "slower" if each.standing == "over" else _WORDS.get(each.standing, each.standing)
             figures = ratio(each.timing) if each.timing else ""
-            yield line(f"    {each.benchmark}: {word} {figures}", style)
+            yield line(f"    {each.benchmark}: {word_for(each.standing)} {figures}", style)
             yield from wrapped(each.reason, "dim", " " * 8)
     yield from wrapped(history_outcome(history), "bold")
     yield line(f"The page is {history.path}")
