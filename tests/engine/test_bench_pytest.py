@@ -1,6 +1,7 @@
 """Benchmarks that were written for pytest-benchmark or CodSpeed. These are timed for real."""
 
 import pytest
+from projects import Project
 from suites import by_name, gate
 
 REAL = """
@@ -91,3 +92,12 @@ def test_a_projects_own_fixture_of_that_name_is_no_benchmark(tested):
         "conftest.py", "import pytest\n@pytest.fixture\ndef benchmark():\n    return 'set'"
     )
     assert "no test uses pytest's benchmark fixture" in gate(tested).json["error"]
+
+
+def test_they_may_have_a_repository_of_their_own(tested, tmp_path, monkeypatch):
+    apart = Project(tmp_path / "apart")
+    apart.write("test_speed.py", TESTS)
+    apart.commit()
+    monkeypatch.chdir(apart.root)
+    ran = gate(apart, "test_mark", "--repo", tested.root)
+    assert (ran.code, ran.claim["id"]) == (1, "bench/test_speed.py::test_mark")

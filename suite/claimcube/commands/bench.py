@@ -5,7 +5,8 @@ from pathlib import Path
 from typing import Unpack
 
 from claimcube.cache import cache_folder
-from claimcube.commands.bench_gate import Question, compare
+from claimcube.commands.bench_gate import compare
+from claimcube.commands.bench_question import Question
 from claimcube.commands.bench_verdicts import Rule
 from claimcube.commands.options import FACTOR, BenchOptions, Options
 from claimcube.commands.selection import listener_of

@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Unpack
 
 from claimcube.commands.bench import AFTER_A_FAILURE, project_of
-from claimcube.commands.bench_gate import Question, compare
+from claimcube.commands.bench_gate import compare
+from claimcube.commands.bench_question import Question
 from claimcube.commands.bench_verdicts import Rule
 from claimcube.commands.bisect import BAD, CANNOT_TELL, GOOD, WrongEnd, first_bad
 from claimcube.commands.options import FACTOR, BenchOptions, Options

@@ -1,62 +1,29 @@
 """Judge each benchmark of one pair of commits: find what the change reaches, and time that."""
 
 import contextlib
-import re
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from pathlib import Path
+from dataclasses import replace
 
 from msgspec import structs
 
 from claimcube.commands import bench_verdicts
+from claimcube.commands.bench_absences import Absences
 from claimcube.commands.bench_causes import with_causes
+from claimcube.commands.bench_question import Question
 from claimcube.commands.bench_schedule import Schedule, Trial
-from claimcube.commands.bench_verdicts import Rule
 from claimcube.commands.options import BUDGET
 from claimcube.errors import UsageError, nearest
 from claimcube.output.listener import Listener
-from claimcube.records.bench_result import SOURCE, BenchResult
-from claimcube.results.timings.cases import Case
+from claimcube.records.bench_result import BenchResult
 from claimcube.results.timings.deadline import OutOfTime
 from claimcube.results.timings.pair import Pair, Project, Unbuilt
 from claimcube.results.timings.process import Stopped
-from claimcube.results.timings.rounds import Contest, Round, run_once
+from claimcube.results.timings.rounds import Contest, Round
 from claimcube.results.timings.survey import HEARTBEAT, Finding, Survey
 from claimcube.results.timings.trace_store import database_in
 
 ALL = "all"  # the name of the one result, where the benchmarks were not even listed
-
-
-@dataclass(frozen=True)
-class Question:
-    rule: Rule
-    regex: str = ""
-    budget: float | None = None  # seconds for each benchmark
-    after_a_failure: float | None = None  # seconds that the others then get
-    prefers_a_name: bool = False  # to the others that it matches as a pattern
-    names: frozenset[str] | None = None  # in place of the regex
-    comparisons: int = 1  # of this kind, which share the chance of a false alarm
-
-    def __post_init__(self) -> None:
-        if self.budget is not None and not self.budget >= 0:
-            raise UsageError(f"--budget is a number of seconds, not {self.budget}")
-        try:
-            re.compile(self.regex)
-        except re.error as problem:
-            if not self.regex.endswith("]"):  # as pytest's names do, with anything before it
-                raise UsageError(f"{self.regex!r} is no regular expression: {problem}") from None
-
-    def is_named(self, case: Case) -> bool:
-        return self.regex.removeprefix(f"{SOURCE}/") in (str(case), case.benchmark.name)
-
-    def chooses(self, case: Case) -> bool:
-        """A name as it is printed will do, though its brackets mean something else in a pattern."""
-        if self.names is not None:
-            return str(case) in self.names
-        with contextlib.suppress(re.error):
-            return self.is_named(case) or bool(re.search(self.regex, str(case)))
-        return False
 
 
 class Interrupted(KeyboardInterrupt):
@@ -83,6 +50,7 @@ class _Gate:
         self._pair, self._question, self._listener = pair, question, listener
         self._rule, self._results = question.rule, dict[str, BenchResult]()
         self._schedule = Schedule(self._rule.factor, self._play)
+        self._absences = Absences(pair, question)
         self._survey: Survey | None = None
         self._has_failed, self._last_heard = False, time.monotonic()
 
@@ -129,7 +97,8 @@ class _Gate:
             self._play_rounds(to_the_end=False)
         self._check_that_it_looked(survey)
         self._play_rounds(to_the_end=True)
-        self._list_the_others(survey)
+        for result in self._absences.others(survey):
+            self._settle(result)
         if not self._results:
             known = [case.benchmark.name for case in survey.cases]
             regex = self._question.regex
@@ -177,8 +146,8 @@ class _Gate:
         try:
             trial.contest.play(current, profiled=has_moved and trial.played + 1 in looks)
         except Stopped as stop:
-            if not self._falls_back(trial, stop):
-                self._settle(self._stopped(case, stop), trial)
+            if not self._absences.falls_back(trial, stop):
+                self._settle(self._absences.stopped(case, stop), trial)
             return
         if case.benchmark.kind == "track":
             self._settle(self._rule.tracked(case, trial.contest.rounds[0]), trial)
@@ -206,7 +175,7 @@ class _Gate:
         result = self._rule.judged(case, contest.rounds[:look], trial.among)
         if result.standing in ("over", "faster"):
             result = with_causes(result, self._pair, trial.finding, contest.profiles)
-        if note := self._edit_to(case):
+        if note := self._absences.edit_to(case):
             reason = f"{note}: today's benchmark timed both sides; {result.reason}"
             result = replace(result, judgement=structs.replace(result.judgement, reason=reason))
         return result
@@ -223,77 +192,6 @@ class _Gate:
         if (budget := self._question.budget) is None:
             return trial.played == looks[0] or 2 * trial.contest.seconds <= BUDGET
         return 2 * trial.contest.seconds <= budget
-
-    def _own_case(self, case: Case) -> Case | None:
-        """The base's own benchmark of this name."""
-        before = self._pair.benchmarks_before(case.module)
-        return next((own for each in before for own in each.cases if str(own) == str(case)), None)
-
-    def _edit_to(self, case: Case) -> str:
-        if Path(case.module.file) not in self._pair.edited_benchmarks:
-            return ""
-        if not (own := self._own_case(case)):
-            return "new"
-        return "" if own.benchmark.version == case.benchmark.version else "edited"
-
-    def _falls_back(self, trial: Trial, stop: Stopped) -> bool:
-        """Today's module may import, for another benchmark, something that the base lacks."""
-        pair, case = self._pair, trial.finding.case
-        if stop.side is not pair.base or not pair.edited_benchmarks or self._edit_to(case):
-            return False
-        if own := self._own_case(case):
-            trial.contest = Contest([(pair.now, case), (pair.as_committed, own)])
-        return own is not None
-
-    def _stopped(self, case: Case, stop: Stopped) -> BenchResult:
-        """One side's stop says nothing yet of the other."""
-        pair, name, against = self._pair, str(case), self._rule.against
-        here, there = (stop, None) if stop.side is pair.now else (None, stop)
-        try:
-            run_once(pair.base if here else pair.now, case)
-        except Stopped as other:
-            here, there = here or other, there or other
-        if here and here.problem.verdict == "skipped":
-            return self._rule.absent(name, "skips itself", here.problem.reason)
-        is_the_changes = not there or there.problem.verdict == "skipped" or self._edit_to(case)
-        if here and is_the_changes:
-            return self._rule.crashed(name, here.problem)
-        assert there
-        why = f"at {against}{' and here' if here else ''}, {there.problem.reason}"
-        if there.problem.verdict == "skipped":
-            return self._rule.absent(name, "skips itself", why)
-        if self._edit_to(case):
-            return self._rule.absent(name, "new", f"new: it runs here, and {why}")
-        return self._rule.absent(name, "crashes at the base", why)
-
-    def _list_the_others(self, survey: Survey) -> None:
-        """The modules that cannot be imported, and the benchmarks that one side lacks."""
-        pair, against = self._pair, self._rule.against
-        for own in (each for each in survey.modules if each.here):
-            assert own.here
-            name, is_edited = str(own.module), Path(own.module.file) in pair.edited_benchmarks
-            if own.here.verdict == "skipped":
-                self._settle(self._rule.absent(name, "skips itself", own.here.reason))
-            elif own.at_the_base and not is_edited:
-                why = f"at {against} and here, {own.here.reason}"
-                self._settle(self._rule.absent(name, "crashes at the base", why))
-            else:
-                self._settle(self._rule.crashed(name, own.here))
-        for case in survey.only_here():
-            self._settle(self._rule.absent(str(case), "new", f"new: {against} lacks it"))
-        for name in self._gone(survey):
-            self._settle(self._rule.absent(name, "gone", f"gone: it is at {against}, and not here"))
-
-    def _gone(self, survey: Survey) -> list[str]:
-        pair, names = self._pair, set(map(str, survey.cases))
-        importable = (own.module for own in survey.modules if not own.here)
-        edited = [module for module in importable if Path(module.file) in pair.edited_benchmarks]
-        edited += pair.project.suite.modules_of(p for p in pair.edited_benchmarks if not p.exists())
-        benchmarks = (each for module in edited for each in pair.benchmarks_before(module))
-        cases = (case for each in benchmarks for case in each.cases)
-        return [
-            str(case) for case in filter(self._question.chooses, cases) if str(case) not in names
-        ]
 
     def _leave(self, because: str) -> None:
         """Give a result to all that has none."""

@@ -10,7 +10,8 @@ import msgspec
 from claimcube.cache import Database
 from claimcube.commands.asv_history import asv_site
 from claimcube.commands.bench import project_of
-from claimcube.commands.bench_gate import Question, compare
+from claimcube.commands.bench_gate import compare
+from claimcube.commands.bench_question import Question
 from claimcube.commands.bench_verdicts import Rule
 from claimcube.commands.options import FACTOR, BenchOptions, Options
 from claimcube.errors import UsageError

@@ -64,6 +64,7 @@ class Pair:
         self, project: Project, base: str, commit: str | None, stack: contextlib.ExitStack
     ) -> None:
         self.project, self._stack, self._commits = project, stack, (base, commit)
+        self.is_of_work = commit is None  # that is not committed
         self.deadline = Deadline(within=project.deadline)
         self.fingerprints = stack.enter_context(contextlib.closing(Fingerprints(project.cache)))
         self._scratch = stack.enter_context(scratch_folder())
@@ -84,7 +85,7 @@ class Pair:
     def _copy(self, commit: str | None) -> Checkout:
         suite, home = self.project.suite, self.project.home
         # A new file of the working tree's is part of the change, so the base must not have it.
-        copy = copy_of(suite, home, commit, "untracked" if self._commits[1] else "ignored")
+        copy = copy_of(suite, home, commit, "ignored" if self.is_of_work else "untracked")
         return self._stack.enter_context(copy)
 
     def _side(self, checkout: Checkout) -> Side:
@@ -101,7 +102,7 @@ class Pair:
         elif made := project.binaries.installed:
             self._give(made, made)
         give_todays_benchmarks(self.base)
-        if self._commits[1]:
+        if not self.is_of_work:
             give_todays_benchmarks(self.now)
 
     def _why_asv_builds(self) -> str | None:
@@ -155,7 +156,7 @@ class Pair:
         return list(map(binaries.of_a_wheel, folders))
 
     def _give(self, to_the_base: Made, to_now: Made) -> None:
-        if not self._commits[1]:  # the working tree is left as it is
+        if self.is_of_work:  # the working tree is left as it is
             self.now = self._side(self._copy(None))
         self._made = to_the_base
         for side, made in ((self.base, to_the_base), (self.now, to_now)):

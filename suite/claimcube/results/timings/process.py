@@ -128,7 +128,7 @@ class Worker:
         self.answer()
         self._module = module
         suite = self.side.suite
-        root = self.side.place(suite.folder if module.harness == "asv" else suite.project)
+        root = self.side.place(suite.folder if module.harness == "asv" else suite.tests_root)
         self.ask(f"load_{module.harness}", str(root), module.name, timeout=IMPORT_SECONDS)
 
     def wait_until_loaded(self) -> None:

@@ -92,8 +92,9 @@ def give_todays_benchmarks(side: Side) -> None:
     """
     suite = side.suite
     assert side.checkout
-    for today in (suite.project / name for name in suite.tests):
-        shutil.copy(today, place_for(side.checkout, today))
+    for today in (suite.tests_root / name for name in suite.tests):
+        if today.is_relative_to(side.checkout.home):
+            shutil.copy(today, place_for(side.checkout, today))
     if not (suite.settings and suite.folder.is_relative_to(side.checkout.home)):
         return
     there = place_for(side.checkout, suite.folder)

@@ -40,9 +40,9 @@ def configuration_above(start: Path) -> Path:
 @dataclass(frozen=True)
 class Suite:
     project: Path  # where the code is
-    path: Path  # of asv's settings; with none, the project's
+    path: Path  # of asv's settings; with none, the folder that has the tests
     settings: Any = None  # asv's Config
-    tests: tuple[str, ...] = ()  # the project's files that have benchmarks for pytest
+    tests: tuple[str, ...] = ()  # in `tests_root`, the files that have benchmarks for pytest
 
     @classmethod
     def find(
@@ -54,13 +54,13 @@ class Suite:
         given = Path(repo).resolve() if repo else None
         path = Path(config).resolve() if config else next(_configurations(start.resolve()), None)
         if path is None:
-            project = given or layout.project_around(start.resolve())
-            if not (tests := benchmark_tests(project)):
+            here = layout.project_around(start.resolve())
+            if not (tests := benchmark_tests(here)):
                 raise UsageError(
                     f"no test uses pytest's benchmark fixture or mark, and there is no "
                     f"asv.conf.json in {start} or above: {_NO_SUITE}"
                 )
-            return cls(project, project, tests=tests)
+            return cls(given or here, here, tests=tests)
         settings = _settings(path)
         with within(shown(path)):
             project = Path(given or _repository(path, settings), settings.repo_subdir or "")
@@ -94,6 +94,10 @@ class Suite:
         """Of asv's benchmarks."""
         return Path(self.path.parent, self.settings.benchmark_dir).resolve()
 
+    @property
+    def tests_root(self) -> Path:
+        return self.project if self.settings else self.path
+
     @cached_property
     def environments(self) -> Path:
         return Path(self.path.parent, self.settings.env_dir).resolve()
@@ -105,7 +109,7 @@ class Suite:
 
     @cached_property
     def modules(self) -> list[Module]:
-        tests = [Module("pytest", name, str(self.project / name)) for name in self.tests]
+        tests = [Module("pytest", name, str(self.tests_root / name)) for name in self.tests]
         if not self.settings:
             return tests
         files = [("", self.folder / "__init__.py"), *_modules_in(self.folder, "")]
@@ -160,7 +164,7 @@ class Suite:
 
     @cached_property
     def _test_files(self) -> set[Path]:
-        return {self.project / name for name in self.tests}
+        return {self.tests_root / name for name in self.tests}
 
     def timeout_of(self, case: Case) -> float:
         if case.module.harness == "pytest":

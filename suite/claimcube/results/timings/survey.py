@@ -188,7 +188,8 @@ class Survey:
     def _list(self, own: _Module, trace: ModuleTrace) -> None:
         own.trace = trace
         edited = (path.relative_to(self._home) for path in self._pair.edited_benchmarks)
-        is_edited = not trace.use.files.isdisjoint(map(str, edited))
+        # An edited benchmark is run to show that it works. Two commits both run today's.
+        is_edited = self._pair.is_of_work and not trace.use.files.isdisjoint(map(str, edited))
         own.is_reached = self._reaches(trace.use) or is_edited
         for case in sorted(self._chosen(trace.benchmarks), key=self._hint, reverse=True):
             traced = trace.cases.get(str(case))

@@ -61,9 +61,8 @@ class _TracedWorker(Worker):
     def recording(self, use: Use, loaded_before: set[str]) -> Iterator[None]:
         side = self.side
         assert side.checkout
-        others = [str(side.checkout.home)]
-        if side.suite.settings:  # which may be in a repository of its own
-            others.append(str(side.suite.path.parent))
+        suite = side.suite  # which may be in a repository of its own
+        others = str(side.checkout.home), str(suite.path.parent if suite.settings else suite.path)
         recorder = Recorder(str(side.checkout.path), others, bool(self._listeners))
         self._tracer.forget()
         self._tracer.on_event = recorder.on_event
