@@ -95,6 +95,9 @@ class Workload:
         for cell, receipt in receipts.items():
             if receipt.problem:
                 sys.exit(f"{cell[0]} fails with no mutant: {receipt.problem.reason}")
+        for cell, again in self._receipts(self._scratch / "warm", self.cells, False).items():
+            for rerun in again.reruns.values():
+                sys.exit(f"{cell[0]} reruns with no mutant: {rerun.why}")
         return {cell: receipt.digest for cell, receipt in receipts.items()}
 
     def reused(self) -> set[Cell]:
@@ -133,8 +136,6 @@ def stale_among(
 
 def examine(workload: Workload, mutants: list[Mutant], runs: int | None) -> list[str]:
     original, reused = workload.fill(), {}
-    if workload.reused() != set(workload.cells):
-        sys.exit("with no mutant, the cache does not keep every cell")
     for mutant in mutants:
         with applied([mutant]):
             reused[mutant] = workload.reused()

@@ -136,12 +136,12 @@ class BesideAPlainLoop(Scratch):
         self.make(trial_py=trial, claims__t_toml=claims + "[claim.c]\nvalue = 'x'\nabove = 0")
         return [sys.executable, "-c", f"import trial; [*map(trial.measure, range({cells}))]"]
 
-    def over(self, loop, clock="processor_seconds", check=CHECK):
+    def over(self, loop, clock="processor_seconds", check=CHECK, pairs=3):
         def spent(command):
             self.forget()
             return getattr(self.cost(*command), clock)
 
-        return statistics.median(spent(check) / spent(loop) for _ in range(3))
+        return statistics.median(spent(check) / spent(loop) for _ in range(pairs))
 
     def track_small_files(self):
         loop = self.project(SMALL_FILES, 20)
@@ -149,7 +149,7 @@ class BesideAPlainLoop(Scratch):
         for number in range(20_000):
             (self.root / f"data/{number}.txt").write_text(str(number) * 100)
         time.sleep(0.1)
-        return self.over(loop, "seconds", [*CHECK, "--jobs", "1"])
+        return self.over(loop, "seconds", [*CHECK, "--jobs", "1"], pairs=1)
 
     def track_torch(self):
         if not importlib.util.find_spec("torch"):
