@@ -10,7 +10,7 @@ endif
 .PHONY: bench bench-once bench-check bench-history bench-replicate bench-rliable bench-trials
 .PHONY: bench-steps bench-edits sharing
 .PHONY: bench-stages bench-outputs slurm
-.PHONY: faults false-alarms error-rates kills installs libraries mutations
+.PHONY: faults false-alarms error-rates kills installs libraries lowest mutations
 
 install: $(READY)
 
@@ -45,8 +45,9 @@ robustness: $(READY)
 bytecode: $(READY)
 	$(BIN)/python -m compileall -q suite substrates
 
+SPREAD := --numprocesses=auto --maxprocesses=4 --dist=loadfile --no-loadscope-reorder
 test: bytecode
-	$(BIN)/pytest --numprocesses=auto --maxprocesses=4 --dist=loadfile --no-loadscope-reorder $(ARGS)
+	$(BIN)/pytest $(SPREAD) $(ARGS)
 
 explore: bytecode
 	HYPOTHESIS_PROFILE=explore $(BIN)/pytest -m hypothesis --numprocesses=auto $(ARGS)
@@ -154,6 +155,15 @@ libraries:
 	test -x $(LIBRARIES)/bin/pip || $(PYTHON) -m venv $(LIBRARIES)
 	$(LIBRARIES)/bin/pip install --quiet --requirement tests/libraries/requirements.txt --editable .
 	$(LIBRARIES)/bin/python -m pytest tests/libraries $(ARGS)
+
+# The engine's tests, with each library at the lower bound that pyproject.toml gives it.
+LOWEST := .asv/lowest
+lowest:
+	test -x $(LOWEST)/bin/pip || $(PYTHON) -m venv $(LOWEST)
+	grep -oE '[A-Za-z0-9._-]+>=[0-9.]+' pyproject.toml | sed 's/>=/==/' > $(LOWEST)/bounds.txt
+	$(LOWEST)/bin/pip install --quiet --constraint $(LOWEST)/bounds.txt --editable '.[jax,cluster,bench,dev]'
+	$(LOWEST)/bin/python -m compileall -q suite substrates
+	$(LOWEST)/bin/pytest $(or $(ARGS),$(SPREAD) tests/engine)
 
 installs: $(READY)
 	$(BIN)/python tools/installs.py

@@ -43,8 +43,8 @@ def _text(style: str, text: str | Sequence[str], x: int, y: int) -> Markup:
 
 def _about(entry: Entry) -> list[tuple[str, str]]:
     """The lines left of a claim's columns, each with its style."""
-    source = entry.title + " (in miniature)" * (entry.fidelity == "miniature")
-    needs = f"In {entry.unit}: " * bool(entry.unit) + entry.needs
+    source = f"{entry.title} (in miniature)" if entry.fidelity == "miniature" else entry.title
+    needs = f"In {entry.unit}: {entry.needs}" if entry.unit else entry.needs
     parts = ("small", source, NOTE), ("says", entry.says, SENTENCE), ("small", needs, NOTE)
     return [(style, line) for style, text, most in parts for line in textwrap.wrap(text, most)]
 
@@ -58,8 +58,9 @@ def _cell(headline: Headline, cell: Entry, x: int, top: int, width: int) -> Mark
     if result.outdated or not judgement.point:
         sys.exit(f"{result.id} has no current record: run `claimcube record` for each preset")
     picture = number_line(judgement.point, headline.scale(cell.unit), ruled=False)
+    verdict = f"{result.verdict} † fitted" if result.fitted else result.verdict
     marks = [
-        _text("says strong toned", result.verdict + " † fitted" * result.fitted, x, top + 22),
+        _text("says strong toned", verdict, x, top + 22),
         _text("small", measured(judgement), x, top + 22 + LINE),
         svg.tag("svg", "", picture, x=x, y=top + 45, width=width, overflow="visible"),
         svg.tag("line", "axis", x1=x, x2=x + width, y1=top + 79, y2=top + 79),
@@ -89,7 +90,7 @@ def figure(claims: Path) -> str:
     columns = headline_columns(project, recorded, recorded)
     headlines = side_by_side(columns, entries)
     data = ", ".join(dict.fromkeys(one.entry.data for one in headlines if one.entry.data))
-    title = f"Headline claims, as recorded{f' on {data}' * bool(data)}"
+    title = f"Headline claims, as recorded on {data}" if data else "Headline claims, as recorded"
     pitch = (WIDTH - MARGIN + GAP - FIRST_COLUMN) // len(columns)
     places = [FIRST_COLUMN + pitch * i for i in range(len(columns))]
     marks, top = [_text("says strong", title, MARGIN, 28), svg.tag("g", "key", _key())], 68

@@ -1,7 +1,9 @@
 """The engine through each of its doors. Every figure is of a whole process."""
 
 import contextlib
+import itertools
 import json
+import statistics
 import subprocess
 import sys
 import time
@@ -9,8 +11,10 @@ import time
 from .timing import CLAIMCUBE, IMPORT_XARRAY, Scratch
 
 TRIVIAL = "def measure(a, b):\n    return {'x': a + b}\n"
+NOISY = "def measure(a, b):\n    return {'x': a + (a * b) % 7 / 10}\n"
 BUSY = "def measure(a, b):\n    return {'x': sum(i * i for i in range(5_000_000))}\n"
 CLAIM = "[claim.c{0}]\nvalue = 'x.sel(a={1}) - x.sel(a=0)'\nat_least = 0\n"
+PAIR = "[claim.c{0}-{1}]\nvalue = 'x.sel(a={1}) - x.sel(a={0})'\nabove = 0\n"
 ALL_CELLS = "[claim.all]\nvalue = 'x'\nat_least = 0\n"
 RUN = [*CLAIMCUBE, "run", "t/e", "-o", "cube.nc"]
 CHECK = [*CLAIMCUBE, "check"]
@@ -91,6 +95,26 @@ class TenTimesAsMuch(Scratch):
         return self.costs[1].peak_bytes / self.costs[0].peak_bytes
 
     track_time.unit = track_memory.unit = "times"
+
+
+class NewVerdicts(Scratch):
+    """2,000 claims on cached cells. Each compares another pair, so none has another's verdict."""
+
+    def setup(self):
+        pairs = itertools.islice(itertools.combinations(range(100), 2), 2000)
+        claims = "".join(PAIR.format(*pair) for pair in pairs)
+        self.make(trial_py=NOISY, claims__t_toml=grid(100, 10) + claims)
+        self.cost(*RUN)
+
+    def track_processor_seconds(self):
+        def afresh():
+            for verdicts in (self.root / "cache").glob("verdicts-*"):
+                verdicts.unlink()
+            return self.cost(*CHECK).processor_seconds
+
+        return statistics.median(afresh() for _ in range(3))
+
+    track_processor_seconds.unit = "seconds"
 
 
 class SlowCells(Scratch):

@@ -21,6 +21,16 @@ def within(place: object) -> Iterator[None]:
         raise UsageError(f"{place}: {mistake}") from None
 
 
+@contextmanager
+def needing_extra(extra: str, feature: str) -> Iterator[None]:
+    """Around the import of a library that a plain install lacks."""
+    try:
+        yield
+    except ImportError as problem:
+        advice = f'pip install "claimcube[{extra}]"'
+        raise UsageError(f"{feature} needs an extra ({problem}): {advice}") from None
+
+
 def nearest(name: object, choices: Iterable[object]) -> str:
     """The end of a message about an unknown name: the likely one, or else what there is."""
     import difflib

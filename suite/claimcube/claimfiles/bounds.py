@@ -62,7 +62,8 @@ class Bound:
             return "pub as printed"
         if self.within is not None:
             centre = "pub" if self.about is None else f"{self.about:.12g}"
-            return f"{centre} ± {self.within:.12g}{'%' * self.relative}"
+            unit = "%" if self.relative else ""
+            return f"{centre} ± {self.within:.12g}{unit}"
         limits, parts = self.limits, []
         if limits.lower > -math.inf:
             parts.append(f"{'>' if limits.open_below else '≥'} {limits.lower:.12g}")

@@ -63,8 +63,8 @@ def build_origin(
         *others, last = (f"`{kind.key()}`" for kind in kinds)
         raise UsageError(f"give either {', '.join(others)} or {last}")
     (kind,) = chosen
-    for key in given.keys() - keys_of(kind):
-        raise UsageError(f"`{key}` does not go with `{kind.key()}`")
+    if foreign := given.keys() - keys_of(kind):
+        raise UsageError(f"`{min(foreign)}` does not go with `{kind.key()}`")
     inherited = msgspec.structs.asdict(base.origin) if base and type(base.origin) is kind else {}
     return convert({**inherited, **given}, kind, claim_file)
 

@@ -7,11 +7,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from pylatexenc import latex2text, latexwalker, macrospec
-
 from claimcube.claimfiles.spelling import tidied
 from claimcube.claimfiles.tables import Line, Sheet
-from claimcube.errors import UsageError
+from claimcube.errors import UsageError, needing_extra
+
+with needing_extra("latex", "a table in LaTeX"):
+    from pylatexenc import latex2text, latexwalker, macrospec
 
 # In the notation of pylatexenc: { is an argument, [ an optional one, and * a star.
 _TABLES = {"tabular": "[{", "tabular*": "{[{", "tabularx": "{[{", "longtable": "[{"}

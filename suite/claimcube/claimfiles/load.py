@@ -84,8 +84,9 @@ class Loader:
 
     def _place(self, source: str) -> str:
         path = self._files[source]
-        laid_over = self._preset in self._read(path).preset
-        return shown(path) + f", with preset.{self._preset}" * laid_over
+        if self._preset in self._read(path).preset:
+            return f"{shown(path)}, with preset.{self._preset}"
+        return shown(path)
 
     def _file(self, source: str) -> schema.FileTable:
         if source not in self._tables:

@@ -91,7 +91,8 @@ def _from_table(table: PrintedTable, grid: Axes, dims: Sequence[str]) -> Iterato
     header, lines = tables.rows_of(_sheet(table, wanted), wanted)
     renamable, known = Names(table.rename), Names(dims)
     texts = dict.fromkeys(cell for line in (header, *lines) for cell in line.cells)
-    for name in table.rename.keys() - map(renamable.find, texts):
+    if absent := table.rename.keys() - map(renamable.find, texts):
+        name = min(absent)
         raise UsageError(f"rename: the table has no {name!r}; {nearest(name, texts)}")
 
     def renamed(text: str) -> str:

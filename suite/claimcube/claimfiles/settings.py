@@ -21,7 +21,8 @@ def check_overrides(
         ("--input", inputs, {item.name for e in chosen for item in e.inputs}),
         ("--set", settings, {name for e in chosen for name in e.params}),
     ):
-        for name in set(given) - known:
+        if unknown := set(given) - known:
+            name = min(unknown)
             hint = nearest(name, sorted(known))
             raise UsageError(f"{option}: no chosen experiment has {name!r} to replace; {hint}")
 

@@ -119,8 +119,10 @@ def record(call: Invocation, patterns: Patterns) -> int:
     told = f"Recorded {counted(len(results) - refused - gone - tables, 'claim')}"
     if tables:
         told += f" and {counted(tables, 'table')}"
-    told += f"; removed {gone}" * bool(gone)
-    told += f"; refused {refused} that could not be judged" * bool(refused)
+    if gone:
+        told += f"; removed {gone}"
+    if refused:
+        told += f"; refused {refused} that could not be judged"
     call.results(results, told, [*_closing(results), line(f"{told}.", "bold")])
     return results.exit_code
 
@@ -163,13 +165,15 @@ def explain(call: Invocation, claim: str) -> int:
 @click.argument("experiment", metavar="SOURCE/EXPERIMENT")
 @click.option("--output", "-o", type=PATH, help="Save it as netCDF.")
 @with_selection
-@taking(options.RunOptions, table=False)
+@taking(options.CubeOptions, table=False)
 def run(call: Invocation, experiment: str, output: Path | None, sel: tuple[str, ...]) -> int:
     """Run one experiment, or a part of it, and show its cube."""
     from claimcube.output.terminal import line
 
     cube = claimcube.run(experiment, selection(sel), output, **call.options)
-    text = f"{cube.drop_attrs()}" + f"\nSaved as {output}" * bool(output)
+    text = str(cube.drop_attrs())
+    if output:
+        text += f"\nSaved as {output}"
     document = {"path": output and str(output), "sizes": dict(cube.sizes), "variables": list(cube)}
     call.answer(document | {"cells": call.console.cells}, map(line, text.splitlines()))
     return 0
@@ -286,7 +290,7 @@ def init(call: Invocation, folder: Path, bench: bool) -> int:
     from claimcube.output.terminal import line
 
     files = [str(path) for path in claimcube.init(folder, bench)]
-    there = f" in {folder}" * (folder != Path())
+    there = "" if folder == Path() else f" in {folder}"
     command = "bench --against HEAD" if bench else "check"
     told = f"Wrote {', '.join(files[:-1])} and {files[-1]}. Next, run `claimcube {command}`{there}."
     call.answer({"files": files}, [line(told)])

@@ -19,7 +19,7 @@ from claimcube.errors import UsageError
 from claimcube.git import Checkout, commit_of, git, top_level
 from claimcube.output.listener import Listener
 from claimcube.records.comparison import compare
-from claimcube.records.currency import is_current
+from claimcube.records.staleness import is_current
 from claimcube.records.store import Records
 from claimcube.results.cells.authorship import made_by_cells
 from claimcube.results.checkouts.checkout import checked_out, switch

@@ -15,7 +15,7 @@ from claimcube.claimfiles.model import Experiment
 from claimcube.claimfiles.settings import check_overrides, with_settings
 from claimcube.claimfiles.spelling import Labels
 from claimcube.claimfiles.syntax import Number, Select
-from claimcube.commands.options import Options, RunOptions
+from claimcube.commands.options import CubeOptions, Options
 from claimcube.commands.pipeline import producing
 from claimcube.commands.selection import listener_of, load
 from claimcube.errors import UsageError, within
@@ -37,13 +37,13 @@ def run(
     experiment: str,
     sel: Mapping[str, Label | Sequence[Label]] | None = None,
     output: Path | str | None = None,
-    **given: Unpack[RunOptions],
+    **given: Unpack[CubeOptions],
 ) -> "xr.Dataset":
     """The cube of "source/experiment", or the part of it at the labels in `sel`.
 
     With `output` it is saved there too.
     """
-    options = Options.of(given, RunOptions)
+    options = Options.of(given, CubeOptions)
     project, records = load(options)
     chosen = project.experiment(experiment)
     check_overrides([chosen], options.settings, options.inputs)

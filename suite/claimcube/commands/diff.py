@@ -11,7 +11,7 @@ from claimcube.git import commit_of
 from claimcube.output.notebook import Results
 from claimcube.records.claim_result import ClaimResult, as_gone
 from claimcube.records.comparison import Difference, compare
-from claimcube.records.currency import is_current
+from claimcube.records.staleness import is_current
 from claimcube.records.store import Records
 
 

@@ -27,8 +27,8 @@ def init(folder: Path | str = ".", bench: bool = False) -> list[Path]:
     """
     root = Path(folder)
     texts = _suite(root) if bench else _starters(root, "claims/trial.toml", "trial.py")
-    for target in filter(Path.exists, texts):
-        raise UsageError(f"{target} is there already, and nothing was written")
+    if existing := [target for target in texts if target.exists()]:
+        raise UsageError(f"{existing[0]} is there already, and nothing was written")
     for target, text in texts.items():
         write_text(target, text)
     return list(texts)

@@ -30,7 +30,8 @@ def logs(
     if not chosen.origin.runs_cells:
         raise UsageError(f"{chosen.id} has no logs: only `run` and `command` experiments do")
     wanted = {dim: labels_given(dim, labels) for dim, labels in (sel or {}).items()}
-    for dim in wanted.keys() - chosen.grid.keys():
+    if unknown := wanted.keys() - chosen.grid.keys():
+        dim = min(unknown)
         raise UsageError(f"--sel: the grid has no dimension {dim!r}; {nearest(dim, chosen.grid)}")
     chosen = narrowed(with_settings(chosen, options.settings), wanted)
     with producing(options, records, stand_ins=True, may_run=False) as producers:

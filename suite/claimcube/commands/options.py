@@ -60,7 +60,7 @@ class ShareOptions(Choosing, Overriding): ...
 class ExplainOptions(Locating, Overriding): ...
 
 
-class RunOptions(Locating, Overriding, Running): ...
+class CubeOptions(Locating, Overriding, Running): ...
 
 
 class BisectOptions(Locating, Running): ...
@@ -92,7 +92,9 @@ class Options:
 
     @classmethod
     def of(cls, given: Mapping[str, Any], group: type) -> Self:
-        for name in given.keys() - (known := names_in(group)):
+        known = names_in(group)
+        if unknown := given.keys() - known:
+            name = min(unknown)
             hint = nearest(name, sorted(known - {"listener"}))
             raise UsageError(f"this command has no use for `{name}`; {hint}")
         if (jobs := given.get("jobs")) is not None and jobs < 1:

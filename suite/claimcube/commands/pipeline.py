@@ -20,7 +20,7 @@ from claimcube.output.reruns import in_brief
 from claimcube.plan.reads import cells_read
 from claimcube.records.claim_result import ClaimResult
 from claimcube.records.comparison import compare
-from claimcube.records.currency import current_robustness, rests_on
+from claimcube.records.staleness import current_robustness, rests_on
 from claimcube.records.store import Records
 from claimcube.records.would_run import WouldRun, would_run
 from claimcube.results.contract import Problem, Receipt, Request, RunOptions

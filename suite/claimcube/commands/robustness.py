@@ -22,8 +22,8 @@ from claimcube.labels import MAX_CELLS
 from claimcube.netcdf import save
 from claimcube.output.details import robustness_lines
 from claimcube.records.claim_result import ClaimResult
-from claimcube.records.currency import choice_labels, is_current
 from claimcube.records.format import Robustness
+from claimcube.records.staleness import choice_labels, is_current
 from claimcube.records.store import Records
 from claimcube.records.sweeps import Combination, summary_of, sweep_cube
 

@@ -3,6 +3,7 @@
 Its numbers are float64, its numeric labels ascend, and whatever was not measured is NaN.
 """
 
+import functools
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
@@ -62,24 +63,49 @@ def _from_cells(
     for position in sorted(cells):
         for name, value in cells[position].items():
             by_name[name][position] = value
-    for name in by_name.keys() & grid.keys():
+    if clashes := by_name.keys() & grid.keys():
+        name = min(clashes)
         raise UsageError(f"variable {name!r} has the name of a dimension of the grid: rename it")
     own = {}
     for name in by_name if variables is None else filter(by_name.__contains__, variables):
         with within(f"variable {name!r}"):
             own[name] = _inner_axes(grid, by_name[name])
     inner = _united(own.values())
-    for name in own.keys() & inner.keys():
-        raise UsageError(f"variable {name!r} has the name of a dimension: rename it")
-    coordinates: dict[str, Any] = {dim: list(labels) for dim, labels in grid.items()}
-    coordinates |= {dim: np.array(a.labels, a.dtype) for dim, a in inner.items() if a.labels}
+    if clashes := own.keys() & inner.keys():
+        raise UsageError(f"variable {min(clashes)!r} has the name of a dimension: rename it")
     arrays = {name: _variable(grid, inner, axes, by_name[name]) for name, axes in own.items()}
+    cube = _labelled(arrays, grid, inner)
     for name in set(variables or ()) - by_name.keys() - grid.keys() - inner.keys():
-        coordinates |= _coordinate(name, inner, (by_name[read] for read in own))
-    cube = xr.Dataset(arrays, coordinates)
+        cube = cube.assign_coords(_coordinate(name, inner, (by_name[read] for read in own)))
     firsts = (next(iter(values.values())) for values in by_name.values())
     cube.encoding = {UNREAD: set(by_name).union(*(getattr(v, "axes", ()) for v in firsts))}
     return cube
+
+
+def _labelled(
+    arrays: Mapping[str, xr.Variable], grid: Axes, inner: Mapping[str, Axis]
+) -> xr.Dataset:
+    """Indexing the labels costs far more than a copy, and an experiment's claims share them."""
+    layout = tuple((name, array.dims, array.shape) for name, array in arrays.items())
+    blank = _blank(layout, tuple(grid.items()), tuple(inner.items()), ascii((grid, inner)))
+    cube = blank.copy(data={name: array.data for name, array in arrays.items()})
+    for name, array in arrays.items():
+        cube.variables[name].attrs, cube.variables[name].encoding = array.attrs, array.encoding
+    return cube
+
+
+@functools.lru_cache(maxsize=8)
+def _blank(
+    layout: tuple[tuple[str, tuple[str, ...], tuple[int, ...]], ...],
+    grid: tuple[tuple[str, Sequence[Label]], ...],
+    inner: tuple[tuple[str, Axis], ...],
+    spelling: str,
+) -> xr.Dataset:
+    """`spelling` keeps the labels 1, 1.0 and True apart in the cache."""
+    coordinates: dict[str, Any] = {dim: list(labels) for dim, labels in grid}
+    coordinates |= {dim: np.array(a.labels, a.dtype) for dim, a in inner if a.labels}
+    arrays = {name: (dims, np.broadcast_to(np.nan, shape)) for name, dims, shape in layout}
+    return xr.Dataset(arrays, coordinates)
 
 
 def _coordinate(name: str, inner: Mapping[str, Axis], read: Iterable[Values]) -> dict[str, Any]:
@@ -174,4 +200,10 @@ def why_unreadable(cube: xr.Dataset, name: str, point: Mapping[str, Label]) -> s
 
 def labels_along(array: xr.DataArray | xr.Dataset, dim: str) -> list[Label]:
     """Positions stand in where a dimension has no labels."""
-    return labels_of(array[dim].values)
+    return labels_of(coordinate_of(array, dim))
+
+
+def coordinate_of(array: xr.DataArray | xr.Dataset, dim: str) -> np.ndarray:
+    """As `array[dim].values`, without making an array of the labels on their own labels."""
+    variable = array.coords.variables.get(dim)
+    return np.arange(array.sizes[dim]) if variable is None else variable.values

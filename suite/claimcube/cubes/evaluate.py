@@ -56,6 +56,7 @@ class Evaluation:
         self._value, self._cube, self._independent = value, cube, independent
         self._given = given or {}
         self._terms: dict[int, Term] = {}
+        self._variables: dict[str, Term] = {}
         self._kept: dict[int, tuple[str, Any]] = {}  # the positions that a selection took
         self._best: dict[int, Best] = {}
         self.reduced: dict[str, tuple[int, str]] = {}  # as in a Judgement, of the widest step
@@ -113,9 +114,7 @@ class Evaluation:
             case Number(value):
                 return Term.of(xr.DataArray(float(value)))
             case Variable(name):
-                single = name in self._cube and self._cube[name].attrs.get(PRECISION) == "float32"
-                precision = terms.SINGLE if single else terms.DOUBLE
-                return Term.of(variable_of(self._cube, name), precision)
+                return self._variable(name)
             case Operation(operator):
                 if operator == "isfinite":
                     self._refuse_unreadable(node)
@@ -133,6 +132,13 @@ class Evaluation:
                 first, second = (_having(term, *dims) for term in inner)
                 self._note_reduced(first, dims)
                 return statistics.RELATIONS[node.method](first, second, dims)
+
+    def _variable(self, name: str) -> Term:
+        if name not in self._variables:
+            array = variable_of(self._cube, name)
+            is_single = self._cube.variables[name].attrs.get(PRECISION) == "float32"
+            self._variables[name] = Term.of(array, terms.SINGLE if is_single else terms.DOUBLE)
+        return self._variables[name]
 
     def _best_of(self, node: Along | Pick, criterion: Node, term: Term) -> Best:
         if isinstance(criterion, Operation) and criterion.operator in COMPARISONS:
@@ -279,7 +285,7 @@ def locate(array: xr.DataArray | xr.Dataset, node: Select) -> Any:
         is_span = isinstance(selector, Span)
         wanted = slice(*vars(selector).values()) if is_span else list(wanted)
     try:
-        if index is not None and array[dim].dtype == bool and isinstance(wanted, list):
+        if index is not None and isinstance(wanted, list) and array[dim].dtype == bool:
             # xarray would take these for a mask.
             wanted = [labels_along(array, dim).index(label) for label in wanted]
         elif index is not None:

@@ -4,6 +4,7 @@ import html
 import re
 
 from claimcube.claimfiles.layouts import Markup
+from claimcube.errors import needing_extra
 from claimcube.output.formatting import printable
 from claimcube.output.tabulation import Cell, Piece
 
@@ -33,7 +34,8 @@ def plain(cell: Cell, markup: Markup | None) -> str:
 
 def _without_markup(source: str, markup: Markup) -> str:
     if markup == "latex":
-        from pylatexenc.latex2text import LatexNodes2Text
+        with needing_extra("latex", "a table in LaTeX"):
+            from pylatexenc.latex2text import LatexNodes2Text
 
         return str(LatexNodes2Text().latex_to_text(source))
     from markdown_it import MarkdownIt
@@ -84,7 +86,8 @@ def _latex_piece(piece: Piece, markup: Markup | None) -> str:
 
 
 def _latex_escaped(text: str) -> str:
-    from pylatexenc.latexencode import unicode_to_latex
+    with needing_extra("latex", "a table in LaTeX"):
+        from pylatexenc.latexencode import unicode_to_latex
 
     text = re.sub(r"-(?=-)", "-{}", text.translate(_LATEX_SPECIAL))  # else two make a dash
     return str(unicode_to_latex(text, non_ascii_only=True, unknown_char_warning=False))

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, TextIO
 
 from claimcube.output import formatting
 from claimcube.output.listener import Listener
-from claimcube.output.terminal import Line, Table, line, wrapped
+from claimcube.output.terminal import Line, VerdictTable, line, wrapped
 from claimcube.records.claim_result import ClaimResult
 from claimcube.results.contract import FoundInput
 
@@ -22,7 +22,7 @@ class Console(Listener):
 
     def __init__(self, quiet: bool, stream: bool = True) -> None:
         self.quiet, self._stream = quiet, stream and not quiet
-        self.table = Table(shutil.get_terminal_size().columns if sys.stdout.isatty() else 80)
+        self.table = VerdictTable(shutil.get_terminal_size().columns if sys.stdout.isatty() else 80)
         self.cells: dict[str, int] = {}
         self._bar: Progress | None = None
 

@@ -49,14 +49,19 @@ def _field(name: str, text: object, style: str = "") -> Iterator[Line]:
 def explanation_lines(explanation: Explanation) -> Iterator[Line]:
     result, claim = explanation.result, explanation.result.claim
     assert claim
-    marks = [claim.kind, *["headline"] * claim.headline, *["fitted"] * claim.fitted]
+    marks: list[str] = [claim.kind]
+    if claim.headline:
+        marks.append("headline")
+    if claim.fitted:
+        marks.append("fitted")
     yield Line([(claim.id, "bold"), (f"  ({', '.join(marks)})", "dim")])
     yield from wrapped(claim.says)
     yield line()
     if assertion := claim.assertion:
         experiment = assertion.experiment
         yield from _field("value", assertion.text)
-        yield from _field("bound", f"{assertion.bound}{', for every replicate' * assertion.every}")
+        scope = ", for every replicate" if assertion.every else ""
+        yield from _field("bound", f"{assertion.bound}{scope}")
         origin = filter(None, [str(experiment.origin), experiment.fidelity])
         yield from _field("experiment", f"{experiment.id} ({', '.join(origin)})")
         yield from _field("inputs", "; ".join(map(str, result.inputs)))
@@ -78,9 +83,13 @@ def explanation_lines(explanation: Explanation) -> Iterator[Line]:
     if result.record:
         difference = result.difference
         moves = [formatting.move(moved) for moved in difference.moves]
-        state = f"changed: {difference.changed}" if difference.changed else "drifted" * bool(moves)
-        edited = "out of date: the claim was edited since" * explanation.recorded.outdated
-        edited = edited or difference.edit or ""
+        state, edited = "", difference.edit or ""
+        if difference.changed:
+            state = f"changed: {difference.changed}"
+        elif moves:
+            state = "drifted"
+        if explanation.recorded.outdated:
+            edited = "out of date: the claim was edited since"
         kept: str = result.record.verdict
         if claim.kind == "table":
             kept = formatting.entry_count(result.record)
@@ -108,7 +117,7 @@ def _point(judgement: Judgement, point: Point) -> Iterator[Line]:
         text += f", {inference.p_value(point.p_value)}"
     if point.published is not None:
         text += f", published {formatting.number(point.published)}"
-    where = f"{describe(point.at)}: " * bool(point.at)
+    where = f"{describe(point.at)}: " if point.at else ""
     verdict = "" if judgement.kind == "table" else point.verdict
     yield Line([(f"  {where}{text}  ", ""), (verdict, STYLES[point.verdict])])
     if point.split:
@@ -156,7 +165,7 @@ def robustness_lines(claim_id: str, summary: Robustness) -> Iterator[Line]:
     yield from wrapped(formatting.robustness(summary), "", "  ")
     for name in sorted(summary.by_choice, key=lambda name: -summary.effects.get(name, 0)):
         effect = formatting.number(summary.effects.get(name))
-        yield Line([(f"  {name}", ""), (f"  moves it by {effect}" * bool(effect), "dim")])
+        yield Line([(f"  {name}", ""), (f"  moves it by {effect}" if effect else "", "dim")])
         for label, tally in summary.by_choice[name].items():
             yield line(f"    {label:<24} {formatting.tallied(tally) or 'not sampled'}")
     yield line()

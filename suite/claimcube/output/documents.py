@@ -129,7 +129,8 @@ def as_markdown(results: ResultSet, title: str, strict: bool = False) -> str:
     claims = [r for r in results if not formatting.is_table(r)]
     tally = formatting.tallied(Tally.of(r.verdict for r in claims))
     lines = [f"### {markdown_text(title)}", ""]
-    lines += [f"{formatting.counted(len(claims), 'claim')}{f': {tally}' * bool(tally)}.", ""]
+    count = formatting.counted(len(claims), "claim")
+    lines += [f"{count}: {tally}." if tally else f"{count}.", ""]
     if results.conditions:
         lines += [markdown_text(results.conditions), ""]
     if notable:

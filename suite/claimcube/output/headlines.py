@@ -71,7 +71,9 @@ def headline_table(columns: Sequence[Column]) -> Iterator[Line]:
         verdicts, numbers = [(claim_id, ""), (published, "")], [(f"  {bound}", "dim"), ("", "")]
         ends = [("", ""), ("", "")]
         for result in (column.results.get(claim_id) for column in columns):
-            verdict = formatting.verdict_shown(result) + " †" * result.fitted if result else ""
+            verdict = formatting.verdict_shown(result) if result else ""
+            if result and result.fitted:
+                verdict += " †"
             verdicts.append((verdict, STYLES[result.verdict] if result else ""))
             # An interval's two ends take a row of their own, to keep the table in 80 columns.
             measured = formatting.columns(result)[0] if result else ""
@@ -109,5 +111,6 @@ def headlines(project: Project, results: ResultSet, recorded: ResultSet) -> Iter
     if old := [recorded[result.id] for result in own if recorded[result.id].record]:
         experiments = [r.claim.assertion.experiment for r in old if r.claim and r.claim.assertion]
         data = ", ".join(sorted({item.label for e in experiments for item in e.inputs}))
-        yield line(f"Headlines as recorded{f' on {data}' * bool(data)} (not run now)", "bold")
+        on_data = f" on {data}" if data else ""
+        yield line(f"Headlines as recorded{on_data} (not run now)", "bold")
         yield from headline_table(headline_columns(project, ResultSet(old), recorded))

@@ -53,7 +53,7 @@ def wrapped(text: str, style: str = "", indent: str = "", width: int = 80) -> It
         indent = hanging
 
 
-class Table:
+class VerdictTable:
     """Takes verdicts a group at a time, so that it can be printed as a run goes."""
 
     def __init__(self, width: int = 80) -> None:
@@ -76,8 +76,9 @@ class Table:
                 yield from self._result(result)
 
     def _figures(self, result: ClaimResult, value: str) -> Iterator[Line]:
-        claim = result.claim
-        mark = "★" * claim.headline + "†" * claim.fitted if claim else ""
+        mark = "★" if result.claim and result.claim.headline else ""
+        if result.claim and result.claim.fitted:
+            mark += "†"
         _, bound, published = formatting.columns(result)
         bound = bound.replace(" ± ", "±").removeprefix("pub ")
         if ", " in bound:
@@ -97,7 +98,8 @@ class Table:
         is_brief = result.is_one_of_hundreds and verdict == "holds"
         notes += [ends if is_brief else ": ".join(filter(None, [ends, inference.note(judgement)]))]
         if result.on_published == "fails":
-            notes.append("it fails on the source's own numbers" + " too" * (verdict == "fails"))
+            too = " too" if verdict == "fails" else ""
+            notes.append(f"it fails on the source's own numbers{too}")
         if result.claim and result.reason and result.skipped_for != "no record":
             # One cause often stops a whole experiment, and is worth reading once.
             told = result.reason in self._told and len(result.reason) > self._width - 4
@@ -158,19 +160,22 @@ def summary(results: ResultSet, cells: bool = True) -> Iterator[Line]:
     ):
         if own := groups[group]:
             count, tally = formatting.counted(len(own), noun), formatting.tallied(Tally.of(own))
-            yield from wrapped(f"{count}{aside}: {tally}", "bold" * (not aside))
+            yield from wrapped(f"{count}{aside}: {tally}", "" if aside else "bold")
     if tables := groups["table"]:
         yield line(formatting.counted(len(tables), "table"), "bold")
     if results.preset or results.settings or any(result.on_other_data for result in results):
         yield from wrapped(f"With {results.conditions}", "yellow")
-    key = ["★ a headline"] * any(r.claim and r.claim.headline for r in results)
+    key = []
+    if any(result.claim and result.claim.headline for result in results):
+        key.append("★ a headline")
     levels = {r.judgement.confidence for r in results if r.method}
     level = f"{100 * min(levels):.10g}% " if len(levels) == 1 else ""
     if any(result.fitted and not result.counted_apart for result in results):
         key.append("† fitted, and counted as a failure where it fails")
-    key += [f"± or [low, high] the {level}interval"] * bool(levels)
+    if levels:
+        key.append(f"± or [low, high] the {level}interval")
     if cells:
-        key += [f"cells: {results.cells_run:,} run, {results.cells_cached:,} cached"]
+        key.append(f"cells: {results.cells_run:,} run, {results.cells_cached:,} cached")
     yield from wrapped("; ".join(key), "dim")
 
 
@@ -198,4 +203,6 @@ def _standing(result: ClaimResult) -> str | None:
 
 
 def as_text(results: ResultSet) -> str:
-    return "\n".join(row.plain for row in (*wrapped(results.conditions), *Table().rows(results)))
+    return "\n".join(
+        row.plain for row in (*wrapped(results.conditions), *VerdictTable().rows(results))
+    )

@@ -7,9 +7,9 @@ from typing import Any, ClassVar, Literal, overload
 from claimcube.claimfiles.model import Claim
 from claimcube.claimfiles.schema import ClaimKind
 from claimcube.records.comparison import Difference
-from claimcube.records.currency import current_robustness, is_current
 from claimcube.records.digits import edges_of, significant
 from claimcube.records.format import Record, Robustness
+from claimcube.records.staleness import current_robustness, is_current
 from claimcube.records.would_run import WouldRun
 from claimcube.results.contract import FoundInput, Receipt
 from claimcube.verdicts.judgement import Judgement, Verdict

@@ -39,12 +39,16 @@ class Coded:
 
 
 def _distinct(column: pd.Series) -> tuple[NDArray[np.intp], pd.Index]:
+    rows = len(column)
+    if column.dtype == object:
+        # Given only text, pandas 2 compares C strings, and so confuses lone surrogates.
+        column = pd.concat([column, pd.Series([None], dtype=object)])
     try:
         codes, cells = pd.factorize(column)
     except TypeError:  # lists or tables
         codes, cells = pd.factorize(column.map(str, na_action="ignore"))
     is_categorical = isinstance(cells, pd.CategoricalIndex)
-    return codes, cells.astype(cells.categories.dtype) if is_categorical else cells
+    return codes[:rows], cells.astype(cells.categories.dtype) if is_categorical else cells
 
 
 def labels_in(column: pd.Series, is_untyped: bool, as_text: bool, keep_zeros: bool) -> Coded:

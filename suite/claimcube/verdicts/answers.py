@@ -18,7 +18,7 @@ from claimcube.cubes.terms import Floats
 from claimcube.errors import UsageError
 from claimcube.verdicts.forms import Outcomes, outcomes, success_in
 from claimcube.verdicts.intervals.contract import Mask
-from claimcube.verdicts.tables import Table
+from claimcube.verdicts.matrix import Matrix
 
 # Replicates repeat each other if less than this share of the variance of 0/1 answers is among
 # answers to the same question. Arithmetic on a GPU flips a few; sampling or training flips more.
@@ -35,7 +35,7 @@ class Answers:
 
     @classmethod
     def of(
-        cls, side: Node, evaluation: Evaluation, table: Table, cube: xr.Dataset, top: float
+        cls, side: Node, evaluation: Evaluation, matrix: Matrix, cube: xr.Dataset, top: float
     ) -> "Answers | None":
         """None where the value is no mean, or sum or difference of means over the same labels."""
 
@@ -44,18 +44,18 @@ class Answers:
                 evaluation.term_of(node.operand).array.size // evaluation.term_of(node).array.size
             )
 
-        node, dims = unaveraged(side, lambda _, dim: dim not in table.term.array.dims, count)
+        node, dims = unaveraged(side, lambda _, dim: dim not in matrix.term.array.dims, count)
         if not dims:
             return None
         try:
             each = Evaluation(node, cube)
-            spread = each.result.broadcast_like(terms.joined([each.result, table.term]))
+            spread = each.result.broadcast_like(terms.joined([each.result, matrix.term]))
         except UsageError:
             return None
-        values = Table.of(spread, (*table.along, *sorted(dims))).values
-        values = values.reshape(*table.values.shape, -1)
+        values = Matrix.of(spread, (*matrix.along, *sorted(dims))).values
+        values = values.reshape(*matrix.values.shape, -1)
         # The means of two sides with different gaps are not the mean of their differences.
-        is_mean = np.isclose(_mean(values, axis=2), table.values, 1e-9, 1e-12, equal_nan=True)
+        is_mean = np.isclose(_mean(values, axis=2), matrix.values, 1e-9, 1e-12, equal_nan=True)
         if not is_mean.all():
             return None
         is_counted = are_successes(side, evaluation)

@@ -62,7 +62,7 @@ def curves(plot: Plot, cube: xr.Dataset) -> Curves:
     ends, method = _intervals(claim, replicates, cube)
     published = np.broadcast_to(Published.of(claim, cube).values, ends.shape[1])
     estimate, low, high, published = (
-        arranged(replicates.tables[0].on_labels(column)) for column in (*ends, published)
+        arranged(replicates.matrices[0].on_labels(column)) for column in (*ends, published)
     )
     return Curves(
         axes[plot.panels] if plot.panels else (None,),
@@ -78,7 +78,7 @@ def curves(plot: Plot, cube: xr.Dataset) -> Curves:
 def _intervals(claim: Assertion, replicates: Replicates, cube: xr.Dataset) -> tuple[Floats, str]:
     """The estimates, the lower and the upper ends as a claim would have them, and the method."""
     # A point with one replicate missing is left out: a mean of the others would hide that.
-    whole = np.asarray(np.isfinite(replicates.tables[0].values).all(axis=-1))
+    whole = np.asarray(np.isfinite(replicates.matrices[0].values).all(axis=-1))
     ends = np.full((3, len(whole)), math.nan)
     if not whole.any():
         return ends, "t"

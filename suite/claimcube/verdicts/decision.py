@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -67,13 +68,10 @@ class Estimates:
         self.method = choice.method(sample)
         self.estimate = self.method.estimate
         self.counts = np.min([np.isfinite(side).sum(axis=-1) for side in sample.sides], axis=0)
+        self.alone: Mask = self.counts < 2
         self.constant = sample.all_equal & ~self.alone & ~choice.counts(sample)
 
-    @property
-    def alone(self) -> Mask:
-        return np.asarray(self.counts < 2)
-
-    @property
+    @cached_property
     def equal_by_chance(self) -> Mask:
         """Where so few numbers are equal that the next might not be."""
         is_few = np.minimum(self.counts, self._clusters) < FEWEST_EQUAL

@@ -40,7 +40,7 @@ def judge(assertion: Assertion, kind: ClaimKind, cube: xr.Dataset) -> Judged:
     edges = Edges.of(assertion.bound, published[kept], printed)
     estimates = replicates.estimates(kept, edges.both)
     decision = Decision(assertion, estimates, edges)
-    places, magnitudes = replicates.tables[0].places(kept), np.hstack(replicates.magnitudes)[kept]
+    places, magnitudes = replicates.matrices[0].places(kept), np.hstack(replicates.magnitudes)[kept]
     points = _points(places, estimates, decision, edges, magnitudes, published[kept])
     worst = decision.worst
     judgement = Judgement(
@@ -87,7 +87,7 @@ def _note_steps(judgement: Judgement, assertion: Assertion, replicates: Replicat
     for place, labels in heapq.nsmallest(MOST_CHOICES, made, key=lambda each: len(each[0])):
         if (choice := Chosen(place, labels)) not in judgement.chosen:
             judgement.chosen.append(choice)
-    if len(along := replicates.tables[0].along) > 1:
+    if len(along := replicates.matrices[0].along) > 1:
         judgement.counts = {dim: len(labels) for dim, labels in along.items()}
 
 
@@ -144,7 +144,7 @@ def _points(
 
 
 def _or_none(numbers: Floats) -> list[float | None]:
-    return list(np.where(np.isfinite(numbers), numbers.astype(object), np.array(None)))
+    return [number if math.isfinite(number) else None for number in numbers.tolist()]
 
 
 def _rounded_up(count: float) -> int:

@@ -17,8 +17,8 @@ from claimcube.errors import UsageError
 from claimcube.verdicts.decision import FAILS, INCONCLUSIVE, WORST_FIRST, Decision, Edges, Estimates
 from claimcube.verdicts.intervals.contract import Mask, Numbers, mean
 from claimcube.verdicts.judgement import Verdict
+from claimcube.verdicts.matrix import Matrix
 from claimcube.verdicts.replicates import Replicates
-from claimcube.verdicts.tables import Table
 
 
 @dataclass(frozen=True)
@@ -38,19 +38,21 @@ class Published:
     def of(cls, assertion: Assertion, measured: xr.Dataset | None) -> "Published":
         if assertion.published is not None:
             return cls(assertion, np.array([assertion.published]))
+        if not assertion.experiment.published:
+            return cls(assertion, np.array([math.nan]))
         assertion = _on_rows(assertion)
         if (cube := published_cube(assertion.experiment, assertion.value, measured)) is None:
             return cls(assertion, np.array([math.nan]))
         if _gives_replicates(assertion) and (measured is not None or not assertion.cluster):
             return cls._sampled(assertion, Replicates(assertion, cube))
         dims = assertion.replicate_dims
-        table = Table.of(Evaluation(assertion.joined, cube, dims).result, dims)
-        rounding = table.term.precision * mean(table.magnitudes)
-        return cls(assertion, mean(table.values), rounding, measured=measured)
+        matrix = Matrix.of(Evaluation(assertion.joined, cube, dims).result, dims)
+        rounding = matrix.term.precision * mean(matrix.magnitudes)
+        return cls(assertion, mean(matrix.values), rounding, measured=measured)
 
     @classmethod
     def _sampled(cls, assertion: Assertion, replicates: Replicates) -> "Published":
-        known = [np.isfinite(table.values) for table in replicates.tables]
+        known = [np.isfinite(matrix.values) for matrix in replicates.matrices]
         columns: Mask | slice = slice(None)
         if not assertion.paired:
             rows = np.all([side.any(axis=1) for side in known], axis=0)
@@ -76,7 +78,7 @@ class Published:
         """At each point, how far the digits that were printed leave its value open."""
         assertion = self.assertion
         term = printed_reach(assertion.experiment, assertion.joined, measured)
-        return mean(Table.of(term, assertion.replicate_dims).values)
+        return mean(Matrix.of(term, assertion.replicate_dims).values)
 
     def unmatched(self, measured: xr.Dataset) -> str | None:
         """Its labels that are none of ours, where that could be why a point is not judged."""

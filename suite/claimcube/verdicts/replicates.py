@@ -26,9 +26,9 @@ from claimcube.verdicts.answers import Answers, are_successes, counted_once
 from claimcube.verdicts.choice import Choice
 from claimcube.verdicts.decision import Estimates
 from claimcube.verdicts.intervals.contract import Mask, Sample
+from claimcube.verdicts.matrix import Matrix
 from claimcube.verdicts.resampling import Resampled, Resampler
 from claimcube.verdicts.rounding import at_an_edge, typical
-from claimcube.verdicts.tables import Table
 
 MOST_FOLDS = 20  # more labels than this are likely to be several rounds, end to end
 
@@ -53,8 +53,8 @@ class Replicates:
             if not (assertion.paired or assertion.experiment.origin.has_cells):
                 terms = [_without_absent(*side, dims) for side in self._sides]
             terms = _on_the_same_points(terms, dims)
-        self.tables = [Table.of(term, dims) for term in terms]
-        first, last = self.tables[0].along, self.tables[-1].along
+        self.matrices = [Matrix.of(term, dims) for term in terms]
+        first, last = self.matrices[0].along, self.matrices[-1].along
         for dim in dims:
             if assertion.paired and first[dim] != last[dim]:
                 raise UsageError(different_labels(dim, first[dim], last[dim]))
@@ -83,31 +83,31 @@ class Replicates:
 
     @property
     def labels(self) -> list[Label]:
-        first, last = self.tables[0].replicates, self.tables[-1].replicates
+        first, last = self.matrices[0].replicates, self.matrices[-1].replicates
         return first if self._assertion.paired else sorted({*first, *last})
 
     @property
     def asked(self) -> Mask:
         """The points that `.where` keeps."""
-        return np.all([~t.rows(t.term.left_out).all(axis=1) for t in self.tables], axis=0)
+        return np.all([~m.rows(m.term.left_out).all(axis=1) for m in self.matrices], axis=0)
 
     @cached_property
     def magnitudes(self) -> list[Floats]:
         """By side, of the numbers that went into each value; NaN where there is none."""
-        return [np.where(np.isfinite(t.values), t.magnitudes, np.nan) for t in self.tables]
+        return [np.where(np.isfinite(m.values), m.magnitudes, np.nan) for m in self.matrices]
 
     @property
     def _divides(self) -> bool:
         value = self._assertion.value
-        return len(self.tables) == 2 and isinstance(value, Operation) and value.operator == "/"
+        return len(self.matrices) == 2 and isinstance(value, Operation) and value.operator == "/"
 
     def refuse_gaps(self, kept: Mask) -> None:
-        for table, evaluation in zip(self.tables, self.evaluations, strict=True):
-            if (unknown := table.rows(table.term.unknown) & kept[:, None]).any():
-                at = table.positions(*np.argwhere(unknown)[0])
+        for matrix, evaluation in zip(self.matrices, self.evaluations, strict=True):
+            if (unknown := matrix.rows(matrix.term.unknown) & kept[:, None]).any():
+                at = matrix.positions(*np.argwhere(unknown)[0])
                 own = {dim: at[dim] for dim in map(str, evaluation.result.array.dims)}
                 raise UsageError(evaluation.why_not_finite(own))
-            if self._assertion.paired and table.rows(table.term.left_out)[kept].any():
+            if self._assertion.paired and matrix.rows(matrix.term.left_out)[kept].any():
                 raise UsageError(
                     ".where leaves out some of a point's replicates: say what they are worth with "
                     ".fillna, or drop them with .dropna"
@@ -125,8 +125,8 @@ class Replicates:
             self._refuse_zeros(choice.quotient, rows)
         elif choice.quotient and choice.quotient.denominator:
             weights = Evaluation(choice.quotient.denominator, self._cube).result
-            table = Table.of(weights, self._assertion.sample_dims)
-            sample = replace(sample, weights=table.values[rows][:, columns])
+            matrix = Matrix.of(weights, self._assertion.sample_dims)
+            sample = replace(sample, weights=matrix.values[rows][:, columns])
         if answers := self._answers_that_may_repeat(sample):
             levels = self._shared([each.outcomes for each in answers])
             values = [each.values[rows][:, columns] for each in answers]
@@ -135,9 +135,9 @@ class Replicates:
         return Estimates(sample, choice)
 
     def _sample(self, rows: Mask, edges: Floats, columns: Mask | slice) -> Sample:
-        values, *others = (table.values[rows][:, columns] for table in self.tables)
+        values, *others = (matrix.values[rows][:, columns] for matrix in self.matrices)
         sizes = [side[rows][:, columns] for side in self.magnitudes]
-        precision = max(table.term.precision for table in self.tables)
+        precision = max(matrix.term.precision for matrix in self.matrices)
         ties = typical(sizes, self._divides, precision, edges)
         if not others:
             ties = np.maximum(ties, at_an_edge(values, precision * sizes[0], edges))
@@ -149,8 +149,8 @@ class Replicates:
         sample = Sample(values, ties.min(axis=0), second, groups, self._divides, ties)
         if not self.folds:
             return sample
-        first, labels = next(iter(self.tables[0].along.items()))
-        is_whole = values.shape[-1] == len(self.tables[0].replicates)
+        first, labels = next(iter(self.matrices[0].along.items()))
+        is_whole = values.shape[-1] == len(self.matrices[0].replicates)
         rounds = len(labels) if is_whole and first != self._assertion.fold_dim else 1
         return replace(sample, overlap=1 / (self.folds - 1), rounds=rounds)
 
@@ -196,17 +196,17 @@ class Replicates:
             return []
         if not (sample.all_equal.any() or all(are_successes(*side) for side in self._sides)):
             return []
-        sides = zip(self._sides, self.tables, strict=True)
-        found = [Answers.of(*side, table, self._cube, self._success) for side, table in sides]
+        sides = zip(self._sides, self.matrices, strict=True)
+        found = [Answers.of(*side, matrix, self._cube, self._success) for side, matrix in sides]
         return [each for each in found if each] if all(found) else []
 
     def _refuse_zeros(self, quotient: forms.Quotient, rows: Mask) -> None:
         # Below this, taking the offset away leaves only rounding.
         floor = abs(quotient.offset / quotient.scale) * 1e-12
-        for table in self.tables:
-            if (low := (quotient.inward(table.values) <= floor) & rows[:, None]).any():
-                at = table.positions(*np.argwhere(low)[0])
-                place = describe({d: labels_along(table.term.array, d)[i] for d, i in at.items()})
+        for matrix in self.matrices:
+            if (low := (quotient.inward(matrix.values) <= floor) & rows[:, None]).any():
+                at = matrix.positions(*np.argwhere(low)[0])
+                place = describe({d: labels_along(matrix.term.array, d)[i] for d, i in at.items()})
                 raise UsageError(
                     f"the ratio is 0 or negative at {place}, so it has no geometric mean: "
                     'interval = "fieller" takes the ratio of the means instead'
@@ -214,21 +214,21 @@ class Replicates:
 
     @cached_property
     def _groups(self) -> NDArray[np.intp] | None:
-        name, table = self._assertion.cluster, self.tables[0]
+        name, matrix = self._assertion.cluster, self.matrices[0]
         if name is None:
             return None
-        if name in table.along:
-            shape = [len(labels) for labels in table.along.values()]
-            return np.indices(shape)[list(table.along).index(name)].ravel()
-        (replicate,) = table.along
+        if name in matrix.along:
+            shape = [len(labels) for labels in matrix.along.values()]
+            return np.indices(shape)[list(matrix.along).index(name)].ravel()
+        (replicate,) = matrix.along
         codes = _cluster_codes(self._cube, name, replicate)
         if replicate in codes.indexes:
-            codes = codes.sel({replicate: table.term.array[replicate].values})
-        elif codes.size != len(table.replicates):
+            codes = codes.sel({replicate: matrix.term.array[replicate].values})
+        elif codes.size != len(matrix.replicates):
             raise UsageError(f"cluster: {replicate!r} needs labels, for the value to select on it")
-        ordered = codes.values[table.order[replicate]]
+        ordered = codes.values[matrix.order[replicate]]
         if (ordered < 0).any():
-            label = table.replicates[ordered.argmin()]
+            label = matrix.replicates[ordered.argmin()]
             raise UsageError(f"cluster: {replicate}={label} has no {name}")
         # Numbered by their first replicate, so that the order of a file's rows does not matter.
         _, firsts, groups = np.unique(ordered, return_index=True, return_inverse=True)

@@ -22,7 +22,7 @@ from claimcube.plan.reads import different_labels
 from claimcube.verdicts.decision import Estimates
 from claimcube.verdicts.intervals.bootstrap import RESAMPLES, Percentiles, check_size
 from claimcube.verdicts.intervals.contract import Ends, Mask, Method, Numbers, Sample
-from claimcube.verdicts.tables import Table
+from claimcube.verdicts.matrix import Matrix
 
 _RESAMPLE = " resample"  # a dimension that no value can name by chance
 _AT_ONCE = 125_000  # numbers drawn
@@ -93,7 +93,7 @@ class Resampler:
                 taken = self._positions(generator, min(step, RESAMPLES - done), sample)
                 given |= {key: self._taken(term, taken) for key, term in sample.items()}
             result = Evaluation(self._value, self._cube, [self._dim], given).result
-            batches.append(Table.of(result, [_RESAMPLE]).values)
+            batches.append(Matrix.of(result, [_RESAMPLE]).values)
         drawn = np.concatenate(batches, axis=1)
         return np.where(np.isfinite(drawn), drawn, np.nan)
 
@@ -136,6 +136,7 @@ class Resampled(Estimates):
         self.sample, self.estimate = sample, sample.values[:, 0]
         self.method = Percentiles(sample, self.estimate, drawn, count, resampler.strata)
         self.counts = np.full(len(drawn), count)
+        self.alone = self.counts < 2
         self.constant = (np.ptp(drawn, axis=1) <= sample.rounding) & ~self.alone
         while isinstance(value, Select) or (isinstance(value, Along) and value.method == "mean"):
             value = value.operand

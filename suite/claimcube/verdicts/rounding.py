@@ -12,8 +12,8 @@ _MOST = 1e-3  # of the bound's size, where most replicates have diverged
 
 def quantile(sizes: Floats, share: float) -> Floats:
     """Of each row. numpy's own loops in Python over rows that have gaps."""
-    places = (np.isfinite(sizes).sum(axis=1, keepdims=True) - 1) * share
-    return np.take_along_axis(np.sort(sizes), places.astype(int), axis=1)[:, 0]
+    places = (np.isfinite(sizes).sum(axis=1) - 1) * share
+    return np.asarray(np.sort(sizes)[np.arange(len(sizes)), places.astype(int)])
 
 
 def typical(sides: list[Floats], divides: bool, precision: float, edges: Floats) -> Floats:

@@ -21,6 +21,9 @@ from claimcube.results.rows import Table
 
 _CHUNK = 1 << 20  # characters
 _MISSING = sorted({spelled for word in MISSING for spelled in (word, word.upper(), word.title())})
+# The default parser of pandas can miss a float's last digit before 3.1, which deprecates this key.
+_PANDAS = tuple(map(int, pd.__version__.split(".")[:2]))
+_EXACT_FLOATS = {"float_precision": "round_trip"} if _PANDAS < (3, 1) else {}
 
 
 def read_delimited(path: Path, wanted: Wanted) -> Table:
@@ -120,6 +123,7 @@ class _Body:
                     keep_default_na=False,
                     na_values={str(at): words for at, words in missing.items()},
                     skipinitialspace=True,
+                    **_EXACT_FLOATS,
                 )
             except pd.errors.ParserError as problem:
                 raise UsageError(f"is not a table: {problem}") from None

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from claimcube.errors import UsageError
+from claimcube.errors import UsageError, needing_extra
 from claimcube.files import shown
 from claimcube.results.files.formats import Wanted, check_rows
 from claimcube.results.rows import Table
@@ -40,12 +40,10 @@ def read_events(path: Path, wanted: Wanted) -> Table:
 
 
 def _scalars(path: Path) -> Iterator[tuple[int, str, Any]]:
-    try:
+    with needing_extra("tensorboard", "an event file"):
         from google.protobuf.message import DecodeError
         from tensorboard.compat.proto.event_pb2 import Event
         from tensorboard.util.tensor_util import make_ndarray
-    except ImportError:
-        raise UsageError('event files need: pip install "claimcube[tensorboard]"') from None
     for record in _records(path):
         try:
             event = Event.FromString(record)

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from claimcube.claimfiles.spelling import Names
-from claimcube.errors import UsageError
+from claimcube.errors import UsageError, needing_extra
 from claimcube.files import shown
 from claimcube.results.files.formats import Wanted, check_rows
 from claimcube.results.rows import Table
@@ -104,11 +104,9 @@ def _one_level_unlisted(frame: pd.DataFrame, wanted: Wanted) -> pd.DataFrame | N
 
 
 def read_parquet(path: Path, wanted: Wanted) -> Table:
-    try:
+    with needing_extra("parquet", "Parquet"):
         import pyarrow as pa
         import pyarrow.parquet as pq
-    except ImportError:
-        raise UsageError('Parquet needs pyarrow: pip install "claimcube[parquet]"') from None
     try:
         with pq.ParquetFile(path) as file:
             check_rows(file.metadata.num_rows)

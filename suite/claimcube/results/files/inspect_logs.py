@@ -4,7 +4,7 @@ import sys
 import zlib
 from pathlib import Path
 
-from claimcube.errors import UsageError, within
+from claimcube.errors import UsageError, needing_extra, within
 from claimcube.results.files.formats import Wanted, check_bytes
 from claimcube.results.files.json_files import decoded, document_table
 from claimcube.results.rows import Table
@@ -18,10 +18,8 @@ def read_inspect_log(path: Path, wanted: Wanted) -> Table:
 
         from compression.zstd import ZstdError
     else:
-        try:
+        with needing_extra("inspect", "an .eval log"):
             from backports.zstd import ZstdError, zipfile
-        except ImportError:
-            raise UsageError('an .eval log needs: pip install "claimcube[inspect]"') from None
     samples = []
     try:
         with zipfile.ZipFile(path) as archive:

@@ -39,8 +39,8 @@ class File(Kind, frozen=True):
             raise UsageError("`records` names a key, a sheet, a Markdown heading or a LaTeX label")
         if clash := [name for name in self.numbers if name in self.dims(experiment)]:
             raise UsageError(f"numbers.{clash[0]}: a dimension has labels, and no numbers")
-        for dim in (dim for dim in self.pattern.dims if ":" in dim):
-            raise UsageError(f"file: {{{dim}}} matches any text, and takes no format")
+        if formatted := [dim for dim in self.pattern.dims if ":" in dim]:
+            raise UsageError(f"file: {{{formatted[0]}}} matches any text, and takes no format")
         if self.text is True:
             raise UsageError('text lists columns, as in text = ["python"], or is false')
 

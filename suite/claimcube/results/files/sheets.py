@@ -11,7 +11,7 @@ import pandas as pd
 from claimcube.claimfiles import tables
 from claimcube.claimfiles.spelling import has_decimal_comma, printed_numbers, tidied
 from claimcube.claimfiles.tables import Line, Sheet
-from claimcube.errors import UsageError
+from claimcube.errors import UsageError, needing_extra
 from claimcube.files import shown
 from claimcube.results.files.formats import Wanted, opened
 from claimcube.results.rows import Table
@@ -39,8 +39,11 @@ def read_latex(path: Path, wanted: Wanted) -> Table:
 
 def read_xlsx(path: Path, wanted: Wanted) -> Table:
     try:
-        # openpyxl warns of styles and extensions, which hold no cell's value.
-        with warnings.catch_warnings(action="ignore"), pd.ExcelFile(path, "openpyxl") as book:
+        with (
+            needing_extra("xlsx", "a spreadsheet"),
+            warnings.catch_warnings(action="ignore"),  # of styles and extensions, never of values
+            pd.ExcelFile(path, "openpyxl") as book,
+        ):
             tops = [_sheet(book, title, tables.HEADER_WITHIN) for title in book.sheet_names]
             title = tables.chosen_sheet(tops, wanted.in_header, wanted.records).title
             sheet = _sheet(book, title, None)

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from claimcube.errors import UsageError
+from claimcube.errors import UsageError, needing_extra
 from claimcube.results.files.formats import Wanted, opened
 from claimcube.results.files.json_files import document_table
 from claimcube.results.rows import Table
@@ -12,10 +12,8 @@ _MOST_REPEATED = 100  # values for each character of the file, through its alias
 
 
 def read_yaml(path: Path, wanted: Wanted) -> Table:
-    try:
+    with needing_extra("yaml", "YAML"):
         from ruamel.yaml import YAML, YAMLError
-    except ImportError:
-        raise UsageError('YAML needs: pip install "claimcube[yaml]"') from None
     with opened(path) as file:
         text = file.read()
     try:

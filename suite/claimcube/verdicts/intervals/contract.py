@@ -42,7 +42,7 @@ class Sample:
             return int(self.groups.max()) + 1
         return min(side.shape[-1] for side in self.sides)
 
-    @property
+    @cached_property
     def repeats_answers(self) -> Mask:
         if self.answers is None:
             return np.zeros(len(self.values), bool)
@@ -55,7 +55,7 @@ class Sample:
             [[end.reduce(x, axis=-1) for end in (np.fmin, np.fmax)] for x in self.sides]
         )
 
-    @property
+    @cached_property
     def all_equal(self) -> Mask:
         greatest, rounding = self.extremes[:, 1], self.rounding
         if self.divides:

@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from claimcube.cubes.assemble import labels_along
+from claimcube.cubes.assemble import coordinate_of, labels_along
 from claimcube.cubes.terms import Floats, Term
 from claimcube.labels import Label, canonical
 
 
 @dataclass(frozen=True)
-class Table:
+class Matrix:
     """Dimensions and labels are sorted, since the order of a grid must not matter."""
 
     term: Term
@@ -25,7 +25,7 @@ class Table:
     along: dict[str, list[Label]]  # of the replicates, which may have several dimensions
 
     @classmethod
-    def of(cls, term: Term, replicates: Sequence[str]) -> "Table":
+    def of(cls, term: Term, replicates: Sequence[str]) -> "Matrix":
         along = [dim for dim in replicates if dim in term.array.dims]
         dims = [*sorted(str(dim) for dim in term.array.dims if dim not in along), *along]
         term, order, axes = term.transposed(dims), {}, {}
@@ -75,7 +75,7 @@ class Table:
 
 
 def _sorted(term: Term, dim: str) -> tuple[np.ndarray, list[Label]]:
-    coordinate = term.array[dim].values
+    coordinate = coordinate_of(term.array, dim)
     if coordinate.dtype.kind in "biu":
         order = coordinate.argsort(kind="stable")
         return order, coordinate[order].tolist()
