@@ -1,7 +1,7 @@
 """How often each interval is wrong, on seeded data whose truth is known.
 
 The engine judges each trial with its bound on the truth. This rewrites the tables in
-docs/verdicts.md, and exits 1 if a default or `max_replicates` misses its target.
+docs/evidence.md, and exits 1 if a default or `max_replicates` misses its target.
 """
 
 import functools
@@ -24,7 +24,7 @@ from claimcube.results.cells.kinds import Function
 from claimcube.verdicts.intervals.bootstrap import MOST_POINTS
 from claimcube.verdicts.judge import judge
 
-PAGE = Path(__file__).parents[1] / "docs/verdicts.md"
+PAGE = Path(__file__).parents[1] / "docs/evidence.md"
 COUNTS = 5, 10, 30
 TRIALS = 20_000
 MOST_FALSE = 0.035

@@ -71,7 +71,8 @@ class _Search:
         if not self._sought:
             self._aim_at(results)
         for code in (BAD, CANNOT_TELL, GOOD):
-            for result in (each for each in results if self._code_of(each) == code):
+            if matching := [each for each in results if self._code_of(each) == code]:
+                result = matching[0]
                 told = ratio(result.timing) if result.timing else result.reason
                 return code, f"{result.id}: {word_for(result.standing)}, {told}"
         return CANNOT_TELL, "cannot be judged: it is gone"

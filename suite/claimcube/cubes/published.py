@@ -61,7 +61,7 @@ def unmatched_labels(experiment: Experiment, value: Node, measured: xr.Dataset) 
         strays += [f"{dim} {x!r}" for x, at in found.items() if at is None and x not in summed_up]
     if not strays:
         return None
-    more = f" and {len(strays) - _MOST_NAMED} more" * (len(strays) > _MOST_NAMED)
+    more = f" and {len(strays) - _MOST_NAMED} more" if len(strays) > _MOST_NAMED else ""
     return f"nothing here matches the published {', '.join(strays[:_MOST_NAMED])}{more}"
 
 

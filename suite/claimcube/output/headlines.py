@@ -103,7 +103,9 @@ def headlines(project: Project, results: ResultSet, recorded: ResultSet) -> Iter
     if not own or (len(results) < 10 and not others and not unjudged):
         return
     if not (others or unjudged):
-        title = "Headlines" + f" (all but {columns[0].title} as recorded)" * (len(columns) > 1)
+        title = "Headlines"
+        if len(columns) > 1:
+            title += f" (all but {columns[0].title} as recorded)"
         yield from (line(), line(title, "bold"), *headline_table(columns))
         return
     title = f"Headlines of this run, with {'; '.join(others)}" if others else "Headlines"

@@ -11,7 +11,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from claimcube.errors import UsageError
+from claimcube.errors import UsageError, needing_extra
 from claimcube.files import write_text
 from claimcube.results.cells import cluster_worker
 from claimcube.results.cells.cluster_worker import Order, variables_for_workers
@@ -33,10 +33,8 @@ RESOURCE = "GPU"
 @contextlib.contextmanager
 def cluster_slots(options: RunOptions) -> Iterator[Sequence[Slot]]:
     address = options.scheduler
-    try:
+    with needing_extra("cluster", "--scheduler"):
         from distributed import Client
-    except ImportError:
-        raise UsageError("--scheduler needs Dask: pip install distributed") from None
     try:
         client = Client(address, timeout=_PATIENCE, set_as_default=False)
     except (OSError, ValueError) as problem:

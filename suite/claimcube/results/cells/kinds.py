@@ -126,17 +126,21 @@ class Command(WithCells, frozen=True):
             raise UsageError("{out} is the file for a command's numbers: rename the folder")
         known = [*_arguments(experiment), *folders]
         named = {name for word in self.command for name in names_in(word)}
-        for name in sorted(named - {*known, "out"}):
+        if unknown := named - {*known, "out"}:
+            name = min(unknown)
             hint = nearest(name, [*known, "out"])
             raise UsageError(f"command: {{{name}}} is not in grid, params or inputs; {hint}")
         # A dimension that is not passed on may still repeat a run that differs by itself.
-        for name in experiment.params.keys() - named:
-            raise UsageError(f"command has no {{{name}}}, so params.{name} would do nothing")
         may_go_unnamed = {*dims_of(experiment.replicate), *experiment.inherited_dims}
-        for name in experiment.grid.keys() - named - may_go_unnamed:
-            raise UsageError(f"command has no {{{name}}}, so grid.{name} would do nothing")
-        for name in set(folders) - named:
-            raise UsageError(f"command has no {{{name}}}, so it could not find that folder")
+        for key, names in (
+            ("params", experiment.params.keys()),
+            ("grid", experiment.grid.keys() - may_go_unnamed),
+        ):
+            if unused := names - named:
+                name = min(unused)
+                raise UsageError(f"command has no {{{name}}}, so {key}.{name} would do nothing")
+        if unused := set(folders) - named:
+            raise UsageError(f"command has no {{{min(unused)}}}, so it could not find that folder")
         for before, word in itertools.pairwise(["", *self.command]):
             for name in experiment.only.keys() & names_in(word):
                 _check_optional(name, word, before)

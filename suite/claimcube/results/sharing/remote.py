@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
 
-from claimcube.errors import UsageError
+from claimcube.errors import UsageError, needing_extra
 from claimcube.files import file_digest
 
 FORMAT = "claimcube-1"
@@ -40,10 +40,8 @@ def in_parallel(action: Callable[[Item], Answer], items: Iterable[Item]) -> list
 
 
 def _opened(url: str) -> tuple[Any, str]:
-    try:
+    with needing_extra("share", "pushing or pulling"):
         import fsspec
-    except ImportError:
-        raise UsageError("push and pull need fsspec, which the extra `share` installs") from None
     if "://" not in url:
         return fsspec.filesystem("file"), os.path.abspath(os.path.expanduser(url))
     system, path = fsspec.url_to_fs(url, skip_instance_cache=True, use_listings_cache=False)
