@@ -1,4 +1,4 @@
-"""The tutorials' files and commands, run as a reader would."""
+"""The files and commands of the tutorials and the README, run as a reader would."""
 
 import os
 import re
@@ -8,11 +8,18 @@ from pathlib import Path
 
 import pytest
 
-DOCS = Path(__file__).parents[1] / "docs"
+import claimcube
+
+ROOT = Path(__file__).parents[1]
 
 
-@pytest.mark.parametrize(("page", "least"), [("tutorial.md", 11), ("tutorial-training.md", 4)])
-def test_every_command_prints_what_the_tutorial_shows(tmp_path, page, least):
+@pytest.mark.parametrize(
+    ("page", "least"),
+    [("docs/tutorial.md", 11), ("docs/tutorial-training.md", 4), ("README.md", 1)],
+)
+def test_every_command_prints_what_the_page_shows(tmp_path, page, least):
+    if page == "README.md":
+        claimcube.init(tmp_path)
     environment = os.environ | {
         "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
         "GIT_CONFIG_GLOBAL": os.devnull,
@@ -22,7 +29,7 @@ def test_every_command_prints_what_the_tutorial_shows(tmp_path, page, least):
     subprocess.run(["git", "init", "--quiet"], cwd=tmp_path, check=True)
     commands = 0
     for name, body in re.findall(
-        r'```\w+(?: title="(.*?)")?\n(.*?)```', (DOCS / page).read_text(), re.S
+        r'```\w+(?: title="(.*?)")?\n(.*?)```', (ROOT / page).read_text(), re.S
     ):
         if name:
             (tmp_path / name).parent.mkdir(exist_ok=True)
