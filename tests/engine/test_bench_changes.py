@@ -45,6 +45,17 @@ def test_prose_and_comments_run_nothing(counting):
     assert ran.claim["reason"] == "not run: only documentation and comments differ from HEAD"
 
 
+def test_after_prose_a_pattern_is_tried_only_until_it_matches(suite, tmp_path):
+    loaded = tmp_path / ".loaded"
+    benchmarks(suite, f"open({str(loaded)!r}, 'w').close()\n{WORK}", module="slow_to_load")
+    suite.commit()
+    suite.write("README.md", "Words")
+    ran = gate(suite, "work")
+    assert (ran.code, ran.claim["id"], loaded.exists()) == (0, "bench/all", False)
+    mistyped = gate(suite, "wrok")
+    assert mistyped.code == 2 and "there is no benchmark that matches 'wrok'" in mistyped.text
+
+
 def test_only_what_uses_a_change_is_timed_and_that_is_remembered(counting):
     counting.write("unused.py", "")
     assert set(verdicts(gate(counting, "inputs")).values()) == {"skipped"}

@@ -4,6 +4,7 @@ import contextlib
 import time
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 
 from msgspec import structs
 
@@ -19,7 +20,7 @@ from claimcube.records.bench_result import BenchResult
 from claimcube.results.timings.deadline import OutOfTime
 from claimcube.results.timings.pair import Pair, Project, Unbuilt
 from claimcube.results.timings.process import Stopped
-from claimcube.results.timings.rounds import Contest, Round
+from claimcube.results.timings.rounds import Contest, Round, discover
 from claimcube.results.timings.survey import HEARTBEAT, Finding, Survey
 from claimcube.results.timings.trace_store import database_in
 
@@ -56,13 +57,16 @@ class _Gate:
 
     def run(self) -> list[BenchResult]:
         pair, against = self._pair, self._rule.against
+        why = f"not run: only documentation and comments differ from {against}"
+        nothing_to_time = [self._rule.absent(ALL, "unchanged", why)]
         # A pattern is tried all the same, once, so that a mistake in it is not taken for a pass.
         is_to_be_tried = self._question.regex and self._question.comparisons == 1
         if not (pair.changes.matter or is_to_be_tried):
-            why = f"not run: only documentation and comments differ from {against}"
-            return [self._rule.absent(ALL, "unchanged", why)]
+            return nothing_to_time
         try:
             pair.prepare()
+            if not pair.changes.matter and self._matches_any():
+                return nothing_to_time
             with database_in(pair.project.cache) as database:
                 if self._question.prefers_a_name and self._question.names is None:
                     self._narrow(Survey(pair, database, lambda _: False))
@@ -77,6 +81,16 @@ class _Gate:
         finally:
             self._listener.progressed(1, 1, "")
         return self._in_order()
+
+    def _matches_any(self) -> bool:
+        """One match will do, and a short file tends to load quickly."""
+        modules = self._pair.project.suite.modules
+        for module in sorted(modules, key=lambda each: Path(each.file).stat().st_size):
+            with contextlib.suppress(Stopped):
+                for benchmark in discover(self._pair.now, module):
+                    if any(map(self._question.chooses, benchmark.cases)):
+                        return True
+        return False
 
     def _narrow(self, listing: Survey) -> None:
         list(listing.waves())
