@@ -91,6 +91,10 @@ class Workload:
             return {requests[receipt.request]: receipt for group in groups for receipt in group}
 
     def fill(self) -> dict[Cell, str]:
+        # An input's function is called in every run, and may keep a download in the cache's folder.
+        # The empty cache has that too, and no cell.
+        (self._scratch / "empty").mkdir()
+        self._receipts(self._scratch / "empty", self.cells, may_run=False)
         receipts = self._receipts(self._scratch / "warm", self.cells, may_run=True)
         for cell, receipt in receipts.items():
             if receipt.problem:
@@ -108,10 +112,10 @@ class Workload:
         return {cell for cell, receipt in receipts.items() if not receipt.problem}
 
     def run(self, cells: list[Cell], is_warm: bool = False) -> dict[Cell, str]:
-        """The warm cache is copied, so that it stays as it was before any mutant."""
+        """The cache is copied, so that it stays as it was before any mutant."""
+        original = self._scratch / ("warm" if is_warm else "empty")
         with tempfile.TemporaryDirectory(dir=self._scratch) as cache:
-            if is_warm:
-                shutil.copytree(self._scratch / "warm", cache, dirs_exist_ok=True)
+            shutil.copytree(original, cache, dirs_exist_ok=True)
             try:
                 receipts = self._receipts(Path(cache), cells, may_run=True)
             except UsageError:
