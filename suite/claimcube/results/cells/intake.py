@@ -84,7 +84,8 @@ class Intake:
             return running | self._writes.since(root, attempt.began)
 
         suspects = self.retries.suspects.get(attempt.tasks[0], frozenset())
-        around = Circumstances(written_beside, attempt.was_crowded, suspects)
+        presumed = self._writes.presumed_since(root, attempt.began) if reply.unseen else set()
+        around = Circumstances(written_beside, presumed, attempt.was_crowded, suspects)
         points = job.points([task.cell for task in attempt.tasks[: len(reply.ran)]])
         settled, writes = self._settlers[job].settle(points, reply, around)
         self._writes.add(root, writes)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from claimcube.files import digest_of
 from claimcube.labels import Label
 from claimcube.results.cells import authorship, unseen
+from claimcube.results.cells.collisions import Writes
 from claimcube.results.cells.job import Job
 from claimcube.results.cells.provenance import Outdated
 from claimcube.results.cells.resolution import Context, RawLinks, Resolution
@@ -31,6 +32,7 @@ class Circumstances(NamedTuple):
     """What else went on while a batch ran."""
 
     written_beside: Callable[[], Mapping[str, bool]]  # by key, and whether each file is new
+    presumed_beside: Set[str]  # those of them whose writer is not known for sure
     was_crowded: bool
     suspects: Set[str]  # the files that changed under its first cell when that last ran
 
@@ -44,7 +46,7 @@ class Settler:
 
     def settle(
         self, points: Sequence[Mapping[str, Label]], reply: Reply, around: Circumstances
-    ) -> tuple[list[Settled], dict[str, bool]]:
+    ) -> tuple[list[Settled], Writes]:
         """Also gives the files that were written, which only a batch's last cell does."""
         self._machine.authors.being_written = around.written_beside
         try:
@@ -54,7 +56,7 @@ class Settler:
 
     def _settle(
         self, points: Sequence[Mapping[str, Label]], reply: Reply, around: Circumstances
-    ) -> tuple[list[Settled], dict[str, bool]]:
+    ) -> tuple[list[Settled], Writes]:
         resolution, last = self.resolution, reply.ran[-1].activity or Activity()
         keys = {key for ran in reply.ran for key in (ran.base, ran.rest)}
         has_activity = reply.unseen or any(ran.activity for ran in reply.ran)
@@ -62,7 +64,8 @@ class Settler:
         beside = around.written_beside() if may_meet else {}
         doubtful: set[str] = set()
         if reply.unseen:
-            own, doubtful = unseen.attributed(self._job, reply.unseen, beside, around.suspects)
+            others_own = beside.keys() - around.presumed_beside
+            own, doubtful = unseen.attributed(self._job, reply.unseen, others_own, around.suspects)
             last.writes |= own
             last.presumed = set(own)
         settled, recorded, before = [], [], None
@@ -82,7 +85,8 @@ class Settler:
         if last.writes or reply.unseen:
             point = points[len(settled) - 1]
             settled = self._sign(point, reply, last, settled, recorded, beside.keys())
-        return settled, {key: write.is_new for key, write in last.writes.items()}
+        is_new = {key: write.is_new for key, write in last.writes.items()}
+        return settled, Writes(is_new, last.presumed)
 
     def _cell(
         self, ran: Ran, context: Context, reply: Reply

@@ -1,18 +1,18 @@
 """What work rests on, and what it wrote, where it could not be traced."""
 
-from collections.abc import Mapping, Set
+from collections.abc import Set
 
 from claimcube.results.cells.job import Job
 from claimcube.results.cells.provenance import Outdated, Provenance
 from claimcube.results.dependencies.activity import UnseenWork, Write
 from claimcube.results.dependencies.contract import Dependencies, Dependency
 from claimcube.results.dependencies.of_files import WrittenBy
-from claimcube.results.dependencies.of_trees import Leftovers, Tree, TreeTimes, files_in
+from claimcube.results.dependencies.of_trees import Leftovers, Tree, TreeLinks, TreeTimes, files_in
 from claimcube.results.dependencies.of_variables import Place, Variables
 
 
 def attributed(
-    job: Job, unseen: UnseenWork, written_beside: Mapping[str, bool], suspects: Set[str]
+    job: Job, unseen: UnseenWork, others_own: Set[str], suspects: Set[str]
 ) -> tuple[dict[str, Write], set[str]]:
     """Of the files that changed meanwhile: the work's own, and those that may be the user's edits.
 
@@ -20,7 +20,7 @@ def attributed(
     """
     own, doubtful = {}, set()
     for key, write in unseen.changed.items():
-        if key in written_beside:
+        if key in others_own:
             continue
         is_an_output = write.is_new or job.current.machine.authors.entries(key) or key in suspects
         if is_an_output and not key.endswith(".py"):
@@ -49,6 +49,7 @@ def dependencies_of(job: Job, unseen: UnseenWork, leftovers: list[Outdated]) -> 
     found: list[Dependency] = [Tree(name, unseen.why, ignore) for name in unseen.trees]
     if unseen.by_programs:
         found += [TreeTimes(name, unseen.why, ignore) for name in unseen.trees]
+        found += [TreeLinks(name, unseen.why, ignore) for name in unseen.trees]
         found += [Variables(("*",), ignore), Place("PATH")]
     if leftovers:
         found.append(Leftovers(tuple(sorted({each.name for each in leftovers}))))

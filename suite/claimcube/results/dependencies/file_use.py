@@ -132,6 +132,7 @@ class FileUse:
         return {*self.read, *self.asked}
 
     def close(self, writes: dict[str, Write], activity: Activity) -> None:
+        self._close_links()
         if not (self.read or self.asked or self.listed_entries or self.times_read):
             return
         set_up = set(self.passing)
@@ -153,6 +154,11 @@ class FileUse:
         self._close_listings(activity)
         self._close_times(around)
         self._close_read_backs(writes)
+
+    def _close_links(self) -> None:
+        for path in self.may_be_links:
+            if os.path.lexists(path) and not self._writing.get(path):
+                self._usage.add(IsALink(self._names.name(path)))
 
     def _close_read(self, path: str, read: _Read, activity: Activity) -> None:
         name, used = self._names.name(path), self._usage.used
@@ -188,8 +194,6 @@ class FileUse:
             if not written:
                 activity.disturbed.add(self._names.key(path))
         else:
-            if path in self.may_be_links:
-                self._usage.add(IsALink(name))
             self._usage.used[AskedAbout(name)] = AskedAbout(name).value(self._machine)
             if (key := self._names.key(os.path.realpath(path))) != name:
                 activity.keys[name] = key

@@ -143,8 +143,8 @@ class Observation:
                 self.code.owes(process, False)
             case events.Asked(path, status, program):
                 self._asked(path, status, program)
-            case events.AskedIfALink(path):
-                self.files.may_be_links.add(plain(path))
+            case events.AskedIfALink(path) if counted := self._counted(path):
+                self.files.may_be_links.add(counted)
             case events.TimeRead(inode):
                 self.files.times_read.add(inode)
             case events.Listed(path, patterns) if counted := self._counted(path):
@@ -152,8 +152,10 @@ class Observation:
                 self.files.listed(counted, patterns)
             case events.Followed(path):
                 self._followed(path)
-                if status_of(path) is None and (counted := self._counted(path)):
-                    self.files.ask(counted, None)
+                if counted := self._counted(path):
+                    self.files.may_be_links.add(counted)
+                    if status_of(path) is None:
+                        self.files.ask(counted, None)
             case events.Created(path, status) if counted := self._counted(path):
                 self.writing.created(counted, status)
             case events.Removed(path, status) if counted := self._counted(path):

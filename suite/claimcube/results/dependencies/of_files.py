@@ -264,12 +264,22 @@ class Link(OfPath, frozen=True):
 
 
 class IsALink(OfPath, frozen=True):
-    """Of a file that was asked about in a way that tells, and was not opened."""
+    """It was asked about in a way that tells. Whether it exists is for other kinds to say."""
 
     is_portable: ClassVar[bool] = False
+    is_writable: ClassVar[bool] = False
 
     def value(self, machine: Machine) -> str:
-        return "link" if os.path.islink(machine.names.path(self.name)) else ""
+        path = machine.names.path(self.name)
+        if os.path.islink(path):
+            return "link"
+        return "no link" if os.path.lexists(path) else MISSING
+
+    def holds(self, then: str, now: str, machine: Machine) -> bool:
+        return now in (then, MISSING)
+
+    def change(self, then: str, now: str) -> str:
+        return f"{self} is now a link" if now == "link" else f"{self} is no longer a link"
 
 
 class AbsentOrEqual(OfPath, frozen=True):

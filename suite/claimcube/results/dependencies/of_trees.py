@@ -8,7 +8,13 @@ from typing import ClassVar
 from claimcube.files import digest_of
 from claimcube.results.dependencies.contract import Dependency, Entry, place_in_record
 from claimcube.results.dependencies.machine import Machine
-from claimcube.results.dependencies.paths import NEVER_LISTED, counts, is_ignored, matcher
+from claimcube.results.dependencies.paths import (
+    NEVER_LISTED,
+    ancestors,
+    counts,
+    is_ignored,
+    matcher,
+)
 from claimcube.results.dependencies.places import Places, is_within
 from claimcube.results.fingerprints import Stamp, stamp_of
 
@@ -109,6 +115,22 @@ class TreeTimes(Tree, frozen=True):
 
     def change(self, then: str, now: str) -> str:
         return f"the time of {super().change(then, now)}"
+
+    def recorded(self, then: str, machine: Machine) -> list[Entry]:
+        return []
+
+
+class TreeLinks(Tree, frozen=True):
+    """Which of those files and their folders are links, as another program may ask."""
+
+    is_portable: ClassVar[bool] = False
+    is_inherited: ClassVar[bool] = False
+
+    def value(self, machine: Machine) -> str:
+        top, files = machine.names.path(self.name), self._files(machine)
+        folders = {folder for path in files for folder in ancestors(path) if is_within(folder, top)}
+        links = filter(os.path.islink, {*files, *folders})
+        return digest_of(sorted((os.path.relpath(link, top), os.readlink(link)) for link in links))
 
     def recorded(self, then: str, machine: Machine) -> list[Entry]:
         return []

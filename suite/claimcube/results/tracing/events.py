@@ -57,6 +57,7 @@ class AskedIfALink(NamedTuple):
     """By lstat and the like."""
 
     path: str
+    program: tuple[str, ...] = ()
 
 
 class Created(NamedTuple):

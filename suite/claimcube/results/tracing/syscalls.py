@@ -36,9 +36,10 @@ class Syscall(NamedTuple):
     flags: int = 0
 
 
+NOT_FOLLOWING = 0x100  # AT_SYMLINK_NOFOLLOW
 OPENAT = Syscall(257, 56, Action.OPEN, "dpf")
-NEWFSTATAT = Syscall(262, 79, Action.ASK, "dp")
-STATX = Syscall(332, 291, Action.ASK, "dp")
+NEWFSTATAT = Syscall(262, 79, Action.ASK, "dp-f")
+STATX = Syscall(332, 291, Action.ASK, "dpf")
 SYSCALLS = (
     OPENAT,
     NEWFSTATAT,
@@ -48,9 +49,9 @@ SYSCALLS = (
     Syscall(85, None, Action.OPEN, "p", os.O_WRONLY | os.O_CREAT | os.O_TRUNC),  # creat
     Syscall(76, 45, Action.OPEN, "p", os.O_WRONLY),  # truncate
     Syscall(269, 48, Action.ASK, "dp"),  # faccessat
-    Syscall(439, 439, Action.ASK, "dp"),  # faccessat2
+    Syscall(439, 439, Action.ASK, "dp-f"),  # faccessat2
     Syscall(4, None, Action.ASK, "p"),  # stat
-    Syscall(6, None, Action.ASK, "p"),  # lstat
+    Syscall(6, None, Action.ASK, "p", NOT_FOLLOWING),  # lstat
     Syscall(21, None, Action.ASK, "p"),  # access
     Syscall(267, 78, Action.FOLLOW, "dp"),  # readlinkat
     Syscall(89, None, Action.FOLLOW, "p"),  # readlink

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from . import processes, seccomp, sockets, syscalls
 from .events import (
     Asked,
+    AskedIfALink,
     Created,
     Event,
     Excused,
@@ -27,7 +28,7 @@ from .events import (
 )
 from .origins import is_library
 from .quiet import status_of
-from .syscalls import Action, Call
+from .syscalls import NOT_FOLLOWING, Action, Call
 
 _NAME_ONLY = getattr(os, "O_PATH", 0)
 _UNNAMED = getattr(os, "O_TMPFILE", -1)
@@ -129,6 +130,8 @@ class Tracer:
                     emit(Opened(path, call.flags, status, program))
             case Action.OPEN | Action.ASK if not is_library(path):
                 emit(Asked(path, status_of(path), program))
+                if call.flags & (NOT_FOLLOWING if call.action == Action.ASK else os.O_NOFOLLOW):
+                    emit(AskedIfALink(path, program))
             case Action.FOLLOW:
                 emit(Followed(path, program))
             case Action.GET_WORKING_FOLDER:

@@ -41,10 +41,19 @@ touch "../saved $1"
 until [ -e "../saved old" -a -e "../saved new" ]; do sleep 0.01; done
 echo "{\\"score\\": $(cat best.json)}"
 """
+# The cell whose file is overwritten finishes last, when the file already has an author.
+IN_A_SLOW_SHELL = """
+[ $1 = new ] || until [ -e "../saved new" ]; do sleep 0.01; done
+[ $1 = new ] && echo 0.1 > best.json || echo 0 > best.json
+touch "../saved $1"
+[ -e "../saved old" ] || { until [ -e "../saved old" ]; do sleep 0.01; done; sleep 0.5; }
+echo "{\\"score\\": $(cat best.json)}"
+"""
 WAYS_TO_RUN = {
     "function": 'run = "trial:measure"',
     "command": f'command = ["{sys.executable}", "trial.py", "{{arm}}"]',
     "shell": 'command = ["sh", "trial.sh", "{arm}"]',
+    "slow shell": 'command = ["sh", "slow.sh", "{arm}"]',
 }
 ONE_CELL = "[experiment.e]\nrun = 'trial:measure'\n"
 READS_X = "[claim.c]\nvalue = 'x'\nabove = 0.5"
@@ -56,6 +65,7 @@ def test_cells_that_save_and_load_one_file_do_not_swap_numbers(project, monkeypa
     monkeypatch.setenv("CLAIMCUBE_OBSERVE", observer)
     project.write("trial.py", SAVES_BEST)
     project.write("trial.sh", IN_A_SHELL)
+    project.write("slow.sh", IN_A_SLOW_SHELL)
     project.claims("[experiment.e]", WAYS_TO_RUN[way], 'ignore = ["../saved *"]', ARMS)
     ran = project.check("--jobs", 2)
     assert ran.claim["estimate"] == 0.1

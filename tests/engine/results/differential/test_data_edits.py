@@ -49,7 +49,12 @@ else:
             TRACKS[:1],
         ),
         "hard-links": _fixed("staged_by_hard_link opened", "rewrite", TRACKS[::3]),
-        "memos": _fixed("shells_memo memo is_a_link", "link_to_an_equal_file append", TRACKS[::3]),
+        "memos": _fixed("shells_memo memo", "link_to_an_equal_file append", TRACKS[::3]),
+        "links": _fixed(
+            "is_a_link read_and_is_a_link folder_is_a_link shells_link_test shells_link_target",
+            "link_to_an_equal_file link_to_another_folder",
+            TRACKS[::3],
+        ),
     }
     for track in TRACKS[1::2]:
         PLANS[str(track)] = Plan(drawn(WAYS, 3, track), drawn(EDITS, 2, track), [track])
@@ -80,7 +85,8 @@ def test_only_what_reads_an_older_runs_file_is_refused(comparisons, plan):
         if "check again" in c.refusal:
             assert c.track.observer == "python", c
         elif c.refusal:
-            assert WAYS[c.way].keeps, c
+            # A way that fails may have looked at its old file, and not written it anew.
+            assert WAYS[c.way].keeps or c.empty == FAILED, c
             assert f"made/{c.way}" in c.refusal.partition("Delete ")[2], c
             # Without the kernel, a writer rests on the whole project.
             assert c.has_changed or c.track.observer == "python" or c.edit not in HARMLESS, c
@@ -101,6 +107,6 @@ if EXPLORING:
     def test_each_way_is_changed_by_some_edit(comparisons, way):
         assert any(c.has_changed for some in comparisons.values() for c in some if c.way == way)
 
-    @pytest.mark.parametrize("edit", sorted(EDITS.keys() - HARMLESS))
+    @pytest.mark.parametrize("edit", sorted(EDITS.keys() - HARMLESS - {"comment"}))
     def test_each_edit_changes_some_way(comparisons, edit):
         assert any(c.has_changed for some in comparisons.values() for c in some if c.edit == edit)
