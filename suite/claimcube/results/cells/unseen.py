@@ -6,7 +6,7 @@ from claimcube.results.cells.job import Job
 from claimcube.results.cells.provenance import Outdated, Provenance
 from claimcube.results.dependencies.activity import UnseenWork, Write
 from claimcube.results.dependencies.contract import Dependencies, Dependency
-from claimcube.results.dependencies.of_files import WrittenBy
+from claimcube.results.dependencies.of_files import WorkingFolder, WrittenBy
 from claimcube.results.dependencies.of_trees import Leftovers, Tree, TreeLinks, TreeTimes, files_in
 from claimcube.results.dependencies.of_variables import Place, Variables
 
@@ -47,6 +47,7 @@ def dependencies_of(job: Job, unseen: UnseenWork, leftovers: list[Outdated]) -> 
     """Once its own files are known to be a cell's."""
     machine, ignore = job.current.machine, job.setting.ignore
     found: list[Dependency] = [Tree(name, unseen.why, ignore) for name in unseen.trees]
+    found.append(WorkingFolder())  # from which it may have followed any relative path
     if unseen.by_programs:
         found += [TreeTimes(name, unseen.why, ignore) for name in unseen.trees]
         found += [TreeLinks(name, unseen.why, ignore) for name in unseen.trees]

@@ -177,7 +177,10 @@ class Study:
                 refusals[name] = result.reason
                 _delete(self.root / advice[1])
         if refusals:
-            results |= self._check(track, cache, jobs, refusals)
+            # Without the kernel, a neighbour's new file can outdate a memo as it is being written.
+            results |= self._check(
+                track, cache, jobs if track.observer == "system" else 1, refusals
+            )
         made.rename(aside)
         return {name: _number(result) for name, result in results.items()}, refusals
 

@@ -48,6 +48,7 @@ else:
             "delete_the_folder link_to_another_folder",
             TRACKS[:1],
         ),
+        "folders": _fixed("sqlite_attached", "work_in_another_folder commit", TRACKS[3:4]),
         "hard-links": _fixed("staged_by_hard_link opened", "rewrite", TRACKS[::3]),
         "memos": _fixed("shells_memo memo", "link_to_an_equal_file append", TRACKS[::3]),
         "links": _fixed(
