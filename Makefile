@@ -89,7 +89,7 @@ bench-history: $(READY)
 	$(BIN)/claimcube bench '\.(time|peakmem)_|Headlines' --history '$(RANGE)' $(ARGS)
 
 bench-replicate: $(READY)
-	$(BIN)/python tools/race_replicate.py $(or $(BASE),42c095c) $(ARGS)
+	$(BIN)/python tools/race_replicate.py $(or $(BASE),230b9e5) $(ARGS)
 
 # rliable needs an older pandas, so it has an environment of its own.
 bench-rliable: $(READY)

@@ -184,14 +184,22 @@ class Study:
         made.rename(aside)
         return {name: _number(result) for name, result in results.items()}, refusals
 
-    def after(self, edit):
-        """Two jobs fill the warm caches at one step, and the empty one at the next."""
+    def make(self, edit):
+        """First mends what the last edit broke, so that any edit can follow."""
         self.number += 1
         self.working_folder = Path()
-        if not all((self.root / subject.folder).exists() for subject in self.subjects):
+        folders = [self.root / subject.folder for subject in self.subjects]
+        dangling = [path for folder in folders for path in folder.rglob("*") if not path.exists()]
+        for link in dangling:
+            link.unlink(missing_ok=True)
+        if dangling or not all(folder.exists() for folder in folders):
             self.lay_out(self.root, self.number + 50)
         if edit in EDITS:
             EDITS[edit](self)
+
+    def after(self, edit):
+        """Two jobs fill the warm caches at one step, and the empty one at the next."""
+        self.make(edit)
         jobs, expected, comparisons = 1 + self.number % 2, {}, []
         turn = self.number % len(self._tracks)
         for track in self._tracks[turn:] + self._tracks[:turn]:
