@@ -133,7 +133,7 @@ else
 		--files 'substrates/**/*.py' --runs 3 $(ARGS)
 endif
 
-# Needs rclone on the PATH, whose S3 server it starts on loopback.
+# Needs rclone 1.65 or later on the PATH, whose S3 server it starts on loopback.
 sharing:
 	test -x .asv/sharing/bin/pip || $(PYTHON) -m venv .asv/sharing
 	.asv/sharing/bin/pip install --quiet --editable '.[s3]' hypothesis psutil pytest torch==2.13.0
