@@ -60,7 +60,7 @@ def test_each_working_folder_gets_its_own_result(project, monkeypatch, observer,
 
 
 @under_each_observer
-def test_compiling_with_numba_ties_no_cell_to_its_working_folder(project, monkeypatch, observer):
+def test_numba_ties_a_cell_to_its_working_folder_only_if_untraced(project, monkeypatch, observer):
     """It looks there for its settings, and quotes sources by their relative paths."""
     monkeypatch.setenv("CLAIMCUBE_OBSERVE", observer)
     body = """
@@ -71,6 +71,10 @@ def test_compiling_with_numba_ties_no_cell_to_its_working_folder(project, monkey
     experiments(project, {"e": body})
     assert scores() == {"e": 0.9}
     monkeypatch.chdir("claims")
-    assert not claimcube.explain("t/e").reruns
+    reruns = "".join(claimcube.explain("t/e").reruns)
+    if observer == "system":
+        assert reruns == ""
+    else:
+        assert "the working folder changed" in reruns
     project.write("claims/.numba_config.yaml", "disable_jit: 1")
     assert ".numba_config.yaml now exists" in "".join(claimcube.explain("t/e").reruns)
