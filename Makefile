@@ -6,7 +6,7 @@ ifneq ($(wildcard ../shared/data/text8-prefix.txt),)
 export CLAIMCUBE_TEXT8 ?= $(TEXT8)
 endif
 
-.PHONY: install lock replicate check robustness bytecode test explore lint docs
+.PHONY: install lock replicate check robustness bytecode test test-slow explore lint docs
 .PHONY: bench bench-once bench-check bench-history bench-replicate bench-rliable bench-trials
 .PHONY: bench-steps bench-edits sharing
 .PHONY: bench-stages bench-outputs slurm
@@ -47,7 +47,10 @@ bytecode: $(READY)
 
 SPREAD := --numprocesses=auto --maxprocesses=4 --dist=loadfile --no-loadscope-reorder
 test: bytecode
-	$(BIN)/pytest $(SPREAD) $(ARGS)
+	$(BIN)/pytest $(SPREAD) -m 'not slow' $(ARGS)
+
+test-slow: bytecode
+	$(BIN)/pytest $(SPREAD) -m slow $(ARGS)
 
 explore: bytecode
 	HYPOTHESIS_PROFILE=explore $(BIN)/pytest -m hypothesis --numprocesses=auto $(ARGS)

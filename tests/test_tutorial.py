@@ -15,7 +15,11 @@ ROOT = Path(__file__).parents[1]
 
 @pytest.mark.parametrize(
     ("page", "least"),
-    [("docs/tutorial.md", 11), ("docs/tutorial-training.md", 4), ("README.md", 1)],
+    [
+        pytest.param("docs/tutorial.md", 11, marks=pytest.mark.slow),
+        ("docs/tutorial-training.md", 4),
+        ("README.md", 1),
+    ],
 )
 def test_every_command_prints_what_the_page_shows(tmp_path, page, least):
     if page == "README.md":

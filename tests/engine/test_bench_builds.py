@@ -9,6 +9,8 @@ from pathlib import Path
 import pytest
 from suites import benchmarks, configure, gate
 
+pytestmark = pytest.mark.slow
+
 # An asv plugin. Its environments borrow this one's libraries, so that nothing is downloaded.
 BORROWING = f"""
 import pathlib, venv

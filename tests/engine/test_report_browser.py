@@ -15,7 +15,10 @@ from studies import ARMS, LONG, MARKUP
 
 playwright = pytest.importorskip("playwright.sync_api", reason="needs playwright")
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
-pytestmark = pytest.mark.skipif(CHROMIUM is None, reason="needs chromium on PATH")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(CHROMIUM is None, reason="needs chromium on PATH"),
+]
 
 expect = playwright.expect
 ALL = ["a/better", "a/tuned", "a/far mieux é", "b/marked", "b/gone"]

@@ -20,6 +20,8 @@ jax = pytest.importorskip("jax")
 from substrates.transformer.on_jax.model import first_largest  # noqa: E402
 from substrates.transformer.on_jax.product import product  # noqa: E402
 
+pytestmark = pytest.mark.slow
+
 # Each shape of weights is compiled apart, so the two that leave something out share one.
 SIZES = {"width": 16, "layers": 2, "heads": 2, "spread": 1.0, "context": 12, "batch": 3}
 FULL = Recipe(**SIZES, rate=0.002, final_rate=0.1, clip=1.0)

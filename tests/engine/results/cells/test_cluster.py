@@ -18,6 +18,7 @@ from projects import CLAIM, EXPERIMENT, command_after, has_ended
 import claimcube
 
 pytest.importorskip("distributed")
+pytestmark = pytest.mark.slow
 SLOW = """
 import os, pathlib, time
 def measure(arm, seed):
