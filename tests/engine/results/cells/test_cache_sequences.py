@@ -48,13 +48,16 @@ class Research(RuleBasedStateMachine):
         self.folder = tempfile.TemporaryDirectory()
         self.project = Project(Path(self.folder.name, "project"))
         self.cache, self.claims = Path(self.folder.name, "cache"), self.project.root / "claims"
-        self.values = {}
+        self.values, self.killed = {}, []
         for what in ("config", *WAYS):
             self.edit(what, 0)
         self.configure(isolate=True)
 
     def teardown(self):
         os.environ.pop("SEQUENCE_SCORE", None)
+        # A killed run's workers may still write in the cache. They hold its stderr until they end.
+        for run in self.killed:
+            run.communicate(timeout=60)
         self.folder.cleanup()
 
     @rule(isolate=st.booleans())
@@ -98,12 +101,14 @@ class Research(RuleBasedStateMachine):
     def edit_during_a_run_and_kill_it(self, what, value, delay):
         log = self.project.write("log", "")
         command = [*COMMAND, "check", "--fresh", "--claims", self.claims, "--cache", self.cache]
-        with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as run:
-            while run.poll() is None and not log.read_text():
-                time.sleep(0.002)
-            self.edit(what, value)
-            time.sleep(delay)
-            run.kill()
+        run = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
+        self.killed.append(run)
+        while run.poll() is None and not log.read_text():
+            time.sleep(0.002)
+        self.edit(what, value)
+        time.sleep(delay)
+        run.kill()
+        run.wait()
         self.check(set(WAYS), 1)
 
     @rule(ways=st.sets(st.sampled_from(WAYS), min_size=1), jobs=st.integers(1, 3))
