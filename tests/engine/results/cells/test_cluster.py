@@ -13,7 +13,7 @@ from pathlib import Path
 import clusters
 import gpus
 import pytest
-from projects import CLAIM, EXPERIMENT, command_after, has_ended
+from projects import CLAIM, COMMAND, EXPERIMENT, has_ended
 
 import claimcube
 
@@ -183,8 +183,7 @@ def test_the_cube_survives_a_killed_worker_and_other_code_is_refused(
         forget()
         for root in (project.root, copy):
             (root / "pause.txt").write_text("600")
-        command = command_after("import signal; signal.signal(2, signal.default_int_handler)")
-        with subprocess.Popen([*command, "check", "--scheduler", address]) as run:
+        with subprocess.Popen([*COMMAND, "check", "--scheduler", address]) as run:
             wait_for(lambda: list(seen.iterdir()))
             run.send_signal(signal.SIGINT)
         cells = [int(path.name.split()[-1]) for path in seen.iterdir()]

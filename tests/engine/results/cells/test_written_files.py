@@ -8,7 +8,7 @@ import time
 from pathlib import Path
 
 import pytest
-from projects import command_after
+from projects import COMMAND
 from scoring import on_linux, under_each_observer
 
 import claimcube
@@ -125,8 +125,7 @@ def test_a_stopped_cell_resumes_from_its_checkpoint_and_other_code_does_not(proj
     )
     project.write("trial.py", "import time" + stalls)
     project.claims(ONE_CELL, "ignore = ['../go']", READS_X)
-    command = command_after("import signal; signal.signal(2, signal.default_int_handler)")
-    with subprocess.Popen([*command, "check"], stderr=subprocess.PIPE) as run:
+    with subprocess.Popen([*COMMAND, "check"], stderr=subprocess.PIPE) as run:
         checkpoint = Path("checkpoints/last")
         while run.poll() is None and not (checkpoint.exists() and checkpoint.read_text()):
             time.sleep(0.01)

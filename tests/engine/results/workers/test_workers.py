@@ -7,7 +7,7 @@ import time
 from pathlib import Path
 
 import pytest
-from projects import COMMAND, EXPERIMENT, command_after, has_ended
+from projects import COMMAND, EXPERIMENT, has_ended
 
 import claimcube
 
@@ -71,9 +71,7 @@ def test_a_stopped_run_leaves_no_worker_nor_a_child_in_its_own_session_and_resum
         """,
     )
     stall = project.write("stall", "")
-    # A job in the background inherits a SIGINT that is ignored.
-    command = command_after("import signal; signal.signal(2, signal.default_int_handler)")
-    run = subprocess.Popen([*command, "check", "--jobs", "2"], stderr=subprocess.PIPE, text=True)
+    run = subprocess.Popen([*COMMAND, "check", "--jobs", "2"], stderr=subprocess.PIPE, text=True)
     wait_until(lambda: len(list(Path().glob("*.pid"))) == 2)
     workers = [int(path.stem) for path in (*Path().glob("*.pid"), *Path().glob("*.child"))]
     run.send_signal(how)
