@@ -16,17 +16,10 @@ from claimcube.results.dependencies.file_use import FileUse, Program
 from claimcube.results.dependencies.libraries import site_of
 from claimcube.results.dependencies.of_files import Link, presence_of
 from claimcube.results.dependencies.of_software import EntryPoints, Module
-from claimcube.results.dependencies.paths import (
-    counts,
-    is_a_cells,
-    is_ignored,
-    is_in_a_cache,
-    matcher,
-    patterns_of,
-    plain,
-)
+from claimcube.results.dependencies.paths import is_a_cells, is_in_a_cache, plain
 from claimcube.results.dependencies.places import is_within
 from claimcube.results.dependencies.plain_reads import Facts, PlainReads
+from claimcube.results.dependencies.scope import Bounds, Scope
 from claimcube.results.dependencies.software_use import SoftwareUse
 from claimcube.results.dependencies.usage import Usage
 from claimcube.results.dependencies.variable_use import VariableUse
@@ -39,26 +32,14 @@ from claimcube.results.tracing.quiet import status_of
 
 _COMPILED = re.compile(r"__pycache__/([^./]+)\.[^/]*\.pyc$")
 _SHARED_LIBRARY = re.compile(r"\.(so|dylib)(\.[\d.]+)?$")
-_NOT_PLAIN = re.compile(r"/\.\.?/|//|\.(pyc|so|dylib)(\.[\d.]+)?$")
 _OF_FUNCTIONS = events.FunctionsUsed, events.ReportDue, events.ReportMade
 _LONGEST_SOURCE, _START_OF_DATA = 16 << 20, 1 << 16
 _PYTHONS_INODE = os.stat(sys.executable).st_ino
-_BOOKKEEPING = [row for row in exemptions.rows(exemptions.Files) if row.library]
-_ANY_BOOKKEEPING = matcher(patterns_of(_BOOKKEEPING))
 
 
 def source_of(path: str) -> str:
     """Of compiled Python; any other path is its own."""
     return _COMPILED.sub(r"\1.py", path) if path.endswith(".pyc") else path
-
-
-class Bounds(NamedTuple):
-    """Which paths an experiment's work is held to account for."""
-
-    package: str  # its own, if that is installed
-    scratch: str
-    inputs: tuple[str, ...]  # which count whole already
-    ignore: tuple[str, ...]
 
 
 class Loaded(NamedTuple):
@@ -96,11 +77,12 @@ class Observation:
         self.code = CodeUse(machine, loaded.code)
         self.files.passing |= loaded.made
         self.software = SoftwareUse(self.usage, machine, loaded.libraries)
+        self._scope = Scope(bounds, machine.places, self.software)
         self.variables = VariableUse(self.usage, machine, bounds.ignore)
         self._whereabouts = Whereabouts(self.usage, machine)
         self._small_files = loaded.small_files
         self._plain = PlainReads(
-            self.usage, machine, loaded.small_files, self._is_plain, self._began
+            self.usage, machine, loaded.small_files, self._scope.is_plain, self._began
         )
         self.is_blank = self.only_ran_code = True  # so far
         self.launches: list[events.Launched] = []
@@ -122,7 +104,7 @@ class Observation:
             self.only_ran_code = False
         if type(event) is events.Opened and self._is_a_plain_read(event):
             return
-        if self._is_exempt(getattr(event, "program", ())):
+        if self._scope.is_exempt(getattr(event, "program", ())):
             return
         match event:
             case events.Opened():
@@ -198,22 +180,10 @@ class Observation:
             return False
         return self._plain.accept(event)
 
-    def _is_plain(self, path: str) -> bool:
-        """Whether a path counts as it is spelled, and for nothing but its content."""
-        if _NOT_PLAIN.search(path) or not is_first_party(path, ""):
-            return False
-        if any(is_within(path, folder) for folder in self._bounds.inputs):
-            return False
-        return self._counts(path) and not _ANY_BOOKKEEPING.match(path)
-
     def _meet(self, path: str) -> None:
         """Something more than a plain read is happening to it."""
         if facts := self._plain.waiting.pop(path, None):
             self._opened(facts.read)
-
-    def _is_exempt(self, program: Program) -> bool:
-        rows = exemptions.for_command(program) if program else []
-        return any(not row.library or row.library in self.software.loaded for row in rows)
 
     def _counted(self, path: str) -> str | None:
         """A path in its plain form, unless it is the system's, a library's, an input or ours."""
@@ -224,24 +194,15 @@ class Observation:
         if is_a_cells(path, self._places):  # a link may lead out of its folder
             path = os.path.realpath(path)
         self._meet(path)
-        if any(is_within(path, folder) for folder in self._bounds.inputs):
+        if self._scope.is_in_an_input(path):
             self.files.within_inputs.add(path)
             return None
-        return path if self._counts(path) else None
-
-    def _counts(self, path: str) -> bool:
-        bounds = self._bounds
-        if is_within(path, bounds.scratch) or is_ignored(path, bounds.ignore, self._places.root):
-            return False
-        rows = (row for row in _BOOKKEEPING if row.library in self.software.loaded)
-        if any(not row.if_written and _matches(row, path) for row in rows):
-            return False
-        return counts(path, self._places, bounds.package)
+        return path if self._scope.counts(path) else None
 
     def _followed(self, path: str) -> None:
         """What is reached from here goes by its real name, so any link on the way counts too."""
         spelled = os.path.normpath(path)
-        if not self._counts(spelled) or self.writing.is_own(spelled):
+        if not self._scope.counts(spelled) or self.writing.is_own(spelled):
             return
         if os.path.realpath(path) != spelled:
             self.usage.add(Link(self._names.name(path if "/.." in path else spelled)))
@@ -321,7 +282,7 @@ class Observation:
     def _launched(self, event: events.Launched) -> None:
         self._whereabouts.working_folder_used("")  # which the program may use in any way
         is_on_the_path = self.software.may_be_a_program(event.path)
-        if self._is_exempt(event.arguments):
+        if self._scope.is_exempt(event.arguments):
             return
         self.launches.append(event)
         for word in event.arguments:
@@ -349,7 +310,7 @@ class Observation:
         for path in self._plain.with_times_read(self.files.times_read):
             self._meet(path)
         writes = writing.settle()
-        bookkeeping = self._bookkeeping()
+        bookkeeping = self._scope.bookkeeping(writing, self.files)
         for path in bookkeeping:
             self.files.forget(path)
         self._notice_strangers()
@@ -378,17 +339,3 @@ class Observation:
             is_recent = read.status[2] > self._began and is_within(path, self._places.root)
             if is_recent and not self.writing.get(os.path.realpath(path)):
                 self._listeners.on_unseen(f"another process made {self._names.name(path)}", ())
-
-    def _bookkeeping(self) -> set[str]:
-        """What a logging library read of its own records, in order to add to them."""
-        found = set()
-        for row in _BOOKKEEPING:
-            if row.if_written and row.library in self.software.loaded:
-                touched = {*self.writing.paths, *self.writing.folders_around()}
-                if any(_matches(row, path) for path in touched):
-                    found |= {path for path in self.files.paths | touched if _matches(row, path)}
-        return found
-
-
-def _matches(row: exemptions.Files, path: str) -> bool:
-    return bool(matcher(tuple(row.patterns.split())).match(path))

@@ -8,10 +8,10 @@ from collections.abc import Container, Iterable
 from claimcube.results.dependencies.activity import UnseenWork, Write
 from claimcube.results.dependencies.authors import mark_of
 from claimcube.results.dependencies.machine import Machine
-from claimcube.results.dependencies.observation import Bounds
 from claimcube.results.dependencies.of_trees import files_in
 from claimcube.results.dependencies.paths import ancestors, counts, plain
 from claimcube.results.dependencies.places import is_within
+from claimcube.results.dependencies.scope import Bounds
 from claimcube.results.tracing.events import Launched
 
 _BETWEEN_PATHS = re.compile(r"""[\s=:,<>|;&'"]+""")

@@ -18,18 +18,13 @@ from claimcube.results.dependencies.code_use import Held
 from claimcube.results.dependencies.contract import Dependency
 from claimcube.results.dependencies.current import CurrentValues
 from claimcube.results.dependencies.manifest import Manifest
-from claimcube.results.dependencies.observation import (
-    Bounds,
-    Listeners,
-    Loaded,
-    Observation,
-    source_of,
-)
+from claimcube.results.dependencies.observation import Listeners, Loaded, Observation, source_of
 from claimcube.results.dependencies.of_hardware import GpuModel, models_of
 from claimcube.results.dependencies.of_software import Python
 from claimcube.results.dependencies.of_trees import NO_KERNEL
 from claimcube.results.dependencies.of_variables import READ_NATIVELY
 from claimcube.results.dependencies.paths import is_in_a_cache, is_under
+from claimcube.results.dependencies.scope import Bounds
 from claimcube.results.dependencies.unseen import UnseenWatch
 from claimcube.results.tracing.events import Event, Launched
 from claimcube.results.tracing.origins import is_first_party, is_library
