@@ -34,7 +34,7 @@ _COMPILED = re.compile(r"__pycache__/([^./]+)\.[^/]*\.pyc$")
 _SHARED_LIBRARY = re.compile(r"\.(so|dylib)(\.[\d.]+)?$")
 _OF_FUNCTIONS = events.FunctionsUsed, events.ReportDue, events.ReportMade
 _LONGEST_SOURCE, _START_OF_DATA = 16 << 20, 1 << 16
-_PYTHONS_INODE = os.stat(sys.executable).st_ino
+_PYTHONS_STATUS = status_of(sys.executable)  # whole, since inode numbers recur on other disks
 
 
 def source_of(path: str) -> str:
@@ -270,7 +270,7 @@ class Observation:
             self.usage.add_lasting(EntryPoints())
 
     def _asked(self, path: str, status: events.Status, program: Program) -> None:
-        if status and status[3] == _PYTHONS_INODE:  # libraries resolve its path as they load
+        if status and status == _PYTHONS_STATUS:  # libraries resolve its path as they load
             return
         is_a_program = self.software.may_be_a_program(os.path.normpath(path))
         counted = self._counted(path)
