@@ -216,7 +216,7 @@ class FileUse:
         in_listings = {
             f"{at[0]}/{e}" for at, entries in self.listed_entries.items() for e in entries
         }
-        if self.times_read - {status[3] for status in statuses.values() if status}:
+        if self.times_read:  # even if each inode is known, since several paths can share one
             others = in_listings | self.within_inputs
             others.update(f"{path}/{e}" for path in self.within_inputs for e in entries_of(path))
             entries = {path: status_of(path) for path in others - statuses.keys()}

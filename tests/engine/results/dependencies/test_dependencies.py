@@ -277,3 +277,20 @@ def test_a_copy_that_spells_out_the_originals_path_follows_the_original(project,
         project.write("src/model.py", f"score = lambda: {score}")
         assert scores() == dict.fromkeys(bodies, score)
         monkeypatch.chdir(shutil.copytree(root, root.parent / f"copy of {score}"))
+
+
+@under_each_observer
+def test_a_listed_files_time_counts_though_a_file_that_was_read_shares_its_inode(
+    project, monkeypatch, observer
+):
+    monkeypatch.setenv("CLAIMCUBE_OBSERVE", observer)
+    body = "score = lambda: read('latest') * max(e.stat().st_mtime for e in os.scandir('saved'))"
+    experiments(project, {"newest": body})
+    saved = project.write("saved/a", "1")
+    os.utime(saved, (0, 1000))
+    os.link(saved, "latest")
+    assert [result.estimate for result in claimcube.check()] == [1000]
+
+    saved.unlink()
+    os.utime(project.write("saved/a", "1"), (0, 2000))
+    assert [result.estimate for result in claimcube.check()] == [2000]
