@@ -1,13 +1,16 @@
 """Follow work that cannot be traced, by comparing the files before it and after it."""
 
+import contextlib
 import os
 import re
 import tempfile
 from collections.abc import Container, Iterable
+from pathlib import Path
 
 from claimcube.results.dependencies.activity import UnseenWork, Write
 from claimcube.results.dependencies.authors import mark_of
 from claimcube.results.dependencies.machine import Machine
+from claimcube.results.dependencies.observation import source_of
 from claimcube.results.dependencies.of_trees import files_in
 from claimcube.results.dependencies.paths import ancestors, counts, plain
 from claimcube.results.dependencies.places import is_within
@@ -17,6 +20,17 @@ from claimcube.results.tracing.events import Launched
 _BETWEEN_PATHS = re.compile(r"""[\s=:,<>|;&'"]+""")
 
 
+def _remove_outdated_bytecode(files: Iterable[str]) -> None:
+    """A Python without our hooks trusts a .pyc after an edit that keeps the size and the second."""
+    for folder in {os.path.dirname(path) for path in files if path.endswith(".py")}:
+        for compiled in Path(folder).glob("__pycache__/*.pyc"):
+            source = source_of(str(compiled))
+            with contextlib.suppress(OSError):  # as when a neighbouring worker has removed it
+                changed = max(os.stat(source).st_ctime_ns, os.lstat(source).st_ctime_ns)
+                if changed >= compiled.stat().st_mtime_ns:
+                    compiled.unlink()
+
+
 class UnseenWatch:
     """Made when the work is about to be handed over, or else when it begins."""
 
@@ -24,6 +38,7 @@ class UnseenWatch:
         self._machine, self._bounds, self.why = machine, bounds, why
         self._root = machine.places.root
         self._before = self._files()
+        _remove_outdated_bytecode(self._before)
         self._named: set[str] = set()
         self._given: set[str] = set()
         self.by_programs = False

@@ -294,3 +294,15 @@ def test_a_listed_files_time_counts_though_a_file_that_was_read_shares_its_inode
     saved.unlink()
     os.utime(project.write("saved/a", "1"), (0, 2000))
     assert [result.estimate for result in claimcube.check()] == [2000]
+
+
+@under_each_observer
+def test_a_python_without_hooks_sees_an_edit_that_its_bytecode_hides(
+    project, monkeypatch, observer
+):
+    monkeypatch.setenv("CLAIMCUBE_OBSERVE", observer)
+    experiments(project, {"child": "score = lambda: says(sys.executable, '-E', 'train.py')"})
+    project.write("train.py", "import model\nprint(model.S)")
+    for score in (0.9, 0.1):
+        os.utime(project.write("model.py", f"S = {score}"), (0, 0))
+        assert scores() == {"child": score}
