@@ -136,12 +136,12 @@ class BesideAPlainLoop(Scratch):
         self.make(trial_py=trial, claims__t_toml=claims + "[claim.c]\nvalue = 'x'\nabove = 0")
         return [sys.executable, "-c", f"import trial; [*map(trial.measure, range({cells}))]"]
 
-    def over(self, loop, clock="processor_seconds", check=CHECK, pairs=3):
+    def over(self, loop):
         def spent(command):
             self.forget()
-            return getattr(self.cost(*command), clock)
+            return self.cost(*command).processor_seconds
 
-        return statistics.median(spent(check) / spent(loop) for _ in range(pairs))
+        return statistics.median(spent(CHECK) / spent(loop) for _ in range(3))
 
     def track_small_files(self):
         loop = self.project(SMALL_FILES, 20)
@@ -149,7 +149,9 @@ class BesideAPlainLoop(Scratch):
         for number in range(20_000):
             (self.root / f"data/{number}.txt").write_text(str(number) * 100)
         time.sleep(0.1)
-        return self.over(loop, "seconds", [*CHECK, "--jobs", "1"], pairs=1)
+        # These take long enough for the machine's speed to change, so the loop runs on both sides.
+        before, ours, after = (self.cost(*c).seconds for c in (loop, [*CHECK, "--jobs", "1"], loop))
+        return ours / statistics.mean((before, after))
 
     def track_torch(self):
         if not importlib.util.find_spec("torch"):

@@ -203,21 +203,25 @@ class FileUse:
     def _close_listings(self, activity: Activity) -> None:
         for (path, pattern), entries in self.listed_entries.items():
             if not is_under(path, self.passing):
-                own = {
-                    e for e in entries if (w := self._writing.get(f"{path}/{e}")) and not w.before
-                }
                 listing = self._listing(path, pattern)
-                activity.listings[listing] = entries - own
-                self._usage.used[listing] = digest_of(*sorted(entries - own))
+                activity.listings[listing] = found = entries - self._made_in(path, entries)
+                self._usage.used[listing] = digest_of(*sorted(found))
+
+    def _made_in(self, folder: str, entries: frozenset[str]) -> set[str]:
+        if not self._writing.paths:
+            return set()
+        writes = ((entry, self._writing.get(f"{folder}/{entry}")) for entry in entries)
+        return {entry for entry, written in writes if written and not written.before}
 
     def _close_times(self, around: set[str]) -> None:
         """A time counts wherever the work may have acted on it."""
         statuses = self.asked | {path: read.status for path, read in self.read.items()}
-        in_listings = {
-            f"{at[0]}/{e}" for at, entries in self.listed_entries.items() for e in entries
-        }
+        listed: dict[str, set[str]] = defaultdict(set)
+        for (folder, _), names in self.listed_entries.items():
+            listed[folder] |= names
         if self.times_read:  # even if each inode is known, since several paths can share one
-            others = in_listings | self.within_inputs
+            others = {f"{folder}/{e}" for folder, names in listed.items() for e in names}
+            others |= self.within_inputs
             others.update(f"{path}/{e}" for path in self.within_inputs for e in entries_of(path))
             entries = {path: status_of(path) for path in others - statuses.keys()}
             statuses |= {p: s for p, s in entries.items() if s and s[3] in self.times_read}
@@ -227,12 +231,14 @@ class FileUse:
                 continue
             if path in self.code or is_in_a_cache(path, self._machine.places):
                 continue
+            folder, _, entry = path.rpartition("/")
+            is_listed = entry in listed.get(folder, ())
             only_asked = self._askers[path] - self._readers[path]
             if stat.S_ISDIR(status[-1]):  # of which a program may be choosing the newest
-                only_asked = only_asked - {()} if path in in_listings else set()
+                only_asked = only_asked - {()} if is_listed else set()
             if only_asked or status[3] in self.times_read:
                 self._usage.add(Time(name), str(status[1]))
-                if path in in_listings and path not in self.asked and path not in self.read:
+                if is_listed and path not in self.asked and path not in self.read:
                     self._usage.add(AskedAbout(name))  # which stands in once git tracks it
 
     def _close_read_backs(self, writes: dict[str, Write]) -> None:

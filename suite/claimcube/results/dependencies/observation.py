@@ -327,7 +327,7 @@ class Observation:
         files = (
             path for path, status in self.files.asked.items() if presence_of(status) != "folder"
         )
-        folders = {path.rpartition("/")[0] for path in self._plain.waiting}
+        folders = {facts.folder for facts in self._plain.waiting.values()}
         outside_caches = (path for path in files if not is_in_a_cache(path, self._places))
         self.variables.found_in_places([*self.files.read, *folders, *outside_caches])
         self._whereabouts.close(self.files.asked, writing)

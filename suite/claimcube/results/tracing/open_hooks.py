@@ -45,9 +45,8 @@ class _Open:
             descriptor = _open_descriptor(path, flags | quiet.FLAG)
         except OSError:
             return _open_descriptor(path, flags)
-        # The inode tells apart what one relative path leads to from two working folders.
         found, reporter = _fstat(descriptor), self._reporter
-        if reporter.is_new(Opened, (path, found.st_ino)):
+        if reporter.is_a_new_read(path, found.st_ino):
             if path[0] != "/":
                 reporter.report_once(_RELATIVE)
                 path = f"{quiet.working_folder()}/{path}"

@@ -11,15 +11,19 @@ import sys
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
     from typing import Any
 
     from .events import Status
 
 MARK = -7717
 FLAG = 1 << 30  # the same for an open, since Linux ignores the flags that it does not know
+BUFFER_SIZE = 7717  # and for getcwd
 FOLDER = MARK if sys.platform == "linux" else None
 _stat, _open, _listdir = os.stat, os.open, os.listdir
 _readlink, _getcwd = os.readlink, os.getcwd
+_marked_getcwd: Callable[[], bytes | None] | None = None
+_ENCODING = sys.getfilesystemencoding()
 # Kept, since the hooks replace these attributes in order to see when they are read.
 modified = os.stat_result.st_mtime.__get__
 written_at = os.stat_result.st_mtime_ns.__get__
@@ -35,7 +39,21 @@ def retried(function: Any, *arguments: Any, **keywords: Any) -> Any:
             continue
 
 
+def use_marked_getcwd() -> None:
+    """It takes a fifth of the time of reading /proc, which is worth it where ctypes is loaded."""
+    import ctypes
+    from functools import partial
+
+    global _marked_getcwd
+    getcwd = ctypes.PyDLL(None).getcwd  # which keeps the GIL, so threads can share the buffer
+    getcwd.restype = ctypes.c_char_p
+    buffer = ctypes.create_string_buffer(BUFFER_SIZE)
+    _marked_getcwd = partial(getcwd, buffer, ctypes.c_size_t(BUFFER_SIZE))
+
+
 def working_folder() -> str:
+    if _marked_getcwd and (found := _marked_getcwd()):
+        return found.decode(_ENCODING, "surrogateescape")
     if FOLDER is not None:
         try:
             folder = _readlink("/proc/self/cwd", dir_fd=FOLDER)
@@ -59,9 +77,9 @@ def status_from(found: os.stat_result) -> Status:
     return found.st_size, written_at(found), changed_at(found), found.st_ino, found.st_mode
 
 
-def status_of(path: str) -> Status:
+def status_of(path: str, folder: int | None = FOLDER) -> Status:
     try:
-        return status_from(_stat(path, dir_fd=FOLDER))
+        return status_from(_stat(path, dir_fd=folder))
     except (OSError, ValueError):
         return None
 

@@ -6,7 +6,7 @@ import os
 from _thread import _local
 
 from . import quiet
-from .events import Event, encoded, framed
+from .events import Event, Opened, encoded, framed
 from .origins import is_first_party
 
 LOG, OWN = "CLAIMCUBE_EVENTS", "CLAIMCUBE_OWN_PACKAGE"
@@ -33,6 +33,7 @@ class Reporter:
         self.sources: set[str] = set()  # the first-party files that were read in order to run
         self.script = ""  # that this Python was started with, until it begins
         self._reported: set[object] = set()
+        self._inodes_read: dict[str, int] = {}  # by path; a set of pairs is several times slower
         self._descriptor = self._opened(self._log)
 
     def _opened(self, path: str) -> int:
@@ -61,6 +62,15 @@ class Reporter:
         self._reported.add(key)
         return True
 
+    def is_a_new_read(self, path: str, inode: int) -> bool:
+        """The inode tells apart what one relative path leads to from two working folders."""
+        if self.loading:
+            return self.is_new(Opened, (path, inode))
+        if self._inodes_read.get(path) == inode:
+            return False
+        self._inodes_read[path] = inode
+        return True
+
     def report_once(self, event: Event) -> None:
         if self.is_new(type(event), event):
             self.report(event)
@@ -75,6 +85,7 @@ class Reporter:
 
     def forget(self) -> None:
         self._reported.clear()
+        self._inodes_read.clear()
 
 
 class _Unreported:

@@ -12,8 +12,8 @@ import struct
 import sys
 from typing import NamedTuple
 
-from .quiet import FLAG, MARK
-from .syscalls import BY_NUMBER, MACHINE, NEWFSTATAT, OPENAT, STATX, Action, number_of
+from .quiet import BUFFER_SIZE, FLAG, MARK, use_marked_getcwd
+from .syscalls import BY_NUMBER, GETCWD, MACHINE, NEWFSTATAT, OPENAT, STATX, Action, number_of
 
 # The architecture's code, and the number of seccomp itself.
 _MACHINES = {"x86_64": (0xC000003E, 317), "aarch64": (0xC00000B7, 277)}
@@ -49,7 +49,7 @@ def _filter(with_alterations: bool) -> list[_Step | str]:
         _Step(_IF_EQUAL, _IO_URING_SETUP, "fail"),
     ]
     labels = {number_of(NEWFSTATAT): "newfstatat", number_of(STATX): "statx"}
-    labels[number_of(OPENAT)] = "openat"
+    labels |= {number_of(OPENAT): "openat", number_of(GETCWD): "getcwd"}
     for number, syscall in BY_NUMBER.items():
         if with_alterations or syscall.action != Action.ALTER:
             label = "marked?" if syscall.layout.startswith("d") else "notify"
@@ -57,6 +57,9 @@ def _filter(with_alterations: bool) -> list[_Step | str]:
     return [
         *steps,
         _Step(_RETURN, _ALLOW),
+        "getcwd",
+        _Step(_LOAD, _ARGUMENTS + 8),
+        _Step(_IF_EQUAL, BUFFER_SIZE, "allow", "notify"),
         "openat",
         _Step(_LOAD, _ARGUMENTS + 2 * 8),
         _Step(_IF_ANY_BIT, FLAG, "allow", "marked?"),
@@ -101,6 +104,7 @@ def report_calls(with_alterations: bool) -> int | None:
     steps = _assembled(_filter(with_alterations))
     code = ctypes.create_string_buffer(b"".join(steps))
     program = struct.pack("HP", len(steps), ctypes.addressof(code))
+    use_marked_getcwd()
     libc, long = ctypes.CDLL(None), ctypes.c_long
     libc.prctl(_NO_NEW_PRIVILEGES, long(1), long(0), long(0), long(0))
     for more in (_UNINTERRUPTED, 0):  # the first needs Linux 5.19

@@ -40,7 +40,9 @@ NOT_FOLLOWING = 0x100  # AT_SYMLINK_NOFOLLOW
 OPENAT = Syscall(257, 56, Action.OPEN, "dpf")
 NEWFSTATAT = Syscall(262, 79, Action.ASK, "dp-f")
 STATX = Syscall(332, 291, Action.ASK, "dpf")
+GETCWD = Syscall(79, 17, Action.GET_WORKING_FOLDER, "")
 SYSCALLS = (
+    GETCWD,
     OPENAT,
     NEWFSTATAT,
     STATX,
@@ -56,7 +58,6 @@ SYSCALLS = (
     Syscall(267, 78, Action.FOLLOW, "dp"),  # readlinkat
     Syscall(89, None, Action.FOLLOW, "p"),  # readlink
     Syscall(80, 49, Action.FOLLOW, "p"),  # chdir
-    Syscall(79, 17, Action.GET_WORKING_FOLDER, ""),
     Syscall(258, 34, Action.CREATE, "dp"),  # mkdirat
     Syscall(83, None, Action.CREATE, "p"),  # mkdir
     Syscall(266, 36, Action.CREATE, "-dp"),  # symlinkat
