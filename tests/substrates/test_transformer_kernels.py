@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from substrates.transformer.on_numba import kernels
+from substrates.transformer.on_numba.tiling import Sparsity, tiles
 
 TRAIN = """
 import hashlib, numpy as np
@@ -40,8 +41,19 @@ def test_a_product_of_any_shape_goes_to_its_own_place_alone(sizes, shared, trans
     due = out.copy()
     rule = {"b": "gikl,gkj->gijl", "out": "gikl,gkjl->gij", None: "gikl,gkjl->gijl"}[shared]
     due[:, :i, :j] = adding * due[:, :i, :j] + np.einsum(rule, a, b)
-    kernels.product(a, b, out[:, :i, :j], adding)
+    kernels.product(a, b, out[:, :i, :j], tiles(i, k, j), adding)
     np.testing.assert_allclose(out, due, atol=1e-4)
+
+
+@given(st.tuples(*[st.integers(1, 11)] * 3), st.floats(0.05, 0.95))
+def test_skipping_zero_terms_and_unused_places_changes_no_used_bit(sizes, density):
+    (i, k, j), rng = sizes, np.random.default_rng(sizes)
+    masks = Sparsity(*(rng.random(shape) < density for shape in [(i, k), (k, j), (i, j)]))
+    a, b = (rng.normal(size=(1, *m.shape, 16)).astype("f") * m[..., None] for m in masks[:2])
+    dense, sparse = np.full((2, 1, i, j, 16), np.nan, "f")
+    kernels.product(a, b, dense, tiles(i, k, j), False)
+    kernels.product(a, b, sparse, tiles(i, k, j, masks), False)
+    np.testing.assert_array_equal(sparse[:, masks.out], dense[:, masks.out])
 
 
 @given(arrays(np.float32, (1, 1, 5, 16), elements=st.floats(-80, 80, width=32)), st.integers(1, 5))

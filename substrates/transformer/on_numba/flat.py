@@ -9,6 +9,7 @@ import numpy as np
 from substrates.transformer.on_numba import kernels
 from substrates.transformer.on_numba.lanes import LANES
 from substrates.transformer.on_numba.tape import Tensor, aligned
+from substrates.transformer.on_numba.tiling import tiles
 from substrates.transformer.weights import Weights
 
 _BY_CODE = {"basis", "codes"}  # stored with their codes side by side, to be taken as lanes
@@ -50,8 +51,8 @@ class Flat:
 
     def descend(self, rate: float, clip: float) -> float:
         """One step of Adam on the clipped gradient. Gives its norm before clipping."""
-        square = np.empty((1, 1, 1), np.float32)
-        kernels.product(self.gradient, self.gradient.swapaxes(1, 2), square, False)
+        square, whole = np.empty((1, 1, 1), np.float32), tiles(1, self.gradient.shape[2], 1)
+        kernels.product(self.gradient, self.gradient.swapaxes(1, 2), square, whole, False)
         norm, self._steps = math.sqrt(square.item()), self._steps + 1
         shrink = clip / norm if norm > clip else 1.0
         rate, settled = rate / (1 - 0.9**self._steps), 1 - 0.999**self._steps

@@ -6,6 +6,7 @@ numbers, and (G, I, J) if all share them. It may be any view whose lanes lie sid
 
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,9 @@ from substrates.transformer.on_numba.lanes import (
     add_to,
     as_exponent,
     every,
+    fitted_to,
     fused,
+    held,
     if_less,
     load,
     root,
@@ -28,7 +31,7 @@ from substrates.transformer.on_numba.lanes import (
 Floats = NDArray[np.float32]
 _OWN, _SHARED = float32[:, :, :, :], float32[:, :, :]
 # As many as the registers hold. Each sum is taken in the same order either way.
-_ROWS = 4 if "+avx512f" in cpu_target.target_context.codegen().magic_tuple()[2] else 1
+ROWS = 4 if "+avx512f" in cpu_target.target_context.codegen().magic_tuple()[2] else 1
 _FLOOR = -40.0  # of an exponent: no probability is so small that its products go subnormal
 _LOG2_E, _LN_2 = 1 / math.log(2), math.log(2)
 _LN_2_HEAD = 355 / 512  # so few bits that its multiples are exact
@@ -48,6 +51,15 @@ def _compiled(*signatures: tuple[Any, ...]) -> Callable[[Callable[..., None]], A
     return compile_now
 
 
+def bound(compiled: Any, *arguments: Any) -> Callable[[], None]:
+    """A call to repeat, without numba's look at the types, which costs as much as a small loop."""
+    ranks = [getattr(argument, "ndim", 0) for argument in arguments]
+    for signature, overload in compiled.overloads.items():
+        if ranks == [getattr(kind, "ndim", 0) for kind in signature]:
+            return partial(overload.entry_point, *arguments)
+    raise TypeError(f"{compiled.__name__} takes no arrays of the ranks {ranks}")
+
+
 @inlined
 def _plus(x: Any, row: Any, sums: Any) -> Any:
     first, second = fused(x, row[0], sums[0]), fused(x, row[1], sums[1])
@@ -55,35 +67,68 @@ def _plus(x: Any, row: Any, sums: Any) -> Any:
 
 
 @inlined
-def _put(out: Floats, g: int, i: int, j: int, sums: Any, adding: bool) -> None:
-    for place in range(4):
-        if i < out.shape[1] and j + place < out.shape[2]:
-            if adding:
-                add_to(out, g, i, j + place, sums[place])
-            else:
-                store(out, g, i, j + place, sums[place])
+def _row(b: Floats, g: int, k: int, j: Any) -> Any:
+    return load(b, g, k, j[0]), load(b, g, k, j[1]), load(b, g, k, j[2]), load(b, g, k, j[3])
 
 
-@_compiled(*((_OWN, *kinds, boolean) for kinds in [(_SHARED, _OWN), (_OWN, _OWN), (_OWN, _SHARED)]))
-def product(a: Floats, b: Floats, out: Floats, adding: bool) -> None:
-    """out = a @ b, or out += a @ b, in tiles of _ROWS by 4, so that many sums are under way."""
-    bottom, last = out.shape[1] - 1, out.shape[2] - 1
+@inlined
+def _finished(out: Floats, g: int, i: int, j: Any, sums: Any, adding: bool) -> Any:
+    a, b = fitted_to(out, sums[0]), fitted_to(out, sums[1])
+    c, d = fitted_to(out, sums[2]), fitted_to(out, sums[3])
+    if adding:
+        a, b = held(out, g, i, j[0]) + a, held(out, g, i, j[1]) + b
+        c, d = held(out, g, i, j[2]) + c, held(out, g, i, j[3]) + d
+    return a, b, c, d
+
+
+@inlined
+def _put(out: Floats, g: int, i: int, j: Any, values: Any) -> None:
+    store(out, g, i, j[0], values[0])
+    store(out, g, i, j[1], values[1])
+    store(out, g, i, j[2], values[2])
+    store(out, g, i, j[3], values[3])
+
+
+@inlined
+def _four_from(first: int, size: int) -> Any:
+    """At an edge a tile repeats itself, and so stores the same value twice."""
+    return first, min(first + 1, size - 1), min(first + 2, size - 1), min(first + 3, size - 1)
+
+
+_PRODUCTS = (_SHARED, _OWN), (_OWN, _OWN), (_OWN, _SHARED)
+
+
+@_compiled(*((_OWN, *kinds, intp[:, ::1], boolean) for kinds in _PRODUCTS))
+def product(a: Floats, b: Floats, out: Floats, tiles: NDArray[np.intp], adding: bool) -> None:
+    """out = a @ b, or out += a @ b, in tiles of ROWS by 4, so that many sums are under way.
+
+    A row of `tiles` has a tile's corner, and the start and stop of the terms that are not zero.
+    """
     for g in range(out.shape[0]):
-        for i in range(0, bottom + 1, _ROWS):
-            # At an edge a tile repeats itself.
-            i1, i2, i3 = min(i + 1, bottom), min(i + 2, bottom), min(i + 3, bottom)
-            for j in range(0, last + 1, 4):
-                j1, j2, j3 = min(j + 1, last), min(j + 2, last), min(j + 3, last)
-                s0 = s1 = s2 = s3 = every(0), every(0), every(0), every(0)
-                for k in range(a.shape[2]):
-                    row = load(b, g, k, j), load(b, g, k, j1), load(b, g, k, j2), load(b, g, k, j3)
-                    s0, s1 = _plus(load(a, g, i, k), row, s0), _plus(load(a, g, i1, k), row, s1)
-                    s2, s3 = _plus(load(a, g, i2, k), row, s2), _plus(load(a, g, i3, k), row, s3)
-                _put(out, g, i, j, s0, adding)
-                if _ROWS == 4:
-                    _put(out, g, i + 1, j, s1, adding)
-                    _put(out, g, i + 2, j, s2, adding)
-                    _put(out, g, i + 3, j, s3, adding)
+        for tile in range(len(tiles)):
+            i = _four_from(tiles[tile, 0], out.shape[1])
+            j = _four_from(tiles[tile, 1], out.shape[2])
+            s0 = s1 = s2 = s3 = every(0), every(0), every(0), every(0)
+            for k in range(tiles[tile, 2], tiles[tile, 3]):
+                row = _row(b, g, k, j)
+                s0, s1 = _plus(load(a, g, i[0], k), row, s0), _plus(load(a, g, i[1], k), row, s1)
+                s2, s3 = _plus(load(a, g, i[2], k), row, s2), _plus(load(a, g, i[3], k), row, s3)
+            first = _finished(out, g, i[0], j, s0, adding)
+            if ROWS == 4:
+                second = _finished(out, g, i[1], j, s1, adding)
+                third = _finished(out, g, i[2], j, s2, adding)
+                _put(out, g, i[3], j, _finished(out, g, i[3], j, s3, adding))
+                _put(out, g, i[2], j, third)
+                _put(out, g, i[1], j, second)
+            _put(out, g, i[0], j, first)
+
+
+@_compiled((_OWN, _OWN))
+def add(x: Floats, out: Floats) -> None:
+    for g in range(out.shape[0]):
+        for i in range(out.shape[1]):
+            for j in range(out.shape[2]):
+                add_to(out, g, i, j, load(x, g, i, j))
 
 
 @_compiled((_OWN, _OWN, float32, _OWN, _OWN))
@@ -161,17 +206,21 @@ def softmax(x: Floats, scale: float, bias: Floats, reach: NDArray[np.intp]) -> N
                 store(x, g, i, j, load(x, g, i, j) * share if j < reach[i] else every(0))
 
 
-@_compiled((_OWN, float32, _OWN))
-def softmax_gradient(shares: Floats, scale: float, gradient: Floats) -> None:
+@_compiled((_OWN, float32, intp[::1], _OWN))
+def softmax_gradient(
+    shares: Floats, scale: float, reach: NDArray[np.intp], gradient: Floats
+) -> None:
     """In place."""
     for g in range(shares.shape[0]):
         for i in range(shares.shape[1]):
             mean = every(0)
-            for j in range(shares.shape[2]):
+            for j in range(reach[i]):
                 mean = fused(load(shares, g, i, j), load(gradient, g, i, j), mean)
-            for j in range(shares.shape[2]):
+            for j in range(reach[i]):
                 excess = load(gradient, g, i, j) - mean
                 store(gradient, g, i, j, load(shares, g, i, j) * scale * excess)
+            for j in range(reach[i], shares.shape[2]):
+                store(gradient, g, i, j, every(0))
 
 
 @_compiled((_OWN, _SHARED, _OWN, _OWN))

@@ -131,18 +131,45 @@ def load(_typing: Any, array: Any, g: Any, i: Any, j: Any) -> Any:
     return _lanes(array, *_PLACE), emit
 
 
-def _writer(adding: bool) -> Any:
-    def write(_typing: Any, array: Any, g: Any, i: Any, j: Any, value: Any) -> Any:
-        def emit(context: Any, builder: Any, signature: Any, operands: Any) -> None:
-            address = _address(context, builder, signature, operands)
-            value = operands[-1] if array.ndim == 4 else _summed(builder, operands[-1])
-            if adding:
-                value = builder.fadd(builder.load(address, align=4), value)
-            builder.store(value, address, align=4)
+@_intrinsic
+def held(_typing: Any, array: Any, g: Any, i: Any, j: Any) -> Any:
+    """As it lies there: lanes, or one number."""
 
-        return types.void(array, *_PLACE, _lanes), emit
+    def emit(context: Any, builder: Any, signature: Any, operands: Any) -> Any:
+        return builder.load(_address(context, builder, signature, operands), align=4)
 
-    return _intrinsic(write)
+    return _entry_of(array)(array, *_PLACE), emit
+
+
+@_intrinsic
+def store(_typing: Any, array: Any, g: Any, i: Any, j: Any, value: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, operands: Any) -> None:
+        builder.store(operands[-1], _address(context, builder, signature, operands), align=4)
+
+    return types.void(array, *_PLACE, _entry_of(array)), emit
+
+
+@_intrinsic
+def add_to(_typing: Any, array: Any, g: Any, i: Any, j: Any, value: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, operands: Any) -> None:
+        address = _address(context, builder, signature, operands)
+        builder.store(builder.fadd(builder.load(address, align=4), operands[-1]), address, align=4)
+
+    return types.void(array, *_PLACE, _entry_of(array)), emit
+
+
+@_intrinsic
+def fitted_to(_typing: Any, array: Any, lanes: Any) -> Any:
+    """The lanes themselves; or, for an array that has none, their sum."""
+
+    def emit(_context: Any, builder: Any, _signature: Any, operands: Any) -> Any:
+        return operands[1] if array.ndim == 4 else _summed(builder, operands[1])
+
+    return _entry_of(array)(array, _lanes), emit
+
+
+def _entry_of(array: Any) -> Any:
+    return _lanes if array.ndim == 4 else types.float32
 
 
 def _summed(builder: Any, vector: Any) -> Any:
@@ -150,7 +177,3 @@ def _summed(builder: Any, vector: Any) -> Any:
         halves = list(range(count // 2)), list(range(count // 2, count))
         vector = builder.fadd(*(_picked(builder, vector, half) for half in halves))
     return builder.extract_element(vector, _INDEX(0))
-
-
-# As in `store(array, g, i, j, lanes)`. An array without lanes gets their sum.
-store, add_to = _writer(adding=False), _writer(adding=True)

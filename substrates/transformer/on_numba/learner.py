@@ -29,7 +29,7 @@ class _Pass:
         self._text, self._shares = aligned(1, length + 1, ALPHABET, LANES), aligned(1, 1, 1, LANES)
         self._places = np.arange(length + 1) * ALPHABET * LANES + np.arange(LANES)[:, None]
         if not learns:
-            weights = mapped(lambda _, tensor: tensor.teaching(None), weights)
+            weights = mapped(lambda _, tensor: tensor.with_gradient_to(None), weights)
         logits, self.concepts = model.forward(
             tape, weights, Tensor.of(self._text[:, :-1]), switches
         )

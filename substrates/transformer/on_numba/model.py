@@ -14,6 +14,7 @@ from substrates.transformer.on_numba import kernels
 from substrates.transformer.on_numba.kernels import Floats
 from substrates.transformer.on_numba.lanes import LANES
 from substrates.transformer.on_numba.tape import Tape, Tensor, aligned
+from substrates.transformer.on_numba.tiling import Sparsity
 from substrates.transformer.weights import CODES, SEGMENTS, Weights
 
 
@@ -28,7 +29,7 @@ class Concepts(NamedTuple):
     @property
     def straight_through(self) -> Tensor:
         """The quantised concepts in value, and the states to a gradient."""
-        return self.quantised.teaching(self.states)
+        return self.quantised.with_gradient_to(self.states)
 
 
 def forward(
@@ -67,9 +68,10 @@ def attend(
     _, heads, size = weights["query"].shape
     query = _times(tape, readers, weights["query"]).split(heads)
     key, value = (_times(tape, memory, weights[name]).split(heads) for name in ("key", "value"))
-    shares = tape.softmax(tape.product(query, key.T), size**-0.5, attention_bias(heads, age))
+    scores = tape.product(query, key.T, sparsity=Sparsity(out=age >= 0))
+    shares = tape.softmax(scores, size**-0.5, attention_bias(heads, age))
     read = tape.zeros(*readers.values.shape)
-    tape.product(shares, value, read.split(heads))
+    tape.product(shares, value, read.split(heads), Sparsity(a=age >= 0))
     return _times(tape, read, weights["out"], out)
 
 
@@ -99,9 +101,9 @@ def conceive(tape: Tape, weights: Weights, x: Tensor, switches: Switches) -> Con
 
 def codebook(tape: Tape, weights: Weights, transform: bool) -> Tensor:
     """Each code is its segment's linear map of a frozen row, plus any free vector of its own."""
-    basis, matrix = weights["basis"].teaching(None), weights["transform"]
+    basis, matrix = weights["basis"].with_gradient_to(None), weights["transform"]
     codes = tape.zeros(*basis.T.shape).T
-    matrix = matrix if transform else matrix.teaching(None)
+    matrix = matrix if transform else matrix.with_gradient_to(None)
     tape.product(basis.seen(_in_lanes), matrix, codes.seen(_in_lanes))
     return tape.add(weights["codes"], codes) if "codes" in weights else codes
 
@@ -126,11 +128,11 @@ def recall(tape: Tape, weights: Weights, x: Tensor, concepts: Concepts, switches
 def add_concept_losses(tape: Tape, concepts: Concepts, switches: Switches, shares: Floats) -> None:
     """The next-concept loss, and the two halves of the quantiser's."""
     states, quantised = concepts.states, concepts.quantised
-    target = quantised.teaching(states if switches.teach_target else None)
+    target = quantised.with_gradient_to(states if switches.teach_target else None)
     guesses, due = concepts.predicted.seen(lambda x: x[:, :-1]), target.seen(lambda x: x[:, 1:])
     tape.squared_error(guesses, due, switches.ncp_weight, shares)
-    tape.squared_error(quantised, states.teaching(None), 1.0, shares)
-    tape.squared_error(quantised.teaching(None), states, switches.commitment, shares)
+    tape.squared_error(quantised, states.with_gradient_to(None), 1.0, shares)
+    tape.squared_error(quantised.with_gradient_to(None), states, switches.commitment, shares)
 
 
 def _times(tape: Tape, x: Tensor, weight: Tensor, out: Tensor | None = None) -> Tensor:
@@ -144,7 +146,7 @@ def _constant(matrix: NDArray[Any]) -> Tensor:
 def _mixed(tape: Tape, matrix: NDArray[Any], x: Tensor, out: Tensor | None = None) -> Tensor:
     """matrix @ x, whose rows are sums of x's."""
     out = out or tape.zeros(1, len(matrix), x.shape[2], LANES)
-    tape.product(x.T, _constant(matrix.T), out.T)
+    tape.product(x.T, _constant(matrix.T), out.T, Sparsity(b=matrix.T != 0))
     return out
 
 

@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 from substrates.transformer.on_numba import kernels
 from substrates.transformer.on_numba.kernels import Floats
 from substrates.transformer.on_numba.lanes import LANES
+from substrates.transformer.on_numba.tiling import DENSE, Sparsity, tiles
 
 View = Callable[[Floats], Floats]
 
@@ -41,10 +42,10 @@ class Buffer:
 
 @dataclass(frozen=True)
 class Tensor:
-    """A view of one buffer's values. Its gradient goes to the same view of `taught`."""
+    """A view of one buffer's values. Its gradient goes to the same view of `grad_target`."""
 
     buffer: Buffer
-    taught: Buffer | None
+    grad_target: Buffer | None
     view: View = np.asarray
 
     @staticmethod
@@ -61,15 +62,15 @@ class Tensor:
         return self.values.shape[:3]
 
     def seen(self, view: View) -> "Tensor":
-        return Tensor(self.buffer, self.taught, lambda array: view(self.view(array)))
+        return Tensor(self.buffer, self.grad_target, lambda array: view(self.view(array)))
 
-    def teaching(self, other: "Tensor | None") -> "Tensor":
+    def with_gradient_to(self, other: "Tensor | None") -> "Tensor":
         """These values, whose gradient goes to a tensor of the same layout, or nowhere."""
-        return Tensor(self.buffer, other.taught if other else None, self.view)
+        return Tensor(self.buffer, other.grad_target if other else None, self.view)
 
     @property
     def whole(self) -> "Tensor":
-        return Tensor(self.buffer, self.taught)
+        return Tensor(self.buffer, self.grad_target)
 
     @property
     def T(self) -> "Tensor":
@@ -109,11 +110,12 @@ class Tape:
         for argument in arguments:
             if self._is_first_use(argument):
                 self._calls.append(partial(argument.base.view(np.uint8).fill, 0))  # a memset
-        self._calls.append(partial(kernel, *arguments))
+        self._calls.append(kernels.bound(kernel, *arguments))
 
-    def _product(self, a: Floats, b: Floats, out: Floats) -> None:
+    def _product(self, a: Floats, b: Floats, out: Floats, sparsity: Sparsity) -> None:
         """`out` is all of its buffer, so the first product to reach that need not clear it."""
-        self.call(kernels.product, a, b, out, not self._is_first_use(out))
+        needed = tiles(*a.shape[1:3], b.shape[2], sparsity)
+        self.call(kernels.product, a, b, out, needed, not self._is_first_use(out))
 
     def _is_first_use(self, argument: Any) -> bool:
         return self._uncleared.pop(id(getattr(argument, "base", None)), None) is not None
@@ -126,12 +128,14 @@ class Tape:
 
     def _gradient(self, x: Tensor) -> Floats:
         """Where to add to the gradient of x."""
-        assert x.taught
-        if x.taught.gradient is None:
-            shape = x.taught.values.shape
-            x.taught.gradient = self._spare[shape].pop() if self._spare[shape] else aligned(*shape)
-            self._clear(x.taught.gradient)
-        return x.view(x.taught.gradient)
+        assert x.grad_target
+        if x.grad_target.gradient is None:
+            shape = x.grad_target.values.shape
+            x.grad_target.gradient = (
+                self._spare[shape].pop() if self._spare[shape] else aligned(*shape)
+            )
+            self._clear(x.grad_target.gradient)
+        return x.view(x.grad_target.gradient)
 
     def _wrote(self, out: Tensor, rule: Callable[[Floats], None]) -> Tensor:
         """`rule` lists the calls that pass on the gradient of `out`, if it gets one."""
@@ -160,27 +164,28 @@ class Tape:
 
     def add(self, x: Tensor, out: Tensor) -> Tensor:
         """out += x."""
-        self.call(np.add, out.values, x.values, out.values)
+        self.call(kernels.add, x.values, out.values)
 
         def rule(gradient: Floats) -> None:
-            if x.taught:
-                into = self._gradient(x)
-                self.call(np.add, into, gradient, into)
+            if x.grad_target:
+                self.call(kernels.add, gradient, self._gradient(x))
 
         return self._wrote(out, rule)
 
-    def product(self, a: Tensor, b: Tensor, out: Tensor | None = None) -> Tensor:
+    def product(
+        self, a: Tensor, b: Tensor, out: Tensor | None = None, sparsity: Sparsity = DENSE
+    ) -> Tensor:
         """a @ b, or out += a @ b. No earlier rule may need the values that `out` had."""
         out = out or self.zeros(*a.shape[:2], b.shape[2], LANES)
         groups, rows, columns = out.shape  # the kernel checks no index
         assert (a.shape[:2], b.shape) == ((groups, rows), (groups, a.shape[2], columns))
-        self._product(a.values, b.values, out.values)
+        self._product(a.values, b.values, out.values, sparsity)
 
         def rule(gradient: Floats) -> None:
-            if a.taught:
-                self._product(gradient, b.T.values, self._gradient(a))
-            if b.taught:
-                self._product(a.T.values, gradient, self._gradient(b))
+            if a.grad_target:
+                self._product(gradient, b.T.values, self._gradient(a), sparsity.of_a_gradient)
+            if b.grad_target:
+                self._product(a.T.values, gradient, self._gradient(b), sparsity.of_b_gradient)
 
         return self._wrote(out, rule)
 
@@ -191,7 +196,7 @@ class Tape:
         self.call(kernels.rms_norm, x.values, out.values, factors)
 
         def rule(gradient: Floats) -> None:
-            if x.taught:
+            if x.grad_target:
                 self.call(
                     kernels.rms_norm_gradient, out.values, factors, gradient, self._gradient(x)
                 )
@@ -205,12 +210,14 @@ class Tape:
 
     def softmax(self, x: Tensor, scale: float = 1.0, bias: NDArray[Any] | float = 0.0) -> Tensor:
         """In place. Where the bias is -inf, it must be so to the end of the row."""
-        self._softmax(x, scale, bias)
-        return self._wrote(x, partial(self.call, kernels.softmax_gradient, x.values, scale))
+        reach = self._softmax(x, scale, bias)
+        return self._wrote(x, partial(self.call, kernels.softmax_gradient, x.values, scale, reach))
 
-    def _softmax(self, x: Tensor, scale: float, bias: NDArray[Any] | float) -> None:
+    def _softmax(self, x: Tensor, scale: float, bias: NDArray[Any] | float) -> NDArray[np.intp]:
         biases = np.full(x.shape, bias, np.float32)
-        self.call(kernels.softmax, x.values, scale, biases, np.isfinite(biases[0]).sum(axis=1))
+        reach: NDArray[np.intp] = np.isfinite(biases[0]).sum(axis=1)
+        self.call(kernels.softmax, x.values, scale, biases, reach)
+        return reach
 
     def cross_entropy(self, logits: Tensor, due: Tensor, shares: Floats) -> Floats:
         """Add its mean to the loss, with a share for each sequence. Gives the probabilities."""
@@ -225,7 +232,7 @@ class Tape:
 
     def _pull(self, x: Tensor, target: Tensor, factor: float, shares: Floats) -> None:
         def rule() -> None:
-            if x.taught and factor:
+            if x.grad_target and factor:
                 into = self._gradient(x)
                 self.call(kernels.add_difference, x.values, target.values, factor, shares, into)
 
