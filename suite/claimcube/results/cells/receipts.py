@@ -1,7 +1,7 @@
 """What is known of the cells that a claim reads."""
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import msgspec
@@ -27,12 +27,24 @@ def receipt(job: Job, request: Request, reruns: Mapping[int, Rerun], used: Depen
         rests_on=rests_on,
         seconds={cell: job.outcomes[cell].seconds for cell in measured},
         reruns={cell: reruns[cell] for cell in request.cells if cell in reruns},
-        kept={cell: job.kept[cell] for cell in request.cells if cell in job.kept},
+        kept=_kept(job, request.cells),
         provenance={"code": rests_on, "libraries": libraries},
     )
     if lacking := [cell for cell in request.cells if cell not in measured]:
         return replace(found, problem=_problem(job, lacking))
     return replace(found, digest=hashlib.sha256(msgspec.msgpack.encode(measured)).hexdigest())
+
+
+def _kept(job: Job, cells: Sequence[int]) -> dict[int, str]:
+    """The reasons given to `keep`, a line each. A cell has those of the cells that it needs too."""
+    reasons = {cell: job.kept[cell].splitlines() for cell in cells if cell in job.kept}
+    for need in job.needs:
+        needed = need.cells(cells)
+        earlier = _kept(need.job, sorted(set(needed)))
+        for cell, first in zip(cells, needed, strict=True):
+            if first in earlier:
+                reasons.setdefault(cell, []).extend(earlier[first].splitlines())
+    return {cell: "\n".join(dict.fromkeys(own)) for cell, own in reasons.items()}
 
 
 def _problem(job: Job, cells: list[int]) -> Problem:

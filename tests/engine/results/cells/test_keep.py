@@ -90,6 +90,26 @@ def test_the_files_that_kept_cells_wrote_can_still_be_read(project):
     assert claimcube.check("t/test")[0].estimate == 3
 
 
+def test_a_later_stage_says_that_the_training_behind_it_was_kept(project):
+    project.write(
+        "stages.py",
+        "def train(n, folder): (folder / 'w').write_text(str(n))\n"
+        "def evaluate(model): return {'x': int((model / 'w').read_text())}",
+    )
+    project.claims(
+        "[experiment.train]\nrun = 'stages:train'\noutputs = 'folder'\ngrid.n = [1, 2]",
+        "[experiment.test]\nrun = 'stages:evaluate'\nneeds.model = 'train'",
+        "[claim.one]\nexperiment = 'test'\nvalue = 'x.sel(n=1)'\nabove = 0",
+        "[claim.two]\nexperiment = 'test'\nvalue = 'x.sel(n=2)'\nabove = 0",
+    )
+    claimcube.record()
+    project.edit("stages.py", "str(n)", "repr(n)")
+    assert claimcube.keep("t/one", because="the same digits").cells == 1
+    one, two = project.check().json["claims"]
+    assert (one["kept"], two["kept"]) == (["the same digits"], [])
+    assert "the same digits" in (project.root / "claims/t.record.json").read_text()
+
+
 def test_mistakes_are_named(project):
     assert "needs a reason" in project("keep", "--because", " ").text
     assert "one of --no-run and --fresh" in project("check", "--no-run", "--fresh").text
