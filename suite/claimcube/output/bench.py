@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from claimcube.output.documents import markdown_text
+from claimcube.output.documents import markdown_table, markdown_text
 from claimcube.output.formatting import counted, number, quantity
 from claimcube.output.terminal import Line, line, wrapped
 from claimcube.records.bench_result import (
@@ -126,8 +126,7 @@ def _row(result: BenchResult) -> list[str]:
 
 
 def _table(results: Sequence[BenchResult]) -> list[str]:
-    rows = [map(markdown_text, _row(result)) for result in results]
-    return [f"| {' | '.join(row)} |" for row in (_HEADER, ["---"] * len(_HEADER), *rows)] + [""]
+    return [*markdown_table(_HEADER, map(_row, results)), ""]
 
 
 def as_markdown(results: Sequence[BenchResult], title: str) -> str:

@@ -2,6 +2,7 @@
 
 import html
 import re
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import msgspec
@@ -117,9 +118,13 @@ def markdown_text(text: str) -> str:
     return re.sub(r"[@#]|:(?=//)", lambda found: f"{found[0]}<!---->", escaped)
 
 
+def markdown_table(header: Sequence[str], rows: Iterable[Iterable[str]]) -> list[str]:
+    escaped = (map(markdown_text, row) for row in rows)
+    return [f"| {' | '.join(row)} |" for row in (header, ["---"] * len(header), *escaped)]
+
+
 def _markdown_table(results: list[ClaimResult]) -> list[str]:
-    rows = [map(markdown_text, _cells(result)) for result in results]
-    return [f"| {' | '.join(row)} |" for row in (_HEADER, ["---"] * len(_HEADER), *rows)]
+    return markdown_table(_HEADER, map(_cells, results))
 
 
 def as_markdown(results: ResultSet, title: str, strict: bool = False) -> str:

@@ -23,6 +23,7 @@ from claimcube.results.contract import FoundInput
 from claimcube.results.dependencies.places import search_path
 from claimcube.results.fingerprints import Fingerprints, stamps
 from claimcube.results.tracing.origins import is_first_party
+from claimcube.results.tracing.own_source import load_from_source
 from claimcube.results.workers.functions import function_in, users_traceback
 
 
@@ -150,28 +151,28 @@ class Inputs:
         """Imports see the project's source as it is now. Afterwards the process is as it was."""
         checkout = self._checkout.places if self._checkout else None
         roots = [str(root) for root in import_roots(item.claim_file)]
-        loader: Any = SourceFileLoader
-        get_code, path, finders = loader.get_code, sys.path[:], sys.meta_path[:]
+        path, finders = sys.path[:], sys.meta_path[:]
         loaded = {module.partition(".")[0], *_first_party_packages()}
 
-        def from_source(self: Any, name: str) -> Any:
-            if not is_first_party(self.path, ""):
-                return get_code(self, name)
+        def read(loader: SourceFileLoader, name: str) -> tuple[bytes, Any]:
             loaded.add(name.partition(".")[0])
-            return self.source_to_code(self.get_data(self.path), self.path)
+            source = loader.get_data(loader.path)
+            return source, compile(source, loader.path, "exec", dont_inherit=True)
 
         def evict() -> dict[str, Any]:
             names = [name for name in sys.modules if name.partition(".")[0] in loaded]
             return {name: sys.modules.pop(name) for name in names}
 
         before = evict()
-        sys.path[:], loader.get_code = search_path(roots, checkout), from_source
+        undo = load_from_source(lambda file: is_first_party(file, ""), read)
+        sys.path[:] = search_path(roots, checkout)
         sys.meta_path[:0] = [Redirected(*checkout)] if checkout else []
         sys.path_importer_cache.clear()
         try:
             yield
         finally:
-            loader.get_code, sys.path[:], sys.meta_path[:] = get_code, path, finders
+            undo()
+            sys.path[:], sys.meta_path[:] = path, finders
             evict()
             sys.modules.update(before)
 

@@ -27,6 +27,7 @@ from .events import (
 )
 from .function_hooks import Functions
 from .origins import ENGINE, is_library
+from .own_source import load_from_source
 from .reporter import Reporter
 
 TYPE_CHECKING = False
@@ -65,10 +66,7 @@ class _QuietSystem:
 
 
 class Sources:
-    """First-party code, which is compiled once and never from a .pyc.
-
-    A .pyc would hide an edit that keeps the size and falls in the same second.
-    """
+    """First-party code, which is compiled once."""
 
     def __init__(self, reporter: Reporter, functions: Functions) -> None:
         self._reporter, self.functions = reporter, functions
@@ -104,16 +102,13 @@ class Sources:
 
 def watch_loading(reporter: Reporter, functions: Functions) -> Sources:
     sources = Sources(reporter, functions)
-    loader: Any = SourceFileLoader  # on the class, so as to cover a module loaded by its path
-    get_code, exec_module, open_code = loader.get_code, loader.exec_module, io.open_code
+    loader: Any = SourceFileLoader
+    exec_module, open_code = loader.exec_module, io.open_code
 
-    def from_source(self: Any, name: str) -> Any:
-        if not reporter.is_first_party(self.path):
-            return get_code(self, name)
+    def read(self: Any, _name: str) -> tuple[bytes, Any]:
         source, code = sources.read(self.path)
         reporter.frozen[quiet.absolute(self.path)] = source
-        # A subclass may rewrite the code, as type checkers that work at run time do.
-        return code if type(self) is loader else self.source_to_code(source, self.path)
+        return source, code
 
     def execute(self: Any, module: Any) -> None:
         if not reporter.is_first_party(self.path):
@@ -137,7 +132,8 @@ def watch_loading(reporter: Reporter, functions: Functions) -> Sources:
         is_code = path.endswith(".py") or not reporter.is_first_party(path)
         return sources.open(path) if is_code else open_code(path)
 
-    loader.get_code, loader.exec_module = from_source, execute
+    load_from_source(reporter.is_first_party, read)
+    loader.exec_module = execute
     io.open_code = sys.modules["_io"].open_code = opened_to_run  # type: ignore[attr-defined]
     sys.modules["_frozen_importlib_external"]._os = _QuietSystem(reporter)  # type: ignore[attr-defined]
     return sources

@@ -64,6 +64,8 @@ def test_numba_ties_a_cell_to_its_working_folder_only_if_untraced(project, monke
     """It looks there for its settings, and quotes sources by their relative paths."""
     monkeypatch.setenv("CLAIMCUBE_OBSERVE", observer)
     body = """
+        import sys
+        sys.modules["scipy"] = None  # which runs the program lscpu under numpy 2.0
         import numba
         def score():
             try: numba.njit(lambda: unknown)()

@@ -2,28 +2,18 @@
 
 from __future__ import annotations
 
-import importlib
 import os
 import socket
 import sys
-from pathlib import Path
 from typing import Any
 
-from .imports import Bytecode
-
-
-def _of_tracing(module: str) -> Any:
-    """By its path, as a cell's children do, since this Python may import another claimcube."""
-    if "_claimcube" not in sys.modules:
-        sys.modules["_claimcube"] = type(sys)("_claimcube")
-        sys.modules["_claimcube"].__path__ = [str(Path(__file__).parents[2])]
-    return importlib.import_module(f"_claimcube.tracing.{module}")
+from .imports import Bytecode, of_tracing
 
 
 def start_tracing(channel: socket.socket, log: str, wants_kernel: bool, bytecode: Bytecode) -> Any:
     """Gives the record of entered functions. The kernel's listener goes over the channel."""
-    reporter, install = _of_tracing("reporter"), _of_tracing("install")
-    listener = _of_tracing("seccomp").report_calls(False) if wants_kernel else None
+    reporter, install = of_tracing("reporter"), of_tracing("install")
+    listener = of_tracing("seccomp").report_calls(False) if wants_kernel else None
     sent = b"" if listener is None else listener.to_bytes(4, sys.byteorder)
     channel.sendmsg([b"."], [(socket.SOL_SOCKET, socket.SCM_RIGHTS, sent)])
     os.environ.update({reporter.LOG: log, reporter.OWN: ""})

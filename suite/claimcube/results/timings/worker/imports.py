@@ -14,7 +14,13 @@ from importlib.util import MAGIC_NUMBER
 from pathlib import Path
 from typing import Any
 
-_LIBRARIES = str(Path(os.__file__).parent), "site-packages", "dist-packages"
+
+def of_tracing(module: str) -> Any:
+    """By its path, as a cell's children do, since this Python may import another claimcube."""
+    if "_claimcube" not in sys.modules:
+        sys.modules["_claimcube"] = type(sys)("_claimcube")
+        sys.modules["_claimcube"].__path__ = [str(Path(__file__).parents[2])]
+    return importlib.import_module(f"_claimcube.tracing.{module}")
 
 
 def find_code(search: list[str], variables: dict[str, str]) -> None:
@@ -27,10 +33,7 @@ def find_code(search: list[str], variables: dict[str, str]) -> None:
 
 
 class Bytecode:
-    """The project's code, compiled once for all the commits in which it is the same.
-
-    A .pyc beside the source may be stale by a second, and is a change to the user's tree.
-    """
+    """The project's code, compiled once for all the commits in which it is the same."""
 
     def __init__(self, folder: str) -> None:
         self._folder = Path(folder)
@@ -52,14 +55,9 @@ class Bytecode:
         return code
 
     def use(self) -> None:
-        get_code = SourceFileLoader.get_code
-
-        def own_code(loader: SourceFileLoader, name: str) -> Any:
-            if any(place in loader.path for place in _LIBRARIES):
-                return get_code(loader, name)
+        def read(loader: SourceFileLoader, _name: str) -> tuple[bytes, Any]:
             source = loader.get_data(loader.path)
-            if type(loader) is SourceFileLoader:
-                return self.compiled(source, loader.path)
-            return loader.source_to_code(source, loader.path)  # a subclass may rewrite it
+            return source, self.compiled(source, loader.path)
 
-        SourceFileLoader.get_code = own_code  # type: ignore[method-assign, assignment]
+        is_library = of_tracing("origins").is_library
+        of_tracing("own_source").load_from_source(lambda path: not is_library(path), read)
