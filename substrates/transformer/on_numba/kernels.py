@@ -10,11 +10,12 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from numba import boolean, float32, intp
+from numba import boolean, float32, intp, types, uint8
 from numba.core.registry import cpu_target
 from numpy.typing import NDArray
 
 from substrates.jit import inlined, kernel
+from substrates.text import Symbols
 from substrates.transformer.on_numba.lanes import (
     add_to,
     as_exponent,
@@ -123,12 +124,12 @@ def product(a: Floats, b: Floats, out: Floats, tiles: NDArray[np.intp], adding: 
             _put(out, g, i[0], j, first)
 
 
-@_compiled((_OWN, _OWN))
+@_compiled((_OWN, _OWN), (_SHARED, _SHARED))
 def add(x: Floats, out: Floats) -> None:
     for g in range(out.shape[0]):
         for i in range(out.shape[1]):
             for j in range(out.shape[2]):
-                add_to(out, g, i, j, load(x, g, i, j))
+                add_to(out, g, i, j, held(x, g, i, j))
 
 
 @_compiled((_OWN, _OWN, float32, _OWN, _OWN))
@@ -239,6 +240,28 @@ def nearest(states: Floats, codes: Floats, picks: Floats, chosen: Floats) -> Non
             store(picks, g, i, 0, pick)
             for k in range(codes.shape[1]):
                 store(chosen, g, i, k, if_less((pick - k) * (pick - k), 1, 1, 0))
+
+
+@_compiled((types.Array(uint8, 2, "A", readonly=True), float32, _OWN, _OWN))
+def take_in(rows: Symbols, share: float, text: Floats, shares: Floats) -> None:
+    """Write each row one-hot in its lane, with its share of the loss. Other lanes get zeros."""
+    for i in range(text.shape[1]):
+        for j in range(text.shape[2]):
+            store(text, 0, i, j, every(0))
+    store(shares, 0, 0, 0, every(0))
+    for lane in range(rows.shape[0]):
+        shares[0, 0, 0, lane] = share
+        for i in range(rows.shape[1]):
+            text[0, i, rows[lane, i], lane] = 1
+
+
+@_compiled((_OWN, intp, boolean[:, :]))
+def mark_used(picks: Floats, lanes: int, used: NDArray[np.bool_]) -> None:
+    """In (G, K), the codes that `nearest` picked in the first so many lanes."""
+    for g in range(picks.shape[0]):
+        for i in range(picks.shape[1]):
+            for lane in range(lanes):
+                used[g, int(picks[g, i, 0, lane])] = True
 
 
 @_compiled((_OWN, _OWN, _OWN, float32, float32, float32))

@@ -7,7 +7,7 @@ import numpy as np
 
 from substrates.text import ALPHABET, Symbols
 from substrates.transformer.design import Array, Concepts, Plan, Steps, Switches, describe
-from substrates.transformer.on_numba import model
+from substrates.transformer.on_numba import kernels, model
 from substrates.transformer.on_numba.flat import Flat, mapped
 from substrates.transformer.on_numba.kernels import Floats
 from substrates.transformer.on_numba.lanes import LANES
@@ -27,7 +27,6 @@ class _Pass:
     ) -> None:
         tape = self._tape = Tape()
         self._text, self._shares = aligned(1, length + 1, ALPHABET, LANES), aligned(1, 1, 1, LANES)
-        self._places = np.arange(length + 1) * ALPHABET * LANES + np.arange(LANES)[:, None]
         if not learns:
             weights = mapped(lambda _, tensor: tensor.with_gradient_to(None), weights)
         logits, self.concepts = model.forward(
@@ -45,11 +44,11 @@ class _Pass:
 
     def over(self, batch: Symbols) -> Iterator[int]:
         """Replay the tape until the batch is done, giving each time the number of lanes in use."""
+        if not 0 <= batch.min() <= batch.max() < ALPHABET:  # the kernel checks no index
+            raise ValueError(f"symbols must be from 0 to {ALPHABET - 1}")
         for start in range(0, len(batch), LANES):
-            rows = batch[start : start + LANES].astype(np.intp)
-            self._text.fill(0)
-            self._text.put(self._places[: len(rows), : rows.shape[1]] + LANES * rows, 1)
-            self._shares[..., : len(rows)], self._shares[..., len(rows) :] = 1 / len(batch), 0
+            rows = np.asarray(batch[start : start + LANES], np.uint8)
+            kernels.take_in(rows, 1 / len(batch), self._text, self._shares)
             self._tape.replay()
             yield len(rows)
 
@@ -78,12 +77,12 @@ class NumbaLearner:
         own = self._pass(weights, plans.batch.shape[-1] - 1, learns=True)
         concepts, last = own.concepts, len(plans.rate) - 1
         norms, used = np.zeros(last + 1, np.float32), np.zeros((last + 1, SEGMENTS, CODES), bool)
-        segments, states = np.arange(SEGMENTS)[:, None, None, None], []
+        states = []
         for step, (batch, rate, low, high) in enumerate(zip(*plans, strict=True)):
             self.flat.gradient.fill(0)
             for count in own.over(batch):
                 if concepts:
-                    used[step, segments, concepts.picks[..., :count].astype(np.intp)] = True
+                    kernels.mark_used(concepts.picks, count, used[step])
                 if concepts and step == last:
                     states.append(_by_segment(concepts.states, count))
             norms[step] = self.flat.descend(float(rate), self._clip)

@@ -114,7 +114,7 @@ class Tape:
 
     def _product(self, a: Floats, b: Floats, out: Floats, sparsity: Sparsity) -> None:
         """`out` is all of its buffer, so the first product to reach that need not clear it."""
-        needed = tiles(*a.shape[1:3], b.shape[2], sparsity)
+        needed = tiles(a.shape[1], a.shape[2], b.shape[2], sparsity)
         self.call(kernels.product, a, b, out, needed, not self._is_first_use(out))
 
     def _is_first_use(self, argument: Any) -> bool:
