@@ -55,6 +55,11 @@ class Schedule:
         early = (each for each in self.open if each.played < bench_verdicts.LOOKS[1])
         return sorted((each for each in early if each.lead > self._factor), key=lambda e: -e.lead)
 
+    def _doubtful(self) -> list[Trial]:
+        """They need more rounds in any case, and tracing the rest of a suite may take minutes."""
+        early = (each for each in self.open if each.played < bench_verdicts.LOOKS[2])
+        return sorted(filter(self.is_suspect, early), key=lambda each: -each.lead)
+
     def rounds(self, to_the_end: bool) -> Iterator[Trial]:
         """Plays until only the unsuspected are left, or to the end. Gives each round's first."""
         while True:
@@ -63,6 +68,8 @@ class Schedule:
                 slices = _OF_SUSPECTS
             elif queue := sorted(unplayed, key=lambda each: each.finding.rank):
                 slices = _OF_FIRST_ROUNDS
+            elif not to_the_end and (queue := self._doubtful()):
+                slices = _OF_SUSPECTS
             elif to_the_end and self.open:
                 queue, slices = sorted(self.open, key=lambda each: -each.played), _OF_THE_REST
             else:

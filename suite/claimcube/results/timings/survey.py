@@ -229,7 +229,8 @@ class Survey:
         score = 4 * bool(entered) + 2 * is_near + self._hint(case)
         # A point of the score is worth waiting twice as long for.
         seconds = own.seconds_loading + (traced.seconds if traced else 0.0)
-        rank = case.benchmark.kind == "track", seconds / 2**score
+        kind = case.benchmark.kind
+        rank = kind == "track", seconds / 2**score, kind != "time"
         as_it_loads = self._edited_in(own.trace.use) if own.trace else ()
         return Finding(case, True, rank, entered + as_it_loads)
 
