@@ -11,6 +11,8 @@ import pytest
 from projects import COMMAND, Project, Ran, command_after
 from suites import LIBRARY, WORK, benchmarks, by_name, configure, gate, verdicts
 
+pytestmark = pytest.mark.slow
+
 
 def slow_down(project, name="library.py", cost=1.1):
     project.edit(name, "COST, NOISE = 1.0,", f"COST, NOISE = {cost},")

@@ -6,6 +6,8 @@ import pytest
 from projects import Project
 from suites import LIBRARY, WORK, benchmarks, by_name, configure, gate, verdicts
 
+pytestmark = pytest.mark.slow
+
 
 def slow_down(project, name="library.py"):
     project.edit(name, "COST, NOISE = 1.0,", "COST, NOISE = 3.0,")

@@ -7,6 +7,8 @@ from suites import WORK, benchmarks, by_name, gate, verdicts
 
 import claimcube
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def counting(suite, tmp_path):

@@ -4,6 +4,8 @@ import pytest
 from projects import Project
 from suites import by_name, gate
 
+pytestmark = pytest.mark.slow
+
 REAL = """
 import time
 

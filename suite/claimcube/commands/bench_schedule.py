@@ -57,7 +57,7 @@ class Schedule:
 
     def _doubtful(self) -> list[Trial]:
         """They need more rounds in any case, and tracing the rest of a suite may take minutes."""
-        early = (each for each in self.open if each.played < bench_verdicts.LOOKS[2])
+        early = (each for each in self.open if each.played < bench_verdicts.LOOKS[-2])
         return sorted(filter(self.is_suspect, early), key=lambda each: -each.lead)
 
     def rounds(self, to_the_end: bool) -> Iterator[Trial]:
