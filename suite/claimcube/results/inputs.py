@@ -157,7 +157,7 @@ class Inputs:
         def read(loader: SourceFileLoader, name: str) -> tuple[bytes, Any]:
             loaded.add(name.partition(".")[0])
             source = loader.get_data(loader.path)
-            return source, compile(source, loader.path, "exec", dont_inherit=True)
+            return source, loader.source_to_code(source, loader.path)
 
         def evict() -> dict[str, Any]:
             names = [name for name in sys.modules if name.partition(".")[0] in loaded]

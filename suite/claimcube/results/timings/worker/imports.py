@@ -57,6 +57,8 @@ class Bytecode:
     def use(self) -> None:
         def read(loader: SourceFileLoader, _name: str) -> tuple[bytes, Any]:
             source = loader.get_data(loader.path)
+            if type(loader) is not SourceFileLoader:  # which compiles it, and it may be no Python
+                return source, None
             return source, self.compiled(source, loader.path)
 
         is_library = of_tracing("origins").is_library
